@@ -1,0 +1,1 @@
+"""Finds out which image model puts species where evolution put them."""

@@ -1,0 +1,3 @@
+from rovebench.cli.app import main
+
+main()

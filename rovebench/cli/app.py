@@ -1,0 +1,36 @@
+"""The `rovebench` program: its commands, and how warnings and errors reach the user."""
+
+import logging
+import sys
+
+import typer
+
+from rovebench.cli.output import stderr
+from rovebench.errors import InputError, RovebenchError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def rovebench() -> None:
+    """Find out which image model puts species where evolution put them."""
+
+
+class _ConsoleHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno >= logging.WARNING:
+            stderr.print(f"Warning: {record.getMessage()}", style="yellow", soft_wrap=True)
+        else:
+            stderr.print(record.getMessage(), soft_wrap=True)
+
+
+def main() -> None:
+    for package in ("rovebench", "rovebench_ray"):
+        logger = logging.getLogger(package)
+        logger.handlers = [_ConsoleHandler()]
+        logger.setLevel(logging.INFO)
+    try:
+        app(prog_name="rovebench")
+    except (RovebenchError, OSError) as error:
+        stderr.print(f"Error: {error}", style="red", soft_wrap=True)
+        sys.exit(2 if isinstance(error, InputError | OSError) else 1)

@@ -1,0 +1,1 @@
+"""Datasets, taxon names, photos, splits and simulation."""

@@ -1,0 +1,1 @@
+"""Backbones, losses and the training loop. Imports neither Ray nor MLflow."""

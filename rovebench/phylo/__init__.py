@@ -1,0 +1,1 @@
+"""Trees, trait matrices and tree inference. Imports no torch."""

@@ -1,0 +1,59 @@
+"""The protocols: each fixes every choice that changes a score. See docs/protocols.md."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from rovebench.errors import InputError
+
+
+@dataclass(frozen=True)
+class Protocol:
+    name: str
+    # Training
+    losses_as_run: bool  # keep the faults of the paper's loss code
+    draw_with_replacement: bool
+    evaluation_view: Literal["padded", "centre_crop"]
+    best_epoch: Literal["validation", "each_split"]
+    # Scoring
+    clusters: Literal["split_species", "dataset_species"]
+    kmeans_starts: int
+    leaves: Literal["reference_rank", "species"]
+    trait_columns: int | None  # None: the plain species means
+    tree_scored: Literal["posterior", "map"]
+    headline: Literal["relative_align", "align_paper"]
+
+
+STANDARD_1 = Protocol(
+    name="standard-1",
+    losses_as_run=False,
+    draw_with_replacement=False,
+    evaluation_view="padded",
+    best_epoch="validation",
+    clusters="split_species",
+    kmeans_starts=10,
+    leaves="reference_rank",
+    trait_columns=128,
+    tree_scored="posterior",
+    headline="relative_align",
+)
+PAPER_2022 = Protocol(
+    name="paper-2022",
+    losses_as_run=True,
+    draw_with_replacement=True,
+    evaluation_view="centre_crop",
+    best_epoch="each_split",
+    clusters="dataset_species",
+    kmeans_starts=1,
+    leaves="species",
+    trait_columns=None,
+    tree_scored="map",
+    headline="align_paper",
+)
+PROTOCOLS = {protocol.name: protocol for protocol in (STANDARD_1, PAPER_2022)}
+
+
+def protocol_named(name: str) -> Protocol:
+    try:
+        return PROTOCOLS[name.strip().lower()]
+    except KeyError:
+        raise InputError(f"Unknown protocol {name!r}. Use {' or '.join(PROTOCOLS)}.") from None

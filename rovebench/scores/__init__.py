@@ -1,0 +1,1 @@
+"""Retrieval, clustering and tree scores. Imports no torch."""

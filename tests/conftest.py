@@ -1,0 +1,71 @@
+import json
+import os
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from rovebench.cli.app import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+def lacking(reason):
+    """Skip in a user's clone; fail in CI, where everything must be present."""
+    if os.environ.get("ROVEBENCH_REQUIRE_ALL"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("revbayes") and not shutil.which("rb"):
+        pytest.skip("RevBayes (rb) is not on the PATH")
+    if item.get_closest_marker("gpu"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("there is no CUDA device")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real datasets and of files written by other programs."""
+    folder = os.environ.get("ROVEBENCH_TEST_DATA")
+    if not folder or not Path(folder).is_dir():
+        lacking("real data is not part of this repository: set ROVEBENCH_TEST_DATA to its folder")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Find a program that a test needs, such as a server or a browser."""
+    return lambda name: shutil.which(name) or lacking(f"{name} is not on the PATH")
+
+
+@dataclass
+class Outcome:
+    code: int
+    stdout: str
+    stderr: str
+
+    @property
+    def json(self):
+        return json.loads(self.stdout)
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """Run a rovebench command in this process."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["rovebench", *map(str, arguments)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return Outcome(stop.value.code, *capsys.readouterr())
+
+    return run
