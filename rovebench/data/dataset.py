@@ -1,0 +1,50 @@
+"""A dataset as the rest of rovebench sees it. Importing this needs NumPy alone."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from rovebench.data.names import name_key
+from rovebench.phylo.tree import Tree
+
+Split = Literal["train", "val", "test"]
+Flip = Literal["horizontal", "vertical", "both", "none"]
+SPLITS: tuple[Split, ...] = ("train", "val", "test")
+
+
+@dataclass(frozen=True)
+class Photo:
+    id: str  # the file is `root / id`; written with forward slashes
+    species: str
+    digest: str  # SHA-256 of the file's bytes, in hexadecimal
+
+
+@dataclass(frozen=True, eq=False)
+class PhotoSet:
+    """Labelled photos, ordered by species and id: enough to embed them and infer a tree."""
+
+    name: str
+    root: Path
+    photos: tuple[Photo, ...]
+    genera: Mapping[str, str]  # the genus of every species
+    flip: Flip
+    simulated: bool
+
+    @property
+    def species(self) -> tuple[str, ...]:
+        return tuple(sorted({photo.species for photo in self.photos}, key=name_key))
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset(PhotoSet):
+    """Labelled photos with a split and perhaps a reference tree: enough to train and score."""
+
+    splits: Mapping[Split, tuple[str, ...]]  # the species of each split
+    reference: Tree | None  # only the leaves with photos, spelled like the species or genera
+    missing_from_tree: tuple[str, ...]
+    fingerprint: str
+
+    def photos_of(self, split: Split) -> tuple[Photo, ...]:
+        species = set(self.splits[split])
+        return tuple(photo for photo in self.photos if photo.species in species)
