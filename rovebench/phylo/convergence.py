@@ -1,0 +1,96 @@
+"""Whether independent chains agree.
+
+R-hat and effective sample size follow Vehtari et al. 2021 (Bayesian Analysis 16, 667-718).
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+MOST_CLADE_GAP = 0.1
+MOST_CLADE_DEVIATION = 0.02
+MOST_R_HAT = 1.01
+LEAST_EFFECTIVE_SAMPLES = 400
+LEAST_DRAWS = 4  # a chain: two for each half
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    clade_gap: float  # the largest difference between two chains in any clade's frequency
+    clade_deviation: float  # mean standard deviation of the frequencies that reach 0.1 (ASDSF)
+    r_hat: float  # the worst of likelihood, rate and tree length
+    effective_samples: float  # likewise
+
+    def failures(self) -> list[str]:
+        """Describe each check that failed: none, if the chains converged."""
+        upper_limits = [
+            ("largest clade gap between chains", self.clade_gap, MOST_CLADE_GAP),
+            ("mean clade deviation", self.clade_deviation, MOST_CLADE_DEVIATION),
+            ("R-hat", self.r_hat, MOST_R_HAT),
+        ]
+        failed = [
+            f"{name} {value:.3f}, above {limit}"
+            for name, value, limit in upper_limits
+            if not value <= limit
+        ]
+        if not self.effective_samples >= LEAST_EFFECTIVE_SAMPLES:
+            failed.append(
+                f"{self.effective_samples:.0f} effective samples, below {LEAST_EFFECTIVE_SAMPLES}"
+            )
+        return failed
+
+
+def diagnose(
+    clade_frequencies: NDArray[np.float64], traces: Iterable[NDArray[np.float64]]
+) -> Diagnostics:
+    """Compare chains by their clade frequencies (chains x clades) and traces (chains x draws)."""
+    common = clade_frequencies[:, clade_frequencies.max(axis=0) >= 0.1]
+    scores = [_normal_scores(trace) for trace in traces]
+    return Diagnostics(
+        clade_gap=float(np.ptp(clade_frequencies, axis=0).max()),
+        clade_deviation=float(common.std(axis=0, ddof=1).mean()) if common.size else 0.0,
+        r_hat=max(r_hat(trace) for trace in scores),
+        effective_samples=min(effective_samples(trace) for trace in scores),
+    )
+
+
+def r_hat(trace: NDArray[np.float64]) -> float:
+    """Return the spread of all draws over the spread within half a chain."""
+    within, overall = _variances(_halves(trace))
+    # The floor keeps the answer finite for chains that never moved.
+    return float(np.sqrt(overall / max(within, 1e-12 * overall))) if overall > 0 else 1.0
+
+
+def effective_samples(trace: NDArray[np.float64]) -> float:
+    """Return how many independent draws would fix the mean as well as all chains together."""
+    halves = _halves(trace)
+    length = halves.shape[1]
+    within, overall = _variances(halves)
+    if overall == 0:
+        return float(halves.size)
+    spectrum = np.fft.rfft(halves - halves.mean(axis=1, keepdims=True), 2 * length)
+    covariance = np.fft.irfft(np.abs(spectrum) ** 2)[:, :length].mean(axis=0) / (length - 1)
+    correlation = 1 - (within - covariance) / overall
+    # Geyer's rule: true sums of adjacent lags are positive and falling, so the rest is noise.
+    pairs = correlation[: length // 2 * 2].reshape(-1, 2).sum(axis=1)
+    time = 2 * np.minimum.accumulate(pairs).clip(min=0).sum() - 1
+    return float(halves.size / max(time, 1.0))
+
+
+def _halves(trace: NDArray[np.float64]) -> NDArray[np.float64]:
+    half = trace.shape[1] // 2
+    return np.concatenate([trace[:, :half], trace[:, -half:]])
+
+
+def _variances(halves: NDArray[np.float64]) -> tuple[float, float]:
+    within = halves.var(axis=1, ddof=1).mean()
+    return within, halves.var(axis=1).mean() + halves.mean(axis=1).var(ddof=1)
+
+
+def _normal_scores(trace: NDArray[np.float64]) -> NDArray[np.float64]:
+    _, position, counts = np.unique(trace, return_inverse=True, return_counts=True)
+    ranks = np.cumsum(counts) - (counts - 1) / 2
+    return ndtri((ranks[position] - 3 / 8) / (trace.size + 1 / 4)).reshape(trace.shape)

@@ -1,0 +1,112 @@
+"""Infer a tree from traits, with any engine."""
+
+import logging
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from rovebench.data.names import repeated_names
+from rovebench.errors import InputError, listing
+from rovebench.phylo.distance_trees import neighbour_joining, trait_distances, upgma
+from rovebench.phylo.draws import clock_tree
+from rovebench.phylo.sample import Clade, ProgressCallback, TreeSample
+from rovebench.phylo.settings import InferenceSettings
+from rovebench.phylo.summaries import clade_names
+from rovebench.phylo.traits import TraitMatrix
+from rovebench.phylo.tree import Tree
+
+logger = logging.getLogger(__name__)
+
+TreeEngine = Callable[[TraitMatrix, InferenceSettings], TreeSample]
+
+MOST_TAXA = 5000
+SPREAD_LIMITS = (1e-15, 1e15)
+DEFAULT_SETTINGS = InferenceSettings()
+
+
+def infer_tree(
+    matrix: TraitMatrix,
+    settings: InferenceSettings = DEFAULT_SETTINGS,
+    *,
+    on_progress: ProgressCallback | None = None,
+) -> TreeSample:
+    """Infer the tree of the matrix's taxa. The traits are used as they are, without scaling."""
+    matrix = TraitMatrix(tuple(matrix.taxa), np.asarray(matrix.values, dtype=np.float64))
+    _check(matrix)
+    if settings.engine in ("upgma", "nj"):
+        started = time.perf_counter()
+        tree = _distance_tree(matrix, settings)
+        return _single_tree(tree, settings, seconds=time.perf_counter() - started)
+    if len(matrix.taxa) == 2:
+        only_tree = clock_tree(matrix.taxa, np.array([2, 2, -1]), np.ones(1))
+        return _single_tree(only_tree, settings, seconds=0.0)
+
+    if settings.engine == "revbayes":
+        from rovebench.phylo.revbayes import sample_with_revbayes
+
+        sample = sample_with_revbayes(matrix, settings, on_progress=on_progress)
+    else:
+        from rovebench.phylo.native.sampler import sample_natively
+
+        sample = sample_natively(matrix, settings, on_progress=on_progress)
+    if not sample.converged:
+        logger.warning("%s", sample.verdict())
+    return sample
+
+
+def _check(matrix: TraitMatrix) -> None:
+    taxa, values = matrix.taxa, matrix.values
+    if values.ndim != 2 or len(values) != len(taxa):
+        raise InputError(
+            f"There are {len(taxa)} taxa, but the traits have the shape {values.shape}. "
+            "Give one row for each taxon."
+        )
+    if not 2 <= len(taxa) <= MOST_TAXA:
+        raise InputError(f"A tree needs from 2 to {MOST_TAXA:,} taxa, not {len(taxa):,}.")
+    if repeats := repeated_names(taxa):
+        names = listing(" and ".join(group) for group in repeats)
+        raise InputError(f"These names mean the same taxon: {names}. Keep one row for each.")
+
+    def named(rows: np.ndarray) -> str:
+        return listing(taxa[row] for row in np.flatnonzero(rows))
+
+    if infinite := named(np.isinf(values).any(axis=1)):
+        raise InputError(f"Infinite traits in {infinite}. Correct them or mark them as missing.")
+    highest = np.fmax.reduce(values, axis=0)
+    spread = np.fmax.reduce(highest - np.fmin.reduce(values, axis=0), initial=0.0)
+    if spread == 0:
+        raise InputError(
+            "No trait differs between any two taxa, so the data say nothing about a tree. "
+            "If these are embeddings, the model has collapsed."
+        )
+    if not SPREAD_LIMITS[0] <= spread <= SPREAD_LIMITS[1]:
+        raise InputError(f"The widest trait spans {spread:.3g}. Rescale the traits to nearer 1.")
+    if unknown := named(np.isnan(values).all(axis=1)):
+        logger.warning("No trait is known for %s: the data cannot place them.", unknown)
+
+
+def _distance_tree(matrix: TraitMatrix, settings: InferenceSettings) -> Tree:
+    distances = trait_distances(matrix.values)
+    if len(unrelated := np.argwhere(np.triu(np.isnan(distances)))):
+        one, other = (matrix.taxa[row] for row in unrelated[0])
+        raise InputError(
+            f"{one} and {other} share no known trait (pairs like this: {len(unrelated)}), and "
+            f"{settings.engine} needs every distance. Use the native engine, or remove such taxa."
+        )
+    method = upgma if settings.engine == "upgma" else neighbour_joining
+    return method(matrix.taxa, distances)
+
+
+def _single_tree(tree: Tree, settings: InferenceSettings, *, seconds: float) -> TreeSample:
+    return TreeSample(
+        taxa=tree.taxa,
+        trees=(tree,),
+        summary_tree=tree,
+        map_tree=tree,
+        converged=True,
+        moves=0,
+        seconds=seconds,
+        clades=tuple(Clade(names, 1.0) for names in sorted(clade_names(tree)[:-1])),
+        settings=settings,
+    )

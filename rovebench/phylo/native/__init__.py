@@ -1,0 +1,1 @@
+"""The native sampler: MCMC over Brownian clock trees, compiled by numba. See docs/trees.md."""

@@ -1,0 +1,103 @@
+"""Write a `TreeSample` as files that FigTree, Tracer, R and scripts read. See docs/trees.md."""
+
+import json
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rovebench.files import replacing
+from rovebench.phylo.sample import Trace, TreeSample
+from rovebench.phylo.summaries import clade_names
+from rovebench.phylo.tree import Tree
+from rovebench.phylo.tree_files import Annotations, format_newick, format_nexus
+
+FORMAT_VERSION = 1
+# Only a sampler gives these.
+POSTERIOR_FILES = ("mcc.tree", "map.tree", "majority.tree", "trace.log")
+
+
+def write_tree_sample(sample: TreeSample, folder: Path | str) -> None:
+    """Write the sample's files, in place of those of any earlier sample in the folder."""
+    folder = Path(folder)
+    # The files cannot change all at once, so summary.json goes first and comes back last.
+    for name in ("summary.json", *POSTERIOR_FILES):
+        (folder / name).unlink(missing_ok=True)
+
+    def write(name: str, text: str) -> None:
+        with replacing(folder / name) as partial:
+            partial.write_text(text, encoding="utf-8")
+
+    def write_nexus(name: str, text: str) -> None:
+        write(
+            name, text if sample.converged else text.replace("\n", f"\n[{sample.verdict()}]\n", 1)
+        )
+
+    warning = "" if sample.converged else "[NOT_CONVERGED]"
+    write("tree.nwk", f"{warning}{format_newick(sample.summary_tree)}\n")
+    write_nexus("posterior.trees", format_nexus(sample.trees))
+    if sample.majority_tree is not None:
+        summaries = {
+            "mcc": sample.summary_tree,
+            "map": sample.map_tree,
+            "majority": sample.majority_tree,
+        }
+        for name, tree in summaries.items():
+            ages = _age_annotations(sample, tree)
+            write_nexus(f"{name}.tree", format_nexus([tree], names=[name], annotations=[ages]))
+    if sample.trace is not None:
+        write("trace.log", f"# {sample.verdict()}\n{_format_trace(sample.trace)}")
+    write(
+        "summary.json", json.dumps(summary_of(sample), ensure_ascii=False, allow_nan=False) + "\n"
+    )
+
+
+def summary_of(sample: TreeSample) -> dict[str, Any]:
+    """Return the content of summary.json."""
+    rate = None
+    if sample.trace is not None:
+        low, median, high = np.quantile(sample.trace.sigma2, [0.025, 0.5, 0.975]).tolist()
+        rate = {"median": median, "interval": [low, high]}
+    return {
+        "format_version": FORMAT_VERSION,
+        "rovebench_version": version("rovebench"),
+        "converged": sample.converged,
+        "moves": sample.moves,
+        "seconds": sample.seconds,
+        "settings": sample.settings and sample.settings.model_dump(),
+        "diagnostics": sample.diagnostics and asdict(sample.diagnostics),
+        "map_probability": sample.map_probability,
+        "sigma2": rate,
+        "taxa": list(sample.taxa),
+        "clades": [vars(clade) for clade in sample.clades if clade.probability >= 0.01],
+    }
+
+
+def _age_annotations(sample: TreeSample, tree: Tree) -> Annotations:
+    """Use BEAST's names, for which FigTree draws node bars."""
+    clades = {clade.taxa: clade for clade in sample.clades}
+    inner = [clades[names] for names in clade_names(tree)[:-1]]
+    medians = np.full(len(tree.parents), np.nan)
+    intervals = np.full((len(tree.parents), 2), np.nan)
+    for node, clade in enumerate(inner, len(tree.taxa)):
+        medians[node], intervals[node] = clade.age, clade.age_interval
+    medians[-1] = intervals[-1] = 1.0
+    return {"height_median": medians, "height_95%_HPD": intervals}
+
+
+def _format_trace(trace: Trace) -> str:
+    chains, draws = trace.sigma2.shape
+    columns = {
+        "posterior": trace.log_likelihood + trace.log_prior,
+        "likelihood": trace.log_likelihood,
+        "prior": trace.log_prior,
+        "sigma2": trace.sigma2,
+        "tree_length": trace.tree_length,
+        "chain": np.arange(1, chains + 1).repeat(draws),
+    }
+    rows = np.column_stack([column.ravel() for column in columns.values()]).tolist()
+    lines = ["\t".join(["state", *columns])]
+    lines += ["\t".join(f"{cell:.12g}" for cell in (state, *row)) for state, row in enumerate(rows)]
+    return "\n".join(lines) + "\n"
