@@ -1,0 +1,109 @@
+"""The syntax that Newick and NEXUS share: comments, quotes, statements and blocks.
+
+DendroPy's own NEXUS reader never returns from a file that is cut off in its TAXA block, and
+refuses missing values in a continuous matrix. So files are cut into commands here, and DendroPy
+reads the tokens and trees inside them.
+"""
+
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from dendropy.dataio.nexusprocessing import NexusTokenizer
+from dendropy.utility.error import DataParseError
+
+from rovebench.errors import InputError
+
+QUOTED = r"""'(?:[^']++|'')*+'|"[^"\n]*+\""""
+# A quote opens a name only at the start of a word: real files have unquoted "witches'-broom".
+_MARK = re.compile(rf"(?<![^\s(),;=\]])(?:{QUOTED})|[\[;]")
+_BRACKET = re.compile(r"[\[\]]")
+_COMMAND = re.compile(r"\s*(\w*)(.*)", re.DOTALL)
+_SIGNATURE = re.compile(r"\s*#\s*nexus\b", re.IGNORECASE)
+_PLAIN_NAME = re.compile(r"[A-Za-z0-9_.]+")
+
+
+@dataclass(frozen=True)
+class Block:
+    name: str  # in lower case, as are the commands' keywords
+    commands: list[tuple[str, str]]  # each a keyword and the text after it
+
+    def text_of(self, keyword: str) -> str:
+        """Return the text after the keyword, or nothing if the block lacks that command."""
+        return next((text for word, text in self.commands if word == keyword), "")
+
+
+def statements(text: str) -> Iterator[str]:
+    """Yield the text between semicolons, without comments. The last semicolon may be missing."""
+    pieces: list[str] = []
+    start = position = 0
+    while mark := _MARK.search(text, position):
+        position = mark.end()
+        if mark[0] == "[":
+            pieces.append(text[start : mark.start()])
+            start = position = _end_of_comment(text, mark.start())
+        elif mark[0] == ";":
+            if statement := "".join([*pieces, text[start : mark.start()]]).strip():
+                yield statement
+            pieces, start = [], position
+    if statement := "".join([*pieces, text[start:]]).strip():
+        yield statement
+
+
+def _end_of_comment(text: str, start: int) -> int:
+    depth = 0
+    for bracket in _BRACKET.finditer(text, start):
+        depth += 1 if bracket[0] == "[" else -1
+        if depth == 0:
+            return bracket.end()
+    line = text.count("\n", 0, start) + 1
+    raise InputError(f"The comment that starts on line {line} never ends. Close it with ']'.")
+
+
+def is_nexus(text: str) -> bool:
+    first = next(statements(text), "")
+    return bool(_SIGNATURE.match(first) or re.match(r"begin\s+\w+$", first, re.IGNORECASE))
+
+
+def blocks(text: str) -> list[Block]:
+    """Return the blocks of a NEXUS file. A running analysis has not yet closed its last one."""
+    found: list[Block] = []
+    inside = False
+    for statement in statements(text):
+        signature = _SIGNATURE.match(statement)
+        _, keyword, rest, _ = _COMMAND.split(statement[signature.end() if signature else 0 :], 1)
+        keyword = keyword.lower()
+        if keyword == "begin":
+            found.append(Block(rest.strip().lower(), []))
+            inside = True
+        elif keyword in ("end", "endblock"):
+            inside = False
+        elif inside:
+            found[-1].commands.append((keyword, rest))
+    return found
+
+
+def tokens(text: str) -> list[str]:
+    """Split text into words and punctuation, keeping each quoted name whole."""
+    try:
+        return list(NexusTokenizer(io.StringIO(text), preserve_unquoted_underscores=True))
+    except DataParseError:
+        raise InputError(
+            f"A quote is never closed in {text.strip()[:60]!r}. Add the closing quote."
+        ) from None
+
+
+def declared_taxa(before: list[Block]) -> list[str]:
+    """Return the names that the latest TAXA block among these declares."""
+    latest = next((block for block in reversed(before) if block.name == "taxa"), None)
+    return tokens(latest.text_of("taxlabels")) if latest else []
+
+
+def quoted(name: str) -> str:
+    return "'" + name.replace("'", "''") + "'"
+
+
+def as_token(name: str) -> str:
+    """Return a name as it is written in a file: in quotes, unless it is plain."""
+    return name if _PLAIN_NAME.fullmatch(name) else quoted(name)
