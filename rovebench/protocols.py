@@ -17,6 +17,7 @@ class Protocol:
     # Scoring
     clusters: Literal["split_species", "dataset_species"]
     kmeans_starts: int
+    kmeans_seeding: Literal["k-means++", "random"]
     leaves: Literal["reference_rank", "species"]
     trait_columns: int | None  # None: the plain species means
     tree_scored: Literal["posterior", "map"]
@@ -31,6 +32,7 @@ STANDARD_1 = Protocol(
     best_epoch="validation",
     clusters="split_species",
     kmeans_starts=10,
+    kmeans_seeding="k-means++",
     leaves="reference_rank",
     trait_columns=128,
     tree_scored="posterior",
@@ -44,6 +46,7 @@ PAPER_2022 = Protocol(
     best_epoch="each_split",
     clusters="dataset_species",
     kmeans_starts=1,
+    kmeans_seeding="random",
     leaves="species",
     trait_columns=None,
     tree_scored="map",

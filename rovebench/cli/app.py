@@ -5,15 +5,27 @@ import sys
 
 import typer
 
+from rovebench.cli.compare import compare
+from rovebench.cli.demo import demo
+from rovebench.cli.embed import embed
+from rovebench.cli.evaluate import evaluate
 from rovebench.cli.output import stderr
+from rovebench.cli.run import run
 from rovebench.errors import InputError, RovebenchError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(demo)
+app.command()(run)
+app.command()(embed)
 
 
 @app.callback()
 def rovebench() -> None:
     """Find out which image model puts species where evolution put them."""
+
+
+app.command()(compare)
+app.command()(evaluate)
 
 
 class _ConsoleHandler(logging.Handler):

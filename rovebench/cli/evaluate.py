@@ -1,0 +1,89 @@
+"""`rovebench evaluate`: score a file of embeddings."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rovebench.cli.output import JsonFlag, print_json
+from rovebench.cli.score_table import print_scores, with_near_matches
+from rovebench.errors import InputError, listing
+from rovebench.files import naming
+from rovebench.protocols import PROTOCOLS, STANDARD_1, protocol_named
+
+logger = logging.getLogger(__name__)
+
+
+def evaluate(
+    file: Annotated[Path, typer.Argument(help="An .npz file with `embeddings` and `labels`.")],
+    reference: Annotated[
+        Path | None, typer.Option(help="A tree of the species or their genera, to score against.")
+    ] = None,
+    protocol: Annotated[str, typer.Option(help=" or ".join(PROTOCOLS) + ".")] = STANDARD_1.name,
+    taxonomy: Annotated[
+        Path | None,
+        typer.Option(help="A table of species and genus, if names do not start with the genus."),
+    ] = None,
+    dataset_species: Annotated[
+        int | None,
+        typer.Option(min=2, help="Species in all splits: paper-2022 makes that many clusters."),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Seed of the tree inference.")] = 0,
+    as_json: JsonFlag = False,
+) -> None:
+    """Score embeddings: retrieval, clustering and, with a reference, the tree that they imply.
+
+    Example: rovebench evaluate test.npz --reference phylogeny.nwk --json
+    """
+    from rovebench.embeddings import read_embeddings
+    from rovebench.phylo.settings import InferenceSettings
+    from rovebench.phylo.tree_files import read_tree
+    from rovebench.scores import evaluation
+    from rovebench.scores.reference import match_reference
+
+    rules = protocol_named(protocol)
+    embeddings = read_embeddings(file)
+    genera = _read_genera(taxonomy) if taxonomy else None
+    known = read_tree(reference) if reference else None
+    if known is not None:
+        match = match_reference(known, embeddings.labels, protocol=rules, genera=genera)
+        if match.left_out:
+            names = with_near_matches(match.left_out, known.taxa)
+            logger.warning("Left out of the tree scores, as %s lacks them: %s", reference, names)
+        if match.problem:
+            raise InputError(
+                f"Cannot score {file} against {reference}: {match.problem}. Its leaves are "
+                f"{listing(known.taxa, 4)}. Check the names, or leave out --reference."
+            )
+    if rules.clusters == "dataset_species" and dataset_species is None:
+        logger.warning(
+            "NMI uses one cluster for each species in this file. To follow the paper, count the "
+            "species of all splits in --dataset-species."
+        )
+
+    with naming(file):
+        result = evaluation.evaluate(
+            embeddings,
+            known,
+            protocol=rules,
+            inference=InferenceSettings(seed=seed),
+            dataset_species=dataset_species,
+            genera=genera,
+        )
+    fields: dict[str, object] = {"protocol": rules.name, **result.scores}
+    if result.reference is not None:
+        fields["taxa"] = len(result.reference.taxa)
+        fields["converged"] = result.converged
+        fields["left_out"] = result.left_out
+    (print_json if as_json else print_scores)(fields)
+
+
+def _read_genera(path: Path) -> dict[str, str]:
+    from rovebench.data.tables import read_table
+
+    table = read_table(path, header_has=["genus"])
+    species, genera = table.column("species"), table.column("genus")
+    if species is None or genera is None:
+        raise InputError(f"{path} has no column 'species'. Add one beside 'genus'.")
+    return dict(zip(species, genera, strict=True))

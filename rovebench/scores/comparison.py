@@ -1,0 +1,108 @@
+"""Every score of a tree, or of a sample of trees, against a reference."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from random import Random
+
+from rovebench.data.names import match_names
+from rovebench.errors import InputError, listing
+from rovebench.phylo.tree import Tree
+from rovebench.scores import chance, tree_distances
+from rovebench.scores.quartets import quartet_agreement
+from rovebench.scores.reference import MIN_SCORED_LEAVES
+from rovebench.scores.splits import Reference
+
+MAX_LEAVES = 10_000
+
+_MOST_SHUFFLES = 999
+_FEWEST_DRAWS = 3
+_LEAVES_WITH_ALL_DRAWS = 500
+_LEAVES_IN_SHUFFLED_SAMPLE = 500
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Scores are means over the trees. Those that are ratios are None against a star."""
+
+    taxa: int
+    trees: int
+    align: float
+    align_paper: float
+    relative_align: float | None
+    robinson_foulds: float
+    nye_similarity: float
+    clustering_info_distance: float
+    quartet_agreement: float | None
+    shuffle_p_value: float
+    random_trees: int
+    shuffles: int
+    only_in_reference: tuple[str, ...]
+    only_in_tree: tuple[str, ...]
+
+
+def compare_trees(reference: Tree, trees: Sequence[Tree]) -> Comparison:
+    """Score the trees on the leaves that they share with the reference."""
+    _require_same_leaves(trees)
+    own_name = match_names(reference.taxa, trees[0].taxa)
+    shared = set(own_name.values())
+    if len(shared) < MIN_SCORED_LEAVES:
+        raise InputError(
+            f"The trees share {len(shared)} leaves, and a comparison needs {MIN_SCORED_LEAVES}. "
+            f"The reference has {listing(reference.taxa, 4)}; the other has "
+            f"{listing(trees[0].taxa, 4)}. Give the same taxa the same names."
+        )
+    if len(shared) > MAX_LEAVES:
+        raise InputError(
+            f"The trees share {len(shared):,} leaves, more than the limit of {MAX_LEAVES:,}. "
+            "Compare one clade at a time."
+        )
+    known = Reference.of(reference.pruned(own_name).renamed(own_name))
+    pruned = [tree.pruned(shared) for tree in trees]
+
+    similarity = float(tree_distances.nye_similarity(known, pruned).mean())
+    align = len(known.splits) - similarity
+    random_trees = chance.random_trees(shared, count=_draws(chance.RANDOM_TREES, len(shared)))
+    relative_align = quartets = None
+    if len(known.splits):
+        relative_align = align / float(tree_distances.align(known, random_trees).mean())
+        quartets = float(quartet_agreement(known, pruned).mean())
+
+    # The test is valid for any part of a sample, and shuffling all of it would take too long.
+    stride = -(-len(pruned) // max(1, _LEAVES_IN_SHUFFLED_SAMPLE // len(shared)))
+    shuffles = _draws(_MOST_SHUFFLES, len(shared))
+    p_value = chance.shuffle_p_value(
+        known, pruned[::-stride], shuffles=shuffles, generator=Random(chance.SEED)
+    )
+    splits_apart = float(tree_distances.robinson_foulds(known, pruned).mean())
+    bits_apart = float(tree_distances.clustering_info_distance(known, pruned).mean())
+    return Comparison(
+        taxa=len(shared),
+        trees=len(trees),
+        align=align,
+        align_paper=float(tree_distances.align_paper(known, pruned).mean()),
+        relative_align=relative_align,
+        robinson_foulds=int(splits_apart) if len(trees) == 1 else splits_apart,
+        nye_similarity=similarity,
+        clustering_info_distance=bits_apart,
+        quartet_agreement=quartets,
+        shuffle_p_value=p_value,
+        random_trees=len(random_trees),
+        shuffles=shuffles,
+        only_in_reference=tuple(taxon for taxon in reference.taxa if taxon not in own_name),
+        only_in_tree=tuple(taxon for taxon in trees[0].taxa if taxon not in shared),
+    )
+
+
+def _require_same_leaves(trees: Sequence[Tree]) -> None:
+    first = set(trees[0].taxa)
+    for number, tree in enumerate(trees, start=1):
+        if differing := first.symmetric_difference(tree.taxa):
+            raise InputError(
+                f"Trees 1 and {number} of the sample differ in {listing(sorted(differing))}. "
+                "Give every tree the same leaves, or compare them one by one."
+            )
+
+
+def _draws(most: int, leaves: int) -> int:
+    """Take fewer random draws of large trees: a matching takes up to cubic time."""
+    return max(_FEWEST_DRAWS, round(most * min(1, _LEAVES_WITH_ALL_DRAWS / leaves) ** 3))

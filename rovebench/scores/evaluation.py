@@ -1,0 +1,109 @@
+"""From embeddings to every score that a protocol defines."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from rovebench.embeddings import Embeddings
+from rovebench.phylo.inference import TreeEngine, infer_tree
+from rovebench.phylo.sample import TreeSample
+from rovebench.phylo.settings import InferenceSettings
+from rovebench.phylo.tree import Tree
+from rovebench.protocols import Protocol
+from rovebench.scores.chance import random_trees
+from rovebench.scores.clustering import nmi
+from rovebench.scores.leaf_traits import leaf_traits
+from rovebench.scores.reference import match_reference
+from rovebench.scores.retrieval import retrieval_scores
+from rovebench.scores.splits import Reference
+from rovebench.scores.tree_distances import align, align_paper
+
+logger = logging.getLogger(__name__)
+
+DEFAULT_INFERENCE = InferenceSettings()
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """The scores of one set of embeddings. The trees are None if no tree could be scored."""
+
+    scores: dict[str, float]
+    sample: TreeSample | None = None
+    scored_tree: Tree | None = None  # the summary tree, or the MAP tree if the protocol scores it
+    reference: Tree | None = None  # pruned, with its leaves named as in `scored_tree`
+    left_out: tuple[str, ...] = ()  # the species that are not in the reference
+
+    @property
+    def converged(self) -> bool | None:
+        return None if self.sample is None else self.sample.converged
+
+
+def evaluate(
+    embeddings: Embeddings,
+    reference: Tree | None,
+    *,
+    protocol: Protocol,
+    inference: InferenceSettings = DEFAULT_INFERENCE,
+    dataset_species: int | None = None,
+    genera: Mapping[str, str] | None = None,
+    engine: TreeEngine = infer_tree,
+) -> Result:
+    """Score retrieval and clustering and, given a reference, the tree that the embeddings imply.
+
+    The tree scores are `align`, `align_paper` and `relative_align`, and the same for the summary
+    tree with `summary_` in front. They are absent, with a warning, if the reference resolves
+    nothing among these species.
+    """
+    vectors, labels = embeddings.vectors, embeddings.labels
+    scores = retrieval_scores(vectors, labels)
+    scores["nmi"] = nmi(vectors, labels, protocol=protocol, dataset_species=dataset_species)
+    if reference is None:
+        return Result(scores)
+
+    match = match_reference(reference, labels, protocol=protocol, genera=genera)
+    if match.tree is None or match.problem:
+        logger.warning("No tree is scored: %s.", match.problem)
+        return Result(scores, left_out=match.left_out)
+
+    sample = engine(leaf_traits(embeddings, protocol=protocol, leaf_of=match.leaf_of), inference)
+    by_map = protocol.tree_scored == "map"
+    known = Reference.of(match.tree)
+    chance = float(align(known, random_trees(known.places)).mean())
+    scores |= _tree_scores(known, [sample.map_tree] if by_map else sample.trees, chance)
+    scores |= _for_summary(_tree_scores(known, [sample.summary_tree], chance))
+    scored_tree = sample.map_tree if by_map else sample.summary_tree
+    return Result(scores, sample, scored_tree, match.tree, match.left_out)
+
+
+def random_tree_scores(
+    reference: Tree,
+    species: Iterable[str],
+    *,
+    protocol: Protocol,
+    genera: Mapping[str, str] | None = None,
+) -> dict[str, float]:
+    """Return the tree scores that `evaluate` would give to random trees, or none if it has none."""
+    match = match_reference(reference, species, protocol=protocol, genera=genera)
+    if match.tree is None or match.problem:
+        return {}
+    known = Reference.of(match.tree)
+    trees = random_trees(known.places)
+    scores = {
+        "align": float(align(known, trees).mean()),
+        "align_paper": float(align_paper(known, trees).mean()),
+        "relative_align": 1.0,  # these trees are its denominator
+    }
+    return scores | _for_summary(scores)
+
+
+def _tree_scores(reference: Reference, trees: Sequence[Tree], chance: float) -> dict[str, float]:
+    mean_align = float(align(reference, trees).mean())
+    return {
+        "align": mean_align,
+        "align_paper": float(align_paper(reference, trees).mean()),
+        "relative_align": mean_align / chance,
+    }
+
+
+def _for_summary(scores: Mapping[str, float]) -> dict[str, float]:
+    return {f"summary_{name}": value for name, value in scores.items()}

@@ -1,0 +1,52 @@
+import itertools
+from collections import Counter
+from random import Random
+
+import pytest
+
+from rovebench.phylo.tree_files import format_newick, parse_newick
+from rovebench.scores.chance import random_trees, shuffle_p_value
+from rovebench.scores.splits import Reference
+from rovebench.scores.tree_distances import align
+from tests.scores import plain
+
+REFERENCE = parse_newick("(((a,b),c),(d,(e,f)));")
+
+
+def test_the_protocols_random_trees_never_change():
+    trees = random_trees("abcdef")
+    assert len(trees) == 1000
+    assert format_newick(trees[0]) == "((b,c),(a,(e,(d,f))));"
+    assert format_newick(trees[-1]) == "(e,(d,((a,f),(b,c))));"
+    assert align(Reference.of(REFERENCE), trees).mean() == pytest.approx(1.4120833333, abs=1e-9)
+
+
+def test_order_and_spelling_of_the_taxa_do_not_matter():
+    ours, theirs = random_trees("abcdef", count=5), random_trees("FaDcEb", count=5)
+    assert [format_newick(tree).lower() for tree in theirs] == list(map(format_newick, ours))
+
+
+def test_topologies_have_their_yule_probabilities():
+    counts = Counter(frozenset(plain.clades(tree)) for tree in random_trees("abcd", count=9000))
+    assert len(counts) == 15
+    for clades, count in counts.items():
+        balanced = all(len(clade) == 2 for clade in clades)
+        assert count / 9000 == pytest.approx(2 / 18 if balanced else 1 / 18, abs=0.01)
+
+
+@pytest.mark.parametrize("text", ["(((a,b),c),(d,(e,f)));", "(((a,b),d),(c,(e,f)));"])
+def test_p_value_is_near_that_of_all_permutations(text):
+    tree = parse_newick(text)
+    observed = plain.align(REFERENCE, tree)
+    shuffled = [
+        tree.renamed(dict(zip("abcdef", order, strict=True)))
+        for order in itertools.permutations("abcdef")
+    ]
+    exact = sum(plain.align(REFERENCE, other) <= observed + 1e-9 for other in shuffled) / 720
+    estimate = shuffle_p_value(Reference.of(REFERENCE), [tree], shuffles=1999, generator=Random(1))
+    assert estimate == pytest.approx(exact, abs=3 * (exact / 2000) ** 0.5)
+
+
+def test_a_star_is_no_better_than_its_shuffles():
+    star = parse_newick("(a,b,c,d,e,f);")
+    assert shuffle_p_value(Reference.of(REFERENCE), [star], shuffles=19, generator=Random(0)) == 1
