@@ -6,6 +6,7 @@ import sys
 import typer
 
 from rovebench.cli.compare import compare
+from rovebench.cli.data import data
 from rovebench.cli.demo import demo
 from rovebench.cli.embed import embed
 from rovebench.cli.evaluate import evaluate
@@ -26,6 +27,9 @@ def rovebench() -> None:
 
 app.command()(compare)
 app.command()(evaluate)
+
+
+app.add_typer(data, name="data")
 
 
 class _ConsoleHandler(logging.Handler):

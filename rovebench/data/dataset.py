@@ -41,7 +41,7 @@ class Dataset(PhotoSet):
     """Labelled photos with a split and perhaps a reference tree: enough to train and score."""
 
     splits: Mapping[Split, tuple[str, ...]]  # the species of each split
-    reference: Tree | None  # only the leaves with photos, spelled like the species or genera
+    reference: Tree | None  # whole, as in its file: `match_reference` places species on it
     missing_from_tree: tuple[str, ...]
     fingerprint: str
 
