@@ -53,7 +53,12 @@ def parse_statement(statement: str, translation: Mapping[str, str]) -> Tree:
             f"The tree is not valid Newick: {error.message}. Put names that hold punctuation in "
             "single quotes, and end each tree with ';'."
         ) from None
-    tree = _flattened(parsed).renamed(translation)
+    tree = _flattened(parsed)
+    if translation:
+        known = {*translation, *translation.values()}
+        if stray := [name for name in tree.taxa if name.isdigit() and name not in known]:
+            raise InputError(f"No taxon has the number {listing(stray)}. Add it to TRANSLATE.")
+        tree = tree.renamed(translation)
     require_distinct(tree.taxa)
     return tree
 
@@ -65,10 +70,11 @@ def require_distinct(taxa: Iterable[str]) -> None:
 
 
 def _quote_label(label: re.Match[str]) -> str:
-    # DendroPy wants single quotes around spaces, but ete and people leave them out.
-    if label[1]:
-        return label[1] if label[1][0] == "'" else quoted(label[1][1:-1])
-    return quoted(label[2].strip())
+    # DendroPy wants single quotes around spaces, but ete and people leave them out. The space
+    # added here and stripped later keeps it from taking a name such as ',' for punctuation.
+    if label[1] and label[1][0] == "'":
+        return f"' {label[1][1:]}"
+    return quoted(f" {label[1][1:-1] if label[1] else label[2]}")
 
 
 def _checked_depth(statement: str) -> int:

@@ -24,10 +24,11 @@ _SIGNATURE = re.compile(r"\s*#\s*nexus\b", re.IGNORECASE)
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9_.]+")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Block:
     name: str  # in lower case, as are the commands' keywords
     commands: list[tuple[str, str]]  # each a keyword and the text after it
+    closed: bool = False  # by END; a running analysis has not yet closed its last block
 
     def text_of(self, keyword: str) -> str:
         """Return the text after the keyword, or nothing if the block lacks that command."""
@@ -67,20 +68,19 @@ def is_nexus(text: str) -> bool:
 
 
 def blocks(text: str) -> list[Block]:
-    """Return the blocks of a NEXUS file. A running analysis has not yet closed its last one."""
+    """Return the blocks of a NEXUS file."""
     found: list[Block] = []
-    inside = False
     for statement in statements(text):
         signature = _SIGNATURE.match(statement)
-        _, keyword, rest, _ = _COMMAND.split(statement[signature.end() if signature else 0 :], 1)
+        _, keyword, rest, _ = _COMMAND.split(
+            statement[signature.end() if signature else 0 :], maxsplit=1
+        )
         keyword = keyword.lower()
         if keyword == "begin":
             found.append(Block(rest.strip().lower(), []))
-            inside = True
-        elif keyword in ("end", "endblock"):
-            inside = False
-        elif inside:
+        elif found and not found[-1].closed:
             found[-1].commands.append((keyword, rest))
+            found[-1].closed = keyword in ("end", "endblock")
     return found
 
 

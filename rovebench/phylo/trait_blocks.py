@@ -26,6 +26,8 @@ def parse_nexus_matrix(text: str) -> TraitMatrix:
     if not re.fullmatch(r"\d{1,9}", size.get("nchar", "")):
         raise InputError("The matrix does not state its size. Add: DIMENSIONS NCHAR=<traits>;")
     width = int(size["nchar"])
+    if not block.closed:
+        raise InputError("The matrix's block has no END. Check that the file is complete.")
 
     lines = [words for line in block.text_of("matrix").split("\n") if (words := _words(line))]
     missing = MISSING_MARKS | {form.get("missing", "?"), form.get("gap", "-")}

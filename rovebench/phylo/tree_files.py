@@ -87,15 +87,11 @@ def _nexus_trees(blocks: list[nexus.Block]) -> Iterator[tuple[str, Mapping[str, 
 
 
 def _translation(text: str) -> dict[str, str]:
-    entries: list[list[str]] = [[]]
-    for token in nexus.tokens(text):
-        if token == ",":
-            entries.append([])
-        else:
-            entries[-1].append(token)
+    tokens = nexus.tokens(text)
     translation: dict[str, str] = {}
-    for entry in filter(None, entries):
-        if len(entry) != 2 or entry[0] in translation:
+    for start in range(0, len(tokens), 3):
+        entry = tokens[start : start + 3]
+        if len(entry) < 2 or entry[2:] not in ([], [","]) or entry[0] in translation:
             raise InputError(
                 f"Cannot read {' '.join(entry)[:60]!r} in TRANSLATE. Give each taxon its own "
                 "number, then its name (in single quotes if it has spaces), then a comma."
@@ -152,7 +148,12 @@ def _newick(tree: Tree, labels: list[str], annotations: Annotations) -> str:
         lengths = [f":{length:.12g}" for length in tree.lengths[:-1].tolist()]
         labels = [label + length for label, length in zip(labels, [*lengths, ""], strict=True)]
 
+    # Children go in the order of their first leaves, which keeps the layout of a file just read.
     children = tree.children()
+    first_leaf: list[int] = []
+    for node, siblings in enumerate(children):
+        siblings.sort(key=first_leaf.__getitem__)
+        first_leaf.append(first_leaf[siblings[0]] if siblings else node)
     pieces = []
     pending: list[int | str] = [tree.root]
     while pending:

@@ -1,0 +1,175 @@
+import dendropy
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from numpy.testing import assert_array_equal
+
+from rovebench.errors import InputError
+from rovebench.phylo.matrix_files import read_matrix, write_matrix
+from rovebench.phylo.traits import TraitMatrix
+
+TAXA = ("Aus_bus", "c", "d")
+VALUES = np.array([[1.5, -2], [np.nan, 1250.25], [0, 0.003]])
+NEXUS = """#NEXUS
+begin data; dimensions ntax=3 nchar=2; format datatype=continuous missing=?;
+matrix
+Aus_bus 1.5 -2
+c ? 1250.25
+d 0 3e-3
+; end;"""
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_text(text):
+        (tmp_path / "traits.txt").write_bytes(text.encode())
+        return read_matrix(tmp_path / "traits.txt")
+
+    return read_text
+
+
+class TestRoundTrips:
+    @pytest.mark.parametrize("suffix", [".nex", ".csv"])
+    @given(values=arrays(float, (5, 3), elements=st.floats(allow_infinity=False)))
+    def test_names_and_values_are_exact(self, tmp_path_factory, suffix, values):
+        values[0, 0] = 1
+        taxa = ("Aus bus", "O'Brien [1]; x", "=1+1", "17", 'say "a,b"')
+        path = tmp_path_factory.mktemp("matrix") / f"traits{suffix}"
+        write_matrix(TraitMatrix(taxa, values), path)
+        again = read_matrix(path)
+        assert again.taxa == taxa
+        assert_array_equal(again.values, values)
+
+    def test_dendropy_reads_our_nexus(self, tmp_path):
+        values = np.nan_to_num(VALUES)
+        write_matrix(TraitMatrix(("Aus bus", "it's", "d"), values), tmp_path / "m.nex")
+        theirs = dendropy.ContinuousCharacterMatrix.get(path=tmp_path / "m.nex", schema="nexus")
+        assert [theirs[name].values() for name in ("Aus bus", "it's", "d")] == values.tolist()
+
+    def test_a_name_is_never_a_spreadsheet_formula(self, tmp_path):
+        write_matrix(TraitMatrix(("=1+1", "@x", "d"), VALUES), tmp_path / "m.csv")
+        rows = (tmp_path / "m.csv").read_text().splitlines()
+        assert rows[1:3] == ["'=1+1,1.5,-2.0", "'@x,NA,1250.25"]
+
+    def test_tnt_gets_plain_names_and_values_from_0_to_65(self, tmp_path):
+        write_matrix(TraitMatrix(("Aus b\u00fcs", "Aus;bus", "7"), VALUES), tmp_path / "m.tnt")
+        lines = (tmp_path / "m.tnt").read_text().splitlines()
+        assert lines[lines.index("xread") + 1 : lines.index(";")] == [
+            *("'Each trait minus its least value, times 1e-2'", "2 3", "&[cont]"),
+            *("Aus_bus 0.015 0.000", "Aus_bus_2 ? 12.523", "taxon_7 0.000 0.020"),
+        ]
+
+
+class TestRealFiles:
+    @pytest.mark.parametrize(
+        ("name", "shape", "missing", "first"),
+        [
+            ("lizards.csv", (100, 4), 0, 4.039125443),
+            ("primates_missing.nex", (23, 11), 28, 3.95),
+            ("simulated_relaxed.phy", (15, 15), 0, -231.6391),
+            ("stegosaurs_missing.csv", (23, 24), 318, np.nan),
+        ],
+    )
+    def test_counts(self, shared, name, shape, missing, first):
+        values = read_matrix(shared / "formats/matrices" / name).values
+        assert (values.shape, np.isnan(values).sum()) == (shape, missing)
+        assert_array_equal(values[0, 0], first)
+
+    @pytest.mark.parametrize(
+        ("name", "twin", "shape"),
+        [
+            ("mesquite_ants_continuous.nex", "mesquite_ants_continuous.nex", (18, 32)),
+            ("simulated_interleaved.nex", "simulated_interleaved.nex", (15, 15)),
+            ("simulated_relaxed.phy", "simulated_interleaved.nex", (15, 15)),
+        ],
+    )
+    def test_values_agree_with_dendropy(self, shared, name, twin, shape):
+        folder = shared / "formats/matrices"
+        ours = read_matrix(folder / name)
+        theirs = dendropy.ContinuousCharacterMatrix.get(path=folder / twin, schema="nexus")
+        assert ours.values.shape == shape
+        assert ours.values.tolist() == [theirs[taxon].values() for taxon in ours.taxa]
+
+    def test_tnt_and_discrete_matrices_are_refused(self, shared):
+        with pytest.raises(InputError, match="TNT matrices are not read"):
+            read_matrix(shared / "formats/matrices/conifers_mixed.tnt")
+        with pytest.raises(InputError, match="only standard data"):
+            read_matrix(shared / "formats/trees/mesquite_ants.nex")
+
+
+class TestWorkedExamples:
+    @pytest.mark.parametrize(
+        "text",
+        [
+            "taxon,x,y\nAus_bus,1.5,-2\nc,NA,1250.25\nd,0,0.003\n",
+            "\ufeffid\tx\ty\r\nAus_bus\t1.5\t\u22122\r\nc\t\t1250.25\r\n\r\nd\t0\t3E-3\r\n",
+            "Wings, 2024;;\n;;\nArt;x;y\nAus_bus;1,5;-2\nc;?;1.250,25\nd;0;0,003\n;;\n",
+            "sep=;\nTitle\nSpecies;2001;2002;\nAus_bus;1,5;-2;\nc;-;1 250,25;\nd;0;0,003;\n",
+            'x,y,Species\n"1,5",-2,Aus_bus\n#N/A,"1250,25",c\n0,"0,003",d',
+            '"","tip","x","y"\n"1","Aus_bus",1.5,-2\n"2","c",NA,1250.25\n"3","d",0,0.003',
+            '"x" "y"\n"Aus_bus" 1.5 -2\n"c" NA 1250.25\n"d" 0 0.003',
+            ",0,1\nAus_bus,1.5,-2\nc,,1250.25\nd,0,0.003",
+            'Aus_bus,1.5,-2\nc,nan,"1,250.25"\nd,0,0.003',
+            NEXUS,
+            NEXUS.replace("c ? ", "'c' [a note] -999\n").replace("=?", "=-999"),
+            "#nexus\nbegin data; dimensions nchar=2; format interleave datatype=Continuous;\n"
+            "matrix\nAus_bus 1.5\nc ?\nd 0\n\nd .003\nAus_bus -2\nc 1250.25;\nend;",
+            " 3 2\nAus_bus 1.5\n-2\nc ? 1250.25\nd 0 0.003\n",
+            "3 2\nAus_bus 1.5\nc ?\nd 0\n\n-2\n1250.25\n0.003\n",
+        ],
+    )
+    def test_forms_of_one_matrix(self, read, text):
+        matrix = read(text)
+        assert matrix.taxa == TAXA
+        assert_array_equal(matrix.values, VALUES)
+
+    def test_a_note_below_the_table_is_left_out_aloud(self, read, caplog):
+        assert read("taxon,x\na,1\nb,2\nSource: a drawer\n").taxa == ("a", "b")
+        assert "line 4 (Source: a drawer)" in caplog.text
+
+
+class TestErrors:
+    @pytest.mark.parametrize(
+        ("text", "cause"),
+        [
+            ("", "No row holds"),
+            ("taxon,x\na,NA\nb,NA", "no values"),
+            ("taxon,x,family\na,1,F\nb,2,G", "Line 2, column 'family' has 'F'"),
+            ("taxon,x\n,mm\na,1", "Line 2, column 'x' has 'mm'"),
+            ("taxon,x\na,1\nb,1e999", "'1e999'"),
+            ("taxon,x\na,1\nb,2.5-2.7", "'2.5-2.7'"),
+            ("taxon,x\na,1\n,2", "Line 3 has values but no taxon"),
+            ("taxon,x\na,1\nA,2", "more than once: a = A"),
+            ("taxon,x\na,1\nb,2\nTotal,3", "Line 4 .* summary"),
+            ("taxon,x\na,1,5\nb,2,5", "Line 2 has 3 cells"),
+            ("taxon;x\na;1,5\nb;2.5", "one decimal mark"),
+            ("taxon\tx\na\t1,234\nb\t12", "decimals or thousands"),
+            ("x,y\n1.5,2\n2.5,3", "No column holds the names"),
+            ("id,0,1,2\na,5,6,7", "header or a taxon"),
+            (NEXUS.replace("ntax=3", "ntax=4"), "3 rows, but the file declares 4"),
+            (NEXUS.replace("c ? ", "c "), "c has 1 values"),
+            (NEXUS.replace("-2", "-2 7"), "Aus_bus has 3 values"),
+            (NEXUS.replace("1.5", "1,500"), "'1,500'"),
+            (NEXUS.replace("missing=?", "transpose"), "TRANSPOSE"),
+            (NEXUS.replace("missing=?", "items=(min max)"), "ITEMS"),
+            (NEXUS.replace("continuous", "DNA"), "only dna"),
+            (NEXUS + NEXUS.removeprefix("#NEXUS"), "2 continuous matrices"),
+            ("2 4\na ACGT\nb ACGA\n", "'ACGT'"),
+            ("xread 1 2\na 0\nb 1;", "TNT"),
+        ],
+    )
+    def test_the_file_and_the_cause_are_named(self, read, text, cause):
+        with pytest.raises(InputError, match=rf"traits\.txt: .*{cause}"):
+            read(text)
+
+    def test_a_nexus_file_cut_off_anywhere_in_its_matrix(self, read):
+        for length in range(NEXUS.index("\n; end")):
+            with pytest.raises(InputError):
+                read(NEXUS[:length])
+
+    def test_an_unknown_suffix_writes_nothing(self, tmp_path):
+        with pytest.raises(InputError, match=r"\.nex, \.tnt or \.csv"):
+            write_matrix(TraitMatrix(TAXA, VALUES), tmp_path / "m.xlsx")
+        assert not list(tmp_path.iterdir())
