@@ -27,8 +27,6 @@ def rovebench() -> None:
 
 app.command()(compare)
 app.command()(evaluate)
-
-
 app.add_typer(data, name="data")
 
 

@@ -1,0 +1,40 @@
+"""Telling a lost worker, which is worth another attempt, from a trial that cannot succeed."""
+
+from collections.abc import Iterable
+
+from rovebench.errors import RovebenchError
+from rovebench.tracking.records import Trial
+from rovebench_ray.config import SweepConfig
+
+
+def out_of_memory(config: SweepConfig, trial: Trial) -> str:
+    held = config.chunk_size or -(-trial.recipe.batch_size // config.workers)
+    return (
+        f"A worker ran out of memory with {held} photos at a time. Run the same command with "
+        f"--chunk-size {max(1, held // 4)}, which gives the same gradient in less memory, or with "
+        "fewer --concurrent-trials."
+    )
+
+
+def lasting_cause(errors: Iterable[BaseException], config: SweepConfig, trial: Trial) -> str | None:
+    """Return the cause and the remedy of a failure that another attempt would meet too."""
+    from ray.exceptions import OutOfMemoryError
+
+    for error in errors:
+        if isinstance(error, RovebenchError):
+            return str(error)
+        # Ray Train wraps what Ray itself reports, such as its memory monitor's kills.
+        if isinstance(getattr(error, "health_check_failure", error), OutOfMemoryError):
+            return out_of_memory(config, trial)
+    return None
+
+
+def last_words(errors: Iterable[BaseException], attempts: int) -> str:
+    """Describe a failure that came back at every attempt."""
+    error = next(iter(errors))
+    if hasattr(error, "health_check_failure"):
+        return (
+            f"A worker died in each of {attempts} attempts. The usual cause is the system ending a "
+            "process for lack of memory: run the same command with a small --chunk-size."
+        )
+    return f"{type(error).__name__}: {error}".strip()

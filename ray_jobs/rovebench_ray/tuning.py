@@ -1,0 +1,137 @@
+"""Running a schedule on Ray Tune."""
+
+import contextlib
+import io
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from types import SimpleNamespace
+from typing import Any
+
+from ray import tune
+from ray.tune.schedulers import ASHAScheduler, FIFOScheduler
+from ray.tune.search import Searcher
+
+from rovebench.tracking.records import Trial, TrialRecord
+from rovebench_ray.job import Job
+from rovebench_ray.schedule import Schedule
+from rovebench_ray.trial import run_trial
+
+OnPoint = Callable[[Trial, Mapping[str, float]], None]
+
+# The process that drives a trial asks for no CPU, or it could starve its own workers of them.
+_DRIVER_RESOURCES = {"memory": 2**28}
+_REDUCTION = 3
+
+
+class _Unsaved:
+    """Tune pickles its parts in order to resume; a sweep resumes from its own folder."""
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return object, ()
+
+    def save(self, checkpoint_path: str) -> None:
+        pass
+
+
+class _Halving(_Unsaved, FIFOScheduler):
+    """ASHA among the search trials of each loss apart, so that no loss stops another's."""
+
+    def __init__(self, job: Job) -> None:
+        super().__init__()
+        self.stopped: set[str] = set()
+        self._epochs = epochs = job.config.epochs
+        self._protocol = job.protocol
+        self._by_loss: dict[str | None, ASHAScheduler] = defaultdict(
+            lambda: ASHAScheduler(
+                "epoch",
+                "score",
+                "max",
+                max_t=epochs,
+                grace_period=max(1, epochs // _REDUCTION**2),
+                reduction_factor=_REDUCTION,
+            )
+        )
+
+    def judge(self, trial: Trial, point: Mapping[str, float]) -> str:
+        epoch = point["epoch"]
+        if trial.stage != "search" or not 0 < epoch < self._epochs:
+            return self.CONTINUE
+        halving: Any = self._by_loss[trial.recipe.loss]
+        handle = SimpleNamespace(trial_id=trial.id)
+        halving.on_trial_add(None, handle)
+        score = point[f"val_{trial.recipe.selection_score(self._protocol)}"]
+        return halving.on_trial_result(None, handle, {"epoch": epoch, "score": score})
+
+    def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
+        if "epoch" not in result:
+            return self.CONTINUE
+        ours = Trial.model_validate_json(trial.config["trial"])
+        if (decision := self.judge(ours, result)) == self.STOP:
+            self.stopped.add(ours.id)
+        return decision
+
+
+class _FromSchedule(_Unsaved, Searcher):
+    """Hands Tune the schedule's trials, and the schedule their records."""
+
+    def __init__(self, job: Job, schedule: Schedule, halving: _Halving, on_point: OnPoint) -> None:
+        super().__init__()
+        self._job, self._schedule, self._halving, self._on_point = job, schedule, halving, on_point
+        self._running: dict[str, Trial] = {}
+        self._curves: dict[str, dict[float, dict[str, float]]] = defaultdict(dict)
+
+    def suggest(self, trial_id: str) -> Any:
+        if len(self._running) >= self._job.allotment.concurrent_trials:
+            return None
+        if (trial := self._schedule.next_trial()) is None:
+            return None if self._schedule.has_work() else Searcher.FINISHED
+        self._running[trial_id] = trial
+        return {"trial": trial.model_dump_json()}
+
+    def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
+        if "epoch" in result and result["epoch"] not in self._curves[trial_id]:
+            ours = ("epoch", "step", "images_per_second", "train_", "val_", "test_")
+            point = {name: value for name, value in result.items() if name.startswith(ours)}
+            self._curves[trial_id][point["epoch"]] = point
+            self._on_point(self._running[trial_id], point)
+
+    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
+        folder = self._job.folder
+        self.on_trial_result(trial_id, result or {})
+        trial, curves = self._running.pop(trial_id), list(self._curves.pop(trial_id, {}).values())
+        if trial.id in self._halving.stopped:
+            record: TrialRecord | None = TrialRecord(trial=trial, status="stopped", curves=curves)
+        else:
+            record = folder.record_of(trial)
+        if record is None or record.status == "trained":
+            lost = "The process that drove the trial was lost. Run the same command again."
+            record = (record or TrialRecord(trial=trial, status="failed")).failed(lost)
+        folder.save_record(record)
+        self._schedule.complete(record)
+
+
+def run_schedule(job: Job, schedule: Schedule, on_point: OnPoint) -> None:
+    halving = _Halving(job)
+    for record in schedule.records.values():  # so that a continued search is as strict as before
+        for point in record.curves:
+            halving.judge(record.trial, point)
+    early_stopping = job.config.early_stopping
+    # Even when told to be silent, Tune prints about its scratch folder to standard output.
+    with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(io.StringIO()):
+        tune.Tuner(
+            tune.with_resources(tune.with_parameters(run_trial, job=job), _DRIVER_RESOURCES),
+            tune_config=tune.TuneConfig(
+                search_alg=_FromSchedule(job, schedule, halving, on_point),
+                scheduler=halving if early_stopping else None,
+                num_samples=-1,
+                # A stopped trial's workers end only with the process that drove them.
+                reuse_actors=not early_stopping,
+            ),
+            run_config=tune.RunConfig(
+                name="sweep",
+                storage_path=scratch,
+                verbose=0,
+                failure_config=tune.FailureConfig(max_failures=2),
+            ),
+        ).fit()

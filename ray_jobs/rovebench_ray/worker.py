@@ -1,0 +1,95 @@
+"""What each Ray Train worker runs."""
+
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import ray
+import torch
+from ray import train
+
+from rovebench.embeddings import Embeddings, write_embeddings
+from rovebench.errors import RovebenchError
+from rovebench.learning.hardware import default_device, is_out_of_memory, uses_bf16
+from rovebench.learning.model import save_model
+from rovebench.learning.training import Task, Training
+from rovebench.learning.workers import Workers
+from rovebench.scores.clustering import nmi
+from rovebench.scores.retrieval import retrieval_scores
+from rovebench.storage import is_remote, local_copy
+from rovebench.tracking.records import Trial, TrialRecord
+from rovebench_ray.failures import out_of_memory
+from rovebench_ray.job import Job
+
+_STATE_FILE = "state.pt"
+
+
+def train_trial(job: Job, trial: Trial) -> None:
+    torch.set_num_threads(job.allotment.threads)
+    try:
+        _train(job, trial)
+    except (RuntimeError, MemoryError) as error:
+        if is_out_of_memory(error):
+            raise RovebenchError(out_of_memory(job.config, trial)) from error
+        raise
+
+
+def _train(job: Job, trial: Trial) -> None:
+    started = time.perf_counter()
+    config, dataset, protocol = job.config, job.dataset, job.protocol
+    if is_remote(config.data):
+        dataset = replace(dataset, root=local_copy(config.data))
+
+    def score(embeddings: Embeddings) -> dict[str, float]:
+        vectors, labels = embeddings.vectors, embeddings.labels
+        found = retrieval_scores(vectors, labels)
+        scores = {name: found[name] for name in ("recall_at_1", "map_at_r")}
+        if protocol.best_epoch == "each_split":  # the paper reports the best NMI of any epoch
+            species = len(dataset.species)
+            scores["nmi"] = nmi(vectors, labels, protocol=protocol, dataset_species=species)
+        return scores
+
+    task = Task(dataset, ray.get(job.backbone), trial.recipe, protocol, trial.seed, trial.splits)
+    training = Training(task, config.execution, score)
+    if checkpoint := train.get_checkpoint():
+        with checkpoint.as_directory() as folder:
+            training.restore(Path(folder, _STATE_FILE))
+    resumed_epochs = max(0, len(training.curves) - 1)
+
+    workers, saved = Workers.current(), time.perf_counter()
+    for point in training.epochs():
+        due = time.perf_counter() - saved >= config.checkpoint_seconds
+        if workers.rank == 0 and due and 0 < point["epoch"] < trial.recipe.epochs:
+            with tempfile.TemporaryDirectory() as folder:
+                training.save(Path(folder, _STATE_FILE))
+                train.report(point, train.Checkpoint.from_directory(folder))
+            saved = time.perf_counter()
+        else:
+            train.report(point)
+    embeddings = training.finish()
+    if workers.rank > 0:
+        return
+
+    with tempfile.TemporaryDirectory() as folder:
+        save_model(training.model, Path(folder, "model.safetensors"))
+        for split, values in embeddings.items():
+            write_embeddings(values, Path(folder, f"{split}.npz"))
+        job.folder.files_of(trial).upload(Path(folder))
+    device = default_device()
+    machine: dict[str, str | int] = {
+        "device": torch.cuda.get_device_name() if device.type == "cuda" else "cpu",
+        "precision": "bf16" if uses_bf16(config.precision, device) else "fp32",
+        "workers": workers.count,
+        "threads": job.allotment.threads,
+        "resumed_after_epoch": resumed_epochs,
+    }
+    record = TrialRecord(
+        trial=trial,
+        status="trained",
+        curves=training.curves,
+        chosen_epochs=training.chosen_epochs,
+        machine=machine,
+        seconds={"training": time.perf_counter() - started},
+    )
+    job.folder.save_record(record)

@@ -1,0 +1,30 @@
+"""What every loss is given, and what it must provide."""
+
+from dataclasses import dataclass
+
+from torch import Tensor, nn
+
+
+@dataclass(frozen=True)
+class LossContext:
+    """The facts of a trial that a loss may need."""
+
+    classes: int  # labels run from 0 to classes - 1
+    embedding_size: int
+    as_run: bool = False  # keep the faults of the paper's code
+
+
+class Loss(nn.Module):
+    """Maps a batch of raw embeddings and their labels to one number.
+
+    Parameters are trained at their own rate. Random draws come from torch's generator, which the
+    trainer seeds alike on every worker before each step.
+    """
+
+    unit_length: bool = True  # whether embeddings are L2-normalised for scoring
+
+    def __init__(self, context: LossContext) -> None:
+        super().__init__()
+
+    def forward(self, embeddings: Tensor, labels: Tensor) -> Tensor:
+        raise NotImplementedError

@@ -1,0 +1,29 @@
+"""Class-balanced batches: two photos of each species drawn."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class BalancedSampler:
+    def __init__(self, labels: Sequence[int], *, with_replacement: bool) -> None:
+        order = np.argsort(labels, kind="stable")
+        self._photos = np.split(
+            order, np.unique(np.asarray(labels)[order], return_index=True)[1][1:]
+        )
+        self._with_replacement = with_replacement
+
+    def draw(self, batch_size: int, rng: np.random.Generator) -> NDArray[np.int64]:
+        """Return positions in `labels`. Items 2i and 2i+1 are of one species, drawn uniformly."""
+        species = rng.integers(len(self._photos), size=batch_size // 2).repeat(2)
+        batch = np.empty(len(species), dtype=np.int64)
+        for label, count in zip(*np.unique(species, return_counts=True), strict=True):
+            photos = self._photos[label]
+            if self._with_replacement:
+                batch[species == label] = rng.choice(photos, count)
+            else:
+                # A photo comes twice only once its species has run out of others.
+                distinct = rng.choice(photos, min(count, len(photos)), replace=False)
+                batch[species == label] = np.resize(distinct, count)
+        return batch

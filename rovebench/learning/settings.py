@@ -1,0 +1,42 @@
+"""What a trial trains, and how a machine carries that out."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from rovebench.protocols import Protocol
+
+Precision = Literal["auto", "fp32", "bf16"]
+SelectionScore = Literal["map_at_r", "recall_at_1"]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Everything that defines a method, apart from its seed. The defaults are the paper's."""
+
+    loss: str | None = "multisimilarity"  # None: the backbone's own features, untrained
+    backbone: str = "resnet50"
+    pretrained: bool = True
+    image_size: int = 224
+    embedding_size: int = 128
+    epochs: int = 150
+    batch_size: int = 112
+    learning_rate: float = 1e-5
+    loss_learning_rate: float = 5e-4
+    weight_decay: float = 4e-4
+    accumulate: int = 1  # mine each batch in this many separate parts, and sum their gradients
+    select_by: SelectionScore = "map_at_r"
+
+    def steps_per_epoch(self, training_photos: int) -> int:
+        return max(1, training_photos // self.batch_size)
+
+    def selection_score(self, protocol: Protocol) -> SelectionScore:
+        return "recall_at_1" if protocol.best_epoch == "each_split" else self.select_by
+
+
+@dataclass(frozen=True)
+class Execution:
+    """Choices that change speed and memory, and results only through rounding."""
+
+    precision: Precision = "auto"
+    chunk_size: int | None = None  # the most photos that a worker holds activations for
+    compile: bool = False

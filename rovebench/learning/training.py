@@ -1,0 +1,187 @@
+"""A whole trial: epochs, the curves, the choice of an epoch, and resuming."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from rovebench.data.dataset import Dataset, Split
+from rovebench.embeddings import Embeddings
+from rovebench.errors import RovebenchError
+from rovebench.learning.backbones import Backbone
+from rovebench.learning.embedding import Embedder, labelled
+from rovebench.learning.hardware import default_device
+from rovebench.learning.learner import Learner
+from rovebench.learning.losses import loss_class
+from rovebench.learning.losses.base import LossContext
+from rovebench.learning.model import EmbeddingModel, ModelCard
+from rovebench.learning.photo_cache import photo_cache
+from rovebench.learning.settings import Execution, Recipe
+from rovebench.learning.workers import Workers
+from rovebench.protocols import Protocol
+
+Scorer = Callable[[Embeddings], dict[str, float]]
+
+_STATE_VERSION = 1
+_PROBE_PHOTOS = 512  # training photos that are scored, to show that the loss learns at all
+_PROBES = 5  # times that they are scored, besides before the first step
+
+
+@dataclass(frozen=True)
+class Task:
+    """What to train, and on what."""
+
+    dataset: Dataset
+    backbone: Backbone
+    recipe: Recipe
+    protocol: Protocol
+    seed: int
+    splits: tuple[Split, ...] = ("val", "test")  # a search leaves out test
+
+
+class Training:
+    def __init__(self, task: Task, execution: Execution, score: Scorer) -> None:
+        dataset, recipe, protocol = task.dataset, task.recipe, task.protocol
+        self._task, self._score = task, score
+        self.curves: list[dict[str, float]] = []  # one entry an epoch, from before the first step
+        self.chosen_epochs: dict[Split, int] = {}
+        self._chosen_vectors: dict[Split, torch.Tensor] = {}
+        self._chosen_weights: dict[str, torch.Tensor] = {}
+        self._photos = {split: dataset.photos_of(split) for split in ("train", *task.splits)}
+        self._caches = {
+            split: photo_cache(dataset.root, photos, recipe.image_size, protocol.evaluation_view)
+            for split, photos in self._photos.items()
+        }
+        self._steps = recipe.steps_per_epoch(len(self._photos["train"]))
+
+        torch.manual_seed(task.seed)
+        card = ModelCard(task.backbone.architecture, recipe.image_size, protocol.evaluation_view)
+        loss_type = loss_class(recipe.loss) if recipe.loss else None
+        if loss_type:
+            card = replace(
+                card, embedding_size=recipe.embedding_size, unit_length=loss_type.unit_length
+            )
+        self.model = EmbeddingModel(task.backbone.build(), card)
+        self._embedder = Embedder(self.model, execution, default_device(), Workers.current())
+        if not loss_type:
+            return
+        classes = dataset.species if protocol.losses_as_run else dataset.splits["train"]
+        label_of = {species: label for label, species in enumerate(classes)}
+        self._learner = Learner(
+            self._embedder,
+            loss_type(LossContext(len(classes), recipe.embedding_size, protocol.losses_as_run)),
+            self._caches["train"],
+            [label_of[photo.species] for photo in self._photos["train"]],
+            recipe=recipe,
+            seed=task.seed,
+            flip=dataset.flip,
+            draw_with_replacement=protocol.draw_with_replacement,
+        )
+
+    def epochs(self) -> Iterator[dict[str, float]]:
+        """Run the epochs that remain, and yield the point that each adds to the curves."""
+        recipe = self._task.recipe
+        if recipe.loss is None:
+            return
+        each_split = self._task.protocol.best_epoch == "each_split"
+        watched: Sequence[Split] = self._task.splits if each_split else ("val",)
+        for epoch in range(len(self.curves), recipe.epochs + 1):
+            point: dict[str, float] = {"epoch": epoch, "step": epoch * self._steps}
+            if epoch > 0:
+                point |= self._train_epoch(epoch)
+            if epoch % math.ceil(recipe.epochs / _PROBES) == 0 or epoch == recipe.epochs:
+                point |= self._scores("train", self._embed("train", self._probe()))
+            for split in watched:
+                embeddings = self._embed(split)
+                point |= self._scores(split, embeddings)
+                if epoch > 0:
+                    self._keep_if_best(split, point, embeddings)
+            self.curves.append(point)
+            yield point
+
+    def finish(self) -> dict[Split, Embeddings]:
+        """Put the chosen weights into the model, and return the embeddings to be scored."""
+        if self._chosen_weights:
+            self.model.load_state_dict(self._chosen_weights)
+        return {
+            split: labelled(self._chosen_vectors[split].numpy(), self._photos[split])
+            if split in self._chosen_vectors
+            else self._embed(split)
+            for split in self._task.splits
+        }
+
+    def save(self, path: Path) -> None:
+        state = {
+            "format_version": _STATE_VERSION,
+            "parts": [part.state_dict() for part in self._stateful_parts()],
+            "curves": self.curves,
+            "chosen": (self.chosen_epochs, self._chosen_vectors, self._chosen_weights),
+        }
+        torch.save(state, path)
+
+    def restore(self, path: Path) -> None:
+        state = torch.load(path, map_location="cpu", weights_only=True)
+        if state["format_version"] != _STATE_VERSION:
+            raise RovebenchError("A newer rovebench began this trial. Upgrade to finish it.")
+        for part, saved in zip(self._stateful_parts(), state["parts"], strict=True):
+            part.load_state_dict(saved)
+        self.curves = state["curves"]
+        self.chosen_epochs, self._chosen_vectors, self._chosen_weights = state["chosen"]
+
+    def _stateful_parts(self) -> tuple[Any, ...]:
+        return self.model, self._learner.loss, self._learner.optimiser
+
+    def _train_epoch(self, epoch: int) -> dict[str, float]:
+        started = time.perf_counter()
+        steps = range((epoch - 1) * self._steps, epoch * self._steps)
+        loss = torch.stack([self._learner.step(step) for step in steps]).mean().item()
+        if not math.isfinite(loss):
+            raise self._diverged(f"The loss became {loss} in epoch {epoch}")
+        images = self._steps * self._task.recipe.batch_size
+        return {"train_loss": loss, "images_per_second": images / (time.perf_counter() - started)}
+
+    def _diverged(self, symptom: str) -> RovebenchError:
+        return RovebenchError(
+            f"{symptom}. Try a --learning-rate below {self._task.recipe.learning_rate:g}, "
+            "or --precision fp32."
+        )
+
+    def _probe(self) -> NDArray[np.int64]:
+        """Choose the training photos to score: of a large set, 16 each of some species."""
+        species = np.array([photo.species for photo in self._photos["train"]])
+        if len(species) <= _PROBE_PHOTOS:
+            return np.arange(len(species))
+        names = np.random.default_rng(0).permutation(np.unique(species))[:_PROBE_PHOTOS]
+        rows = np.concatenate([np.flatnonzero(species == name)[:16] for name in names])
+        return rows[:_PROBE_PHOTOS]
+
+    def _embed(self, split: Split, rows: NDArray[np.int64] | None = None) -> Embeddings:
+        views = self._caches[split].views
+        wanted = np.arange(len(views)) if rows is None else rows
+        vectors = self._embedder.embed(lambda part: views[wanted[part]], len(wanted))
+        if not np.isfinite(vectors).all():
+            raise self._diverged(
+                f"The embeddings became NaN or infinite in epoch {len(self.curves)}"
+            )
+        return labelled(vectors, [self._photos[split][row] for row in wanted])
+
+    def _scores(self, split: Split, embeddings: Embeddings) -> dict[str, float]:
+        scores = self._embedder.workers.from_first(lambda: self._score(embeddings))
+        return {f"{split}_{name}": float(value) for name, value in scores.items()}
+
+    def _keep_if_best(self, split: Split, point: dict[str, float], embeddings: Embeddings) -> None:
+        score = f"{split}_{self._task.recipe.selection_score(self._task.protocol)}"
+        best = self.chosen_epochs.get(split)
+        if best is not None and point[score] <= self.curves[best][score]:
+            return
+        self.chosen_epochs[split] = int(point["epoch"])
+        self._chosen_vectors[split] = torch.from_numpy(embeddings.vectors)
+        if split == "val":
+            weights = self.model.state_dict()
+            self._chosen_weights = {name: value.clone() for name, value in weights.items()}

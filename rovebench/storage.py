@@ -1,0 +1,97 @@
+"""A folder on a disk or on S3."""
+
+import hashlib
+import os
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from pyarrow import fs
+
+from rovebench.cache import cached
+from rovebench.errors import InputError
+
+
+def is_remote(location: str) -> bool:
+    return location.lower().startswith("s3://")
+
+
+class Storage:
+    def __init__(self, location: str) -> None:
+        self.remote = is_remote(location)
+        self.root = (
+            location[len("s3://") :].strip("/") if self.remote else str(Path(location).absolute())
+        )
+
+    def __str__(self) -> str:
+        return f"s3://{self.root}" if self.remote else self.root
+
+    def __truediv__(self, name: str) -> "Storage":
+        return Storage(f"{self}/{name}")
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return Storage, (str(self),)  # each machine connects with its own settings
+
+    @cached_property
+    def filesystem(self) -> fs.FileSystem:
+        if not self.remote:
+            return fs.LocalFileSystem()
+        variable = os.environ.get
+        endpoint = (
+            variable("AWS_ENDPOINT_URL_S3")
+            or variable("AWS_ENDPOINT_URL")
+            or variable("MLFLOW_S3_ENDPOINT_URL")
+        )
+        # Without a region, the client asks AWS and the cloud's metadata service for one.
+        region = variable("AWS_REGION") or variable("AWS_DEFAULT_REGION") or "us-east-1"
+        return fs.S3FileSystem(endpoint_override=endpoint, region=region)
+
+    def exists(self) -> bool:
+        return self.filesystem.get_file_info(self.root).type != fs.FileType.NotFound
+
+    def read(self) -> bytes:
+        with self.filesystem.open_input_stream(self.root, compression=None) as file:
+            return file.read()
+
+    def write(self, content: bytes) -> None:
+        """Write the whole file or, if interrupted, nothing."""
+        target = self.root if self.remote else f"{self.root}.partial"
+        if not self.remote:
+            Path(target).parent.mkdir(parents=True, exist_ok=True)
+        with self.filesystem.open_output_stream(target, compression=None) as file:
+            file.write(content)
+        if not self.remote:
+            Path(target).replace(self.root)
+
+    def remove(self) -> None:
+        if self.exists():
+            self.filesystem.delete_dir(self.root)
+
+    def files(self) -> dict[str, fs.FileInfo]:
+        """Return the files below this folder, by their relative paths."""
+        found = self.filesystem.get_file_info(fs.FileSelector(self.root, True, recursive=True))
+        return {info.path[len(self.root) + 1 :]: info for info in found if info.is_file}
+
+    def upload(self, folder: Path) -> None:
+        for path in sorted(folder.rglob("*")):
+            if path.is_file():
+                (self / path.relative_to(folder).as_posix()).write(path.read_bytes())
+
+    def download(self, folder: Path) -> None:
+        for name in self.files():
+            if ".." in PurePosixPath(name).parts or name.startswith("/"):
+                raise InputError(f"The path of {self / name} leads out of its folder. Rename it.")
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        fs.copy_files(self.root, str(folder), source_filesystem=self.filesystem)
+
+
+def local_copy(location: str) -> Path:
+    """Return a local path as it is, and for a folder on S3 a cached copy of its present state."""
+    if not is_remote(location):
+        return Path(location)
+    source = Storage(location)
+    files = sorted((name, info.size, info.mtime_ns) for name, info in source.files().items())
+    if not files:
+        raise InputError(f"There are no files under {location}. Give the dataset's folder.")
+    state = hashlib.sha256(repr((location, files)).encode()).hexdigest()[:32]
+    name = PurePosixPath(source.root).name
+    return cached(f"datasets/{state}", lambda folder: source.download(folder / name)) / name

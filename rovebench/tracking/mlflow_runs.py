@@ -1,0 +1,191 @@
+"""A sweep in MLflow: a parent run, and a child run for each trial."""
+
+import logging
+import os
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+# MLflow reads these when it is imported.
+os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+os.environ.setdefault("MLFLOW_MODEL_CATALOG_URI", "")
+os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
+os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param, Run, RunTag
+
+from rovebench.errors import RovebenchError
+from rovebench.storage import Storage
+from rovebench.tracking.records import Trial, TrialRecord
+
+logger = logging.getLogger(__name__)
+
+_STATUS = {"finished": "FINISHED", "stopped": "KILLED", "failed": "FAILED"}
+
+
+def tracking_uri(out: Path) -> str:
+    return (
+        os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{quote(str(out.absolute()))}/mlflow.db"
+    )
+
+
+def _params(values: Mapping[str, Any]) -> list[Param]:
+    def text(value: Any) -> str:
+        return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+
+    return [Param(name, text(value)) for name, value in values.items() if value is not None]
+
+
+def _metrics(prefix: str, values: Mapping[str, float], step: int = 0) -> list[Metric]:
+    now = int(1000 * time.time())
+    return [Metric(f"{prefix}/{name}", value, now, step) for name, value in values.items()]
+
+
+class Tracker:
+    """Only the sweep's own process writes, so that SQLite serves even for a cluster's trials.
+
+    Runs are found by their tags, so a sweep that is continued goes on in the same runs.
+    """
+
+    def __init__(
+        self,
+        out: Path,
+        storage: Storage,
+        *,
+        sweep_id: str,
+        settings: Mapping[str, Any],
+        provenance: Mapping[str, Any],
+        versions: Mapping[str, str],
+    ) -> None:
+        self._uri = tracking_uri(out)
+        self._provenance = provenance
+        self._tags = {"rovebench.sweep": sweep_id} | {
+            f"version.{n}": v for n, v in versions.items()
+        }
+        self._logged_steps: dict[str, set[int]] = {}
+        self._unreachable = False
+        try:
+            self._client = MlflowClient(self._uri)
+            self._experiment = self._find_experiment(storage)
+            self._runs = {run.data.tags.get("rovebench.trial"): run for run in self._find_runs()}
+            if None not in self._runs:
+                self._runs[None] = self._client.create_run(
+                    self._experiment, tags=self._tags, run_name=out.absolute().name
+                )
+            self._parent = self._runs[None].info.run_id
+            self._client.update_run(self._parent, "RUNNING")
+            self._client.log_batch(self._parent, params=_params({**settings, **provenance}))
+        except Exception as error:  # each kind of store has its own errors
+            raise RovebenchError(
+                f"Cannot use the MLflow store: {error}\nCheck MLFLOW_TRACKING_URI, or unset it to "
+                "use a file in the sweep's folder."
+            ) from error
+
+    def log_point(self, trial: Trial, point: Mapping[str, float]) -> None:
+        with self._tolerating_failure():
+            if not self._unreachable:  # each attempt would hold up all trials, for minutes
+                self._log_points(self._start(trial), [point])
+
+    def log_record(self, record: TrialRecord, files: Storage) -> None:
+        """Log all that is not yet there of an ended trial."""
+        run = self._runs.get(record.trial.id)
+        logged = run and run.data.tags.get("rovebench.logged") == record.status != "failed"
+        if self._unreachable or logged:
+            return
+        with self._tolerating_failure(), tempfile.TemporaryDirectory() as folder:
+            run_id = self._start(record.trial)
+            self._log_points(run_id, record.curves)
+            metrics = _metrics("seconds", record.seconds)
+            for split, scores in record.scores.items():
+                metrics += _metrics(split, scores)
+            if "val" in record.chosen_epochs:
+                metrics += _metrics("val", {"chosen_epoch": record.chosen_epochs["val"]})
+            tags = {f"machine.{name}": value for name, value in record.machine.items()}
+            tags |= {f"{split}.converged": str(value) for split, value in record.converged.items()}
+            tags["mlflow.note.content"] = (record.error or "")[:4000]
+            self._client.log_batch(
+                run_id, metrics, tags=[RunTag(n, str(v)) for n, v in tags.items()]
+            )
+            if files.remote:
+                files.download(Path(folder))
+            self._client.log_artifacts(run_id, folder if files.remote else files.root)
+            self._client.set_terminated(run_id, _STATUS[record.status])
+            self._client.set_tag(run_id, "rovebench.logged", record.status)
+
+    def finish(self, files: Sequence[Path], scores: Mapping[str, Mapping[str, float]]) -> None:
+        """End the parent run, with the report and each method's mean scores."""
+        with self._tolerating_failure():
+            if self._unreachable:
+                return
+            for file in files:
+                self._client.log_artifact(self._parent, str(file))
+            if not self._client.get_run(self._parent).data.metrics:
+                for method, means in scores.items():
+                    self._client.log_batch(self._parent, _metrics(method, means))
+            self._client.set_terminated(self._parent, "FINISHED")
+
+    def abandon(self) -> None:
+        """Mark the runs that are under way as killed."""
+        with self._tolerating_failure():
+            for run in [] if self._unreachable else self._find_runs():
+                if run.info.status == "RUNNING":
+                    self._client.set_terminated(run.info.run_id, "KILLED")
+
+    @contextmanager
+    def _tolerating_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # a store that is down must not cost a finished trial
+            self._unreachable = True
+            logger.warning(
+                "MLflow failed: %s\nThe sweep goes on without it. Afterwards, run the same command "
+                "again to log what is missing.",
+                error,
+            )
+
+    def _find_experiment(self, storage: Storage) -> str:
+        name = os.environ.get("MLFLOW_EXPERIMENT_NAME", "rovebench")
+        if experiment := self._client.get_experiment_by_name(name):
+            return experiment.experiment_id
+        # A server decides for itself where artifacts go.
+        artifacts = None if self._uri.startswith("http") else str(storage / "mlartifacts")
+        return self._client.create_experiment(name, artifacts)
+
+    def _find_runs(self) -> list[Run]:
+        query = f"tags.`rovebench.sweep` = '{self._tags['rovebench.sweep']}'"
+        page = self._client.search_runs([self._experiment], query)
+        runs = list(page)
+        while page.token:
+            page = self._client.search_runs([self._experiment], query, page_token=page.token)
+            runs += page
+        return runs
+
+    def _start(self, trial: Trial) -> str:
+        if trial.id not in self._runs:
+            tags = {**self._tags, "rovebench.trial": trial.id, "mlflow.parentRunId": self._parent}
+            self._runs[trial.id] = self._client.create_run(
+                self._experiment, tags=tags, run_name=trial.label
+            )
+        run_id = self._runs[trial.id].info.run_id
+        if run_id not in self._logged_steps:
+            self._client.update_run(run_id, "RUNNING")
+            names = {"method": trial.method, "seed": trial.seed, "stage": trial.stage}
+            params = {"loss": "none", **trial.settings, **names, **self._provenance}
+            self._client.log_batch(run_id, params=_params(params))
+            history = self._client.get_metric_history(run_id, "curves/epoch")
+            self._logged_steps[run_id] = {metric.step for metric in history}
+        return run_id
+
+    def _log_points(self, run_id: str, points: Sequence[Mapping[str, float]]) -> None:
+        # A resumed trial repeats the epochs since its checkpoint.
+        for point in points:
+            values = dict(point)
+            if (step := int(values.pop("step"))) not in self._logged_steps[run_id]:
+                self._client.log_batch(run_id, _metrics("curves", values, step))
+                self._logged_steps[run_id].add(step)

@@ -1,0 +1,104 @@
+"""What a sweep keeps of each trial. See docs/sweeps.md for the layout."""
+
+import hashlib
+import json
+from dataclasses import asdict
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from rovebench.data.dataset import Split
+from rovebench.errors import InputError
+from rovebench.learning.settings import Recipe
+from rovebench.protocols import Protocol
+from rovebench.storage import Storage
+
+Stage = Literal["search", "final", "control"]
+UNTRAINED = "untrained backbone"
+
+
+class Stored(BaseModel):
+    """A JSON file of a sweep."""
+
+    format_version: Literal[1] = 1
+
+    @classmethod
+    def load(cls, file: Storage) -> Self | None:
+        if not file.exists():
+            return None
+        try:
+            return cls.model_validate_json(file.read())
+        except ValidationError as error:
+            problem = error.errors()[0]
+            if problem["loc"] == ("format_version",):
+                raise InputError(f"A newer rovebench wrote {file}. Upgrade to read it.") from None
+            raise InputError(
+                f"{file} is damaged or not rovebench's ({problem['msg']}). Restore it, or use "
+                "another --out."
+            ) from None
+
+    def save(self, file: Storage) -> None:
+        file.write(self.model_dump_json(indent=1).encode())
+
+
+class Trial(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    recipe: Recipe
+    weights: str  # the origin of the backbone's weights
+    seed: int
+    stage: Stage
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        settings = {**asdict(self.recipe), "weights": self.weights}
+        if self.recipe.loss is None:
+            return {name: settings[name] for name in ("backbone", "weights", "image_size")}
+        return settings
+
+    @property
+    def method(self) -> str:
+        """A name for all the settings but the seed."""
+        digest = hashlib.sha256(json.dumps(self.settings, sort_keys=True).encode()).hexdigest()
+        return f"{self.recipe.loss or 'untrained'}-{self.recipe.backbone}-{digest[:8]}"
+
+    @property
+    def id(self) -> str:
+        return f"{self.method}-seed{self.seed}"
+
+    @property
+    def label(self) -> str:
+        if self.recipe.loss is None:
+            return UNTRAINED
+        search = f" search {self.method[-8:]}" if self.stage == "search" else ""
+        return f"{self.recipe.loss}{search} seed {self.seed}"
+
+    @property
+    def splits(self) -> tuple[Split, ...]:
+        return ("val",) if self.stage == "search" else ("val", "test")
+
+
+class TrialRecord(Stored):
+    trial: Trial
+    # A trial is "trained" until its scores are in; a search may leave a poor one "stopped".
+    status: Literal["trained", "finished", "stopped", "failed"]
+    error: str | None = None
+    curves: list[dict[str, float]] = []
+    chosen_epochs: dict[Split, int] = {}
+    scores: dict[Split, dict[str, float]] = {}
+    converged: dict[Split, bool] = {}
+    machine: dict[str, str | int] = {}
+    seconds: dict[str, float] = {}
+
+    @property
+    def trained(self) -> bool:
+        """Whether the model and its embeddings are stored, even if scoring them failed."""
+        return "training" in self.seconds
+
+    def validation_score(self, protocol: Protocol) -> float:
+        """Return the score that its epoch was chosen by, which is what a search compares."""
+        name = f"val_{self.trial.recipe.selection_score(protocol)}"
+        return max(point[name] for point in self.curves if point["epoch"] > 0)
+
+    def failed(self, error: str) -> "TrialRecord":
+        return self.model_copy(update={"status": "failed", "error": error})

@@ -1,0 +1,73 @@
+"""Where a sweep keeps its state, and the guard against mixing two sweeps."""
+
+import uuid
+from typing import Any
+
+from rovebench.errors import InputError
+from rovebench.storage import Storage
+from rovebench.tracking.records import Stored, Trial, TrialRecord
+
+Hyperparameters = dict[str, int | float]
+
+
+class SweepState(Stored):
+    id: str
+    identity: dict[str, Any]
+    candidates: dict[str, list[Hyperparameters]]  # of each loss, in the order proposed
+    winners: dict[str, Hyperparameters]
+
+
+class SweepFolder:
+    def __init__(self, storage: Storage) -> None:
+        self.storage = storage
+        self._state_file = storage / "sweep.json"
+
+    def stored_state(self, identity: dict[str, Any]) -> SweepState | None:
+        """Return the sweep that is here, if any, and refuse one with other settings."""
+        state = SweepState.load(self._state_file)
+        if state is None:
+            if taken := [n for n in ("results.json", "report.html") if (self.storage / n).exists()]:
+                raise InputError(f"{self.storage} already holds a {taken[0]}. Use another --out.")
+            return None
+        changes = "".join(
+            f"\n  {name}: was {before}, is now {identity.get(name)}"
+            for name, before in state.identity.items()
+            if before != identity.get(name)
+        )
+        if changes:
+            raise InputError(
+                f"{self.storage} holds a sweep with other settings:{changes}\n"
+                "Go back to those settings to finish it, or use another folder."
+            )
+        return state
+
+    def save_state(self, state: SweepState) -> None:
+        state.save(self._state_file)
+
+    def files_of(self, trial: Trial) -> Storage:
+        return self.storage / "trials" / trial.id
+
+    def record_of(self, trial: Trial) -> TrialRecord | None:
+        return TrialRecord.load(self.files_of(trial) / "trial.json")
+
+    def save_record(self, record: TrialRecord) -> None:
+        record.save(self.files_of(record.trial) / "trial.json")
+
+    @property
+    def checkpoints(self) -> Storage:
+        """Ray Train's folder, with a sub-folder for each unfinished trial."""
+        return self.storage / "checkpoints"
+
+
+def open_sweep(folders: list[SweepFolder], identity: dict[str, Any]) -> SweepState:
+    """Continue the sweep that the first folder holds, or begin one. The others mirror its name."""
+    first, *others = [folder.stored_state(identity) for folder in folders]
+    if first is None and any(others):
+        raise InputError(
+            f"{folders[-1].storage} belongs to a sweep whose trials are not in "
+            f"{folders[0].storage}. Give the --storage that it was begun with, or another --out."
+        )
+    state = first or SweepState(id=uuid.uuid4().hex, identity=identity, candidates={}, winners={})
+    for folder in folders:
+        folder.save_state(state)
+    return state
