@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rovebench.data.dataset import Split
+from rovebench.data.images import HEIF_SUFFIXES, RAW_SUFFIXES
+from rovebench.data.names import genus_of, name_key
 from rovebench.data.problems import Problems
 from rovebench.errors import listing
 
@@ -17,11 +19,12 @@ SPLIT_NAMES: dict[str, Split] = {
     "test": "test",
     "testing": "test",
 }
-# Camera formats are listed too: a photo that cannot be decoded must be named, not passed over.
+# Some of these cannot be decoded: such a photo must be named, not passed over.
 _PHOTO_SUFFIXES = {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".tif", ".tiff", ".webp", ".bmp", ".gif"),
-    *(".avif", ".heic", ".heif", ".jp2", ".j2k", ".ppm", ".pgm", ".pbm", ".pnm", ".jxl", ".psd"),
-    *(".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2", ".pef"),
+    *(".avif", ".jp2", ".j2k", ".ppm", ".pgm", ".pbm", ".pnm", ".jxl", ".psd"),
+    *HEIF_SUFFIXES,
+    *RAW_SUFFIXES,
 }
 _CLUTTER = frozenset(
     {"thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "__macosx", "@eadir", "$recycle.bin"}
@@ -66,12 +69,19 @@ def find_in_folders(root: Path, problems: Problems) -> list[Entry]:
     else:
         labelled = [(folder, None) for folder in folders]
 
-    entries, empty = [], []
+    entries, empty, groups = [], [], []
     for folder, split in labelled:
         found = walk.photos_under(folder)
         entries += [Entry(photo, folder.rpartition("/")[2], split) for photo in found]
         if not found:
             empty.append(folder)
+        elif _looks_like_a_group(folder, found):
+            groups.append(folder)
+    if groups:
+        problems.warnings.append(
+            f"Each of these folders in {root} is read as one species, but seems to hold several: "
+            f"{listing(groups)}. Move the species' folders up, or list the photos in manifest.csv."
+        )
 
     for names, what in [
         (empty, "Folders without photos"),
@@ -87,6 +97,13 @@ def find_in_folders(root: Path, problems: Problems) -> list[Entry]:
 
 def _split_of(folder: str) -> Split | None:
     return SPLIT_NAMES.get(folder.rpartition("/")[2].lower())
+
+
+def _looks_like_a_group(folder: str, photos: list[str]) -> bool:
+    """Tell whether a folder is a genus that holds species, as in `Apis/Apis mellifera`."""
+    name = name_key(folder.rpartition("/")[2])
+    inner = {photo[len(folder) + 1 :].rpartition("/")[0].partition("/")[0] for photo in photos}
+    return sum(name_key(genus_of(each)) == name for each in inner) > 1
 
 
 def _is_photo(name: str) -> bool:

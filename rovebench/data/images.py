@@ -1,4 +1,7 @@
-"""Decoding a photo in any common format to upright 8-bit sRGB. Needs Pillow and NumPy alone."""
+"""Decoding a photo in any common format to upright 8-bit sRGB.
+
+Importing this needs Pillow and NumPy alone.
+"""
 
 import io
 import threading
@@ -16,6 +19,9 @@ MAX_PIXELS = 200_000_000
 if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 
+# Pillow would take many of these for a TIFF, and quietly decode only the embedded preview.
+RAW_SUFFIXES = (".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2", ".pef")
+HEIF_SUFFIXES = (".heic", ".heif")
 # Left open, Pillow would also try formats that start other programs, such as PostScript.
 _FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF", "JPEG2000", "PPM", "AVIF")
 _TOO_LARGE = f"it has more than {MAX_PIXELS // 10**6} megapixels"
@@ -76,19 +82,20 @@ def _cause_of(error: Exception) -> str:
         return _TOO_LARGE
     if isinstance(error, OSError) and error.strerror:
         return error.strerror.lower()
-    return str(error) or "it is damaged"
+    return str(error).strip() or "it is damaged"
 
 
 def _decode(path: Path, longest_side: int | None) -> Image.Image:
     with path.open("rb") as file:
-        image: Image.Image = Image.open(file, formats=_FORMATS)
+        image: Image.Image = Image.open(file, formats=_formats_for(path))
         if image.width * image.height > MAX_PIXELS:
             raise ValueError(_TOO_LARGE)
         full_short, full_long = sorted(image.size)
         long = min(full_long, longest_side or full_long)
         short = max(1, round(full_short * long / full_long))
-        # A JPEG can be decoded at down to an eighth of its size; twice the target keeps it sharp.
-        image.draft(None, _oriented_like(image, 2 * long, 2 * short))
+        if image.format in ("JPEG", "MPO"):
+            # These decode at down to an eighth of their size; twice the target keeps them sharp.
+            image.draft(None, _oriented_like(image, 2 * long, 2 * short))
 
         with _large_photo if image.width * image.height > _LARGE_PIXELS else nullcontext():
             image.load()
@@ -100,15 +107,25 @@ def _decode(path: Path, longest_side: int | None) -> Image.Image:
             if image.has_transparency_data:
                 image = image.convert("RGBA") if image.mode != "RGBA" else image
                 image = _on_white(image)
-            if image.mode not in ("L", "RGB", "CMYK", "LAB"):
-                image = image.convert("RGB")
-            if image.mode == "LAB" or (image.mode == "CMYK" and not profile):
+            if image.mode not in ("L", "RGB") and not (image.mode == "CMYK" and profile):
                 image = image.convert("RGB")
             if turn is not None:
                 image = image.transpose(turn)
             size = _oriented_like(image, long, short)
             image = image.resize(size, Image.Resampling.BICUBIC, reducing_gap=3.0)
             return _in_srgb(image, profile)
+
+
+def _formats_for(path: Path) -> tuple[str, ...]:
+    suffix = path.suffix.lower()
+    if suffix in RAW_SUFFIXES:
+        raise ValueError("it is a camera's raw file, which must be developed first")
+    if suffix in HEIF_SUFFIXES:
+        import pillow_heif
+
+        pillow_heif.register_heif_opener()
+        return ("HEIF", *_FORMATS)
+    return _FORMATS
 
 
 def _oriented_like(image: Image.Image, long: int, short: int) -> tuple[int, int]:

@@ -12,7 +12,7 @@ from rovebench.errors import InputError, listing
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 _PATH_COLUMNS = ("path", "file_path", "image_path", "file", "file_name", "image", "photo")
-_SPECIES_COLUMNS = ("scientific_name", "species", "species_name", "taxon", "label", "class")
+_SPECIES_COLUMNS = ("species", "species_name", "scientific_name", "taxon", "label")
 _NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"})
 
 
@@ -52,11 +52,12 @@ def read_manifest(path: Path, root: Path, problems: Problems) -> list[Entry]:
     return list(entries.values())
 
 
-def read_taxonomy(path: Path) -> list[tuple[str, str]]:
+def read_taxonomy(path: Path, problems: Problems) -> list[tuple[str, str]]:
     """Return the species and genus of each row that gives both."""
     table = read_table(path, header_has=(*_SPECIES_COLUMNS, "genus"))
-    if table.column(*_SPECIES_COLUMNS) is None:
-        return []  # a table of genera and their families says nothing that is needed here
+    if not any(table.column(*_SPECIES_COLUMNS) or ()):
+        problems.warnings.append(f"{path} is not used, as it has no filled column named 'species'.")
+        return []
     pairs = zip(*_species_and_genera(table), strict=True)
     return [(name, genus) for name, genus in pairs if name and genus]
 

@@ -96,6 +96,11 @@ def _entries(layout: Layout, problems: Problems) -> list[Entry]:
         spellings[key].add(unicodedata.normalize("NFC", name).strip())
     if merged := sorted(" = ".join(sorted(same)) for same in spellings.values() if len(same) > 1):
         problems.warnings.append(f"These spellings are taken as one species: {listing(merged)}.")
+    if len(spellings) == 1:
+        problems.warnings.append(
+            f"All photos in {layout.root} are read as one species, {entries[0].species}. If that "
+            "folder holds the species' folders, give it in place of its parent."
+        )
     spelling = {key: min(same) for key, same in spellings.items()}
     entries.sort(key=lambda entry: (key_of[entry.species], entry.id))
     return [replace(entry, species=spelling[key_of[entry.species]]) for entry in entries]
@@ -126,7 +131,7 @@ def _genera(layout: Layout, entries: list[Entry], problems: Problems) -> dict[st
     stated = {(entry.species, entry.genus) for entry in entries if entry.genus}
     if layout.taxonomy:
         with problems.collecting():
-            stated.update(read_taxonomy(layout.taxonomy))
+            stated.update(read_taxonomy(layout.taxonomy, problems))
     choices: dict[str, dict[str, str]] = defaultdict(dict)
     for species, genus in sorted(stated):
         choices[name_key(species)].setdefault(name_key(genus), genus)
@@ -134,7 +139,7 @@ def _genera(layout: Layout, entries: list[Entry], problems: Problems) -> dict[st
     genera, unlisted = {}, []
     spelling: dict[str, str] = {}
     for species in dict.fromkeys(entry.species for entry in entries):
-        found = list(choices[name_key(species)].values())
+        found = sorted(choices[name_key(species)].values())
         if len(found) > 1:
             problems.errors.append(
                 f"{layout.taxonomy or layout.manifest}: {species} is put in the genera "

@@ -154,7 +154,7 @@ def _width_of(text: str) -> float:
     def ems(letter: str) -> float:
         if letter in "mwMW@%…" or unicodedata.east_asian_width(letter) in "WF":
             return 1.0
-        return 0.32 if letter in " .,'ijlftI" else 0.76 if letter.isupper() else 0.58
+        return 0.34 if letter in " .,'ijlftI" else 0.76 if letter.isupper() else 0.62
 
     return _FONT_SIZE * sum(map(ems, text))
 
