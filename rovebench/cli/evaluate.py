@@ -80,10 +80,12 @@ def evaluate(
 
 
 def _read_genera(path: Path) -> dict[str, str]:
-    from rovebench.data.tables import read_table
+    from rovebench.data.manifest import read_taxonomy
+    from rovebench.data.problems import Problems
 
-    table = read_table(path, header_has=["genus"])
-    species, genera = table.column("species"), table.column("genus")
-    if species is None or genera is None:
-        raise InputError(f"{path} has no column 'species'. Add one beside 'genus'.")
-    return dict(zip(species, genera, strict=True))
+    problems = Problems()
+    genera = dict(read_taxonomy(path, problems))
+    problems.log_and_raise()
+    if not genera:
+        raise InputError(f"{path} gives no species a genus. Fill the columns species and genus.")
+    return genera

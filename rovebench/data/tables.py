@@ -17,6 +17,7 @@ from rovebench.files import naming, read_text
 _SEPARATORS = ("\t", ";", ",", "|")
 _SEPARATOR_HINT = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
 _SAMPLED_ROWS = 200
+_MOST_CELLS = 50_000_000
 
 
 class Row(NamedTuple):
@@ -95,6 +96,11 @@ def split_rows(text: str, *, header_keys: Collection[str] = ()) -> tuple[list[Ro
 def squared(header: Row, body: list[Row], separator: str) -> tuple[list[str], list[Row]]:
     """Give all rows the header's width, and drop the header where pasted files repeat it."""
     names = header.cells
+    if len(names) * len(body) > _MOST_CELLS:
+        raise InputError(
+            f"The table has {len(body):,} rows of {len(names):,} columns, more than the limit of "
+            f"{_MOST_CELLS:,} cells. Keep only the part that you need."
+        )
     body = [row for row in body if row.cells != names]
     # R writes row names with no cell above them in the header.
     if all(names) and body and all(len(row.cells) == len(names) + 1 for row in body):

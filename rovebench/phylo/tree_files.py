@@ -21,7 +21,7 @@ TREE_SUFFIXES = (
 Annotations = Mapping[str, ArrayLike]
 """For each key, a number or a (low, high) pair for every node. NaN leaves a node without."""
 
-_TREE_COMMAND = re.compile(rf"\s*\*?\s*(?:{nexus.QUOTED}|[^=]*)\s*=\s*(.*)", re.DOTALL)
+_TREE_COMMAND = re.compile(rf"[\s*]*+(?:{nexus.QUOTED}\s*|[^=]*)=\s*(.*)", re.DOTALL)
 _TRACE_HEADER = re.compile(r"\s*Iteration\t[^(\n]*\n")
 
 

@@ -1,5 +1,6 @@
 """Every score of a tree, or of a sample of trees, against a reference."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
@@ -14,9 +15,12 @@ from rovebench.scores.splits import Reference
 
 MAX_LEAVES = 10_000
 
+# A matching takes up to cubic time, so large trees get fewer random draws.
+_LEAVES_WITH_ALL_RANDOM_TREES = 500
+_LEAVES_WITH_ALL_SHUFFLES = 250
+_LEAVES_WITH_ANY_SHUFFLES = 2000
 _MOST_SHUFFLES = 999
-_FEWEST_DRAWS = 3
-_LEAVES_WITH_ALL_DRAWS = 500
+_FEWEST_SHUFFLES = 19  # with fewer, no result could reach 0.05
 _LEAVES_IN_SHUFFLED_SAMPLE = 500
 
 
@@ -33,7 +37,7 @@ class Comparison:
     nye_similarity: float
     clustering_info_distance: float
     quartet_agreement: float | None
-    shuffle_p_value: float
+    shuffle_p_value: float | None  # None if the trees are too large to shuffle
     random_trees: int
     shuffles: int
     only_in_reference: tuple[str, ...]
@@ -61,18 +65,14 @@ def compare_trees(reference: Tree, trees: Sequence[Tree]) -> Comparison:
 
     similarity = float(tree_distances.nye_similarity(known, pruned).mean())
     align = len(known.splits) - similarity
-    random_trees = chance.random_trees(shared, count=_draws(chance.RANDOM_TREES, len(shared)))
+    draws = _draws(chance.RANDOM_TREES, len(shared), all_up_to=_LEAVES_WITH_ALL_RANDOM_TREES)
+    random_trees = chance.random_trees(shared, count=draws)
     relative_align = quartets = None
     if len(known.splits):
         relative_align = align / float(tree_distances.align(known, random_trees).mean())
         quartets = float(quartet_agreement(known, pruned).mean())
 
-    # The test is valid for any part of a sample, and shuffling all of it would take too long.
-    stride = -(-len(pruned) // max(1, _LEAVES_IN_SHUFFLED_SAMPLE // len(shared)))
-    shuffles = _draws(_MOST_SHUFFLES, len(shared))
-    p_value = chance.shuffle_p_value(
-        known, pruned[::-stride], shuffles=shuffles, generator=Random(chance.SEED)
-    )
+    p_value, shuffles = _shuffle_test(known, pruned)
     splits_apart = float(tree_distances.robinson_foulds(known, pruned).mean())
     bits_apart = float(tree_distances.clustering_info_distance(known, pruned).mean())
     return Comparison(
@@ -103,6 +103,19 @@ def _require_same_leaves(trees: Sequence[Tree]) -> None:
             )
 
 
-def _draws(most: int, leaves: int) -> int:
-    """Take fewer random draws of large trees: a matching takes up to cubic time."""
-    return max(_FEWEST_DRAWS, round(most * min(1, _LEAVES_WITH_ALL_DRAWS / leaves) ** 3))
+def _shuffle_test(reference: Reference, trees: Sequence[Tree]) -> tuple[float | None, int]:
+    leaves = len(reference.places)
+    if leaves > _LEAVES_WITH_ANY_SHUFFLES:
+        return None, 0
+    shuffles = _draws(_MOST_SHUFFLES, leaves, all_up_to=_LEAVES_WITH_ALL_SHUFFLES)
+    shuffles = max(shuffles, _FEWEST_SHUFFLES)
+    # The test is valid for any part of a sample, and shuffling all of it would take too long.
+    stride = math.ceil(len(trees) / max(1, _LEAVES_IN_SHUFFLED_SAMPLE // leaves))
+    p_value = chance.shuffle_p_value(
+        reference, trees[::-stride], shuffles=shuffles, generator=Random(chance.SEED)
+    )
+    return p_value, shuffles
+
+
+def _draws(most: int, leaves: int, *, all_up_to: int) -> int:
+    return max(1, round(most * min(1, all_up_to / leaves) ** 3))

@@ -24,8 +24,20 @@ def quartet_agreement(reference: Reference, trees: Iterable[Tree]) -> NDArray[np
 
     The reference must have at least one split.
     """
-    resolved = shared_quartets(reference, reference.tree)
+    resolved = resolved_quartets(reference.tree)
     return np.array([shared_quartets(reference, tree) / resolved for tree in trees])
+
+
+def resolved_quartets(tree: Tree) -> int:
+    """Count the sets of four leaves that the tree resolves."""
+    leaves = len(tree.taxa)
+    below = [mask.bit_count() for mask in node_masks(tree)]
+    total = 0
+    for branches in _branches(tree):
+        sizes = np.array([leaves - below[node] if up else below[node] for node, up in branches])
+        together = _pairs(sizes)
+        total += int(together @ (_pairs(leaves - sizes) - (together.sum() - together)))
+    return total // 2
 
 
 def shared_quartets(reference: Reference, tree: Tree) -> int:

@@ -50,15 +50,15 @@ def _nearest_others(
     """Yield batches of queries, each with at least its `depths` nearest other points in order."""
     index = faiss.IndexFlatL2(points.shape[1])
     index.add(points)
-    gpu_index = faiss.index_cpu_to_all_gpus(index, ngpu=1) if faiss_has_gpu() else None
+    fastest = faiss.index_cpu_to_all_gpus(index, ngpu=1) if faiss_has_gpu() else index
 
     # Deepest first, so that one large species does not make every search a deep one.
     waiting = queries[np.argsort(-depths[queries], kind="stable")]
     while len(waiting):
         wanted = int(depths[waiting[0]]) + 1
         batch, waiting = np.split(waiting, [max(1, _NEIGHBOURS_AT_ONCE // wanted)])
-        on_gpu = gpu_index is not None and wanted <= _GPU_MOST_NEIGHBOURS
-        _, found = (gpu_index if on_gpu else index).search(points[batch], wanted)
+        searcher = index if wanted > _GPU_MOST_NEIGHBOURS else fastest
+        _, found = searcher.search(points[batch], wanted)
         # Among exact duplicates a photo need not come first, or appear at all.
         others = found != batch[:, None]
         others[others.all(axis=1), -1] = False

@@ -51,9 +51,13 @@ def test_ratios_against_a_star_are_null(compare):
 
 
 def test_large_trees_get_fewer_random_draws_and_say_so(compare, monkeypatch):
-    monkeypatch.setattr(comparison, "_LEAVES_WITH_ALL_DRAWS", 2)
+    monkeypatch.setattr(comparison, "_LEAVES_WITH_ALL_RANDOM_TREES", 2)
+    monkeypatch.setattr(comparison, "_LEAVES_WITH_ALL_SHUFFLES", 1)
     scores = compare(REFERENCE, REFERENCE, "--json").json
-    assert scores["random_trees"] == scores["shuffles"] == 64
+    assert (scores["random_trees"], scores["shuffles"]) == (64, 19)
+    monkeypatch.setattr(comparison, "_LEAVES_WITH_ANY_SHUFFLES", 4)
+    scores = compare(REFERENCE, REFERENCE, "--json").json
+    assert (scores["shuffle_p_value"], scores["shuffles"]) == (None, 0)
 
 
 def test_the_table_for_people(compare):

@@ -80,3 +80,7 @@ class TestErrors:
         monkeypatch.setattr(files, "MAX_TEXT_BYTES", 5)
         with pytest.raises(InputError, match="larger than the limit"):
             read("species\na")
+
+    def test_too_many_cells(self, read):
+        with pytest.raises(InputError, match="10,000 rows of 10,001 columns"):
+            read("species" + ",x" * 10_000 + "\na" * 10_000)

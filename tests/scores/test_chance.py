@@ -16,8 +16,8 @@ REFERENCE = parse_newick("(((a,b),c),(d,(e,f)));")
 def test_the_protocols_random_trees_never_change():
     trees = random_trees("abcdef")
     assert len(trees) == 1000
-    assert format_newick(trees[0]) == "((b,c),(a,(e,(d,f))));"
-    assert format_newick(trees[-1]) == "(e,(d,((a,f),(b,c))));"
+    assert set(plain.clades(trees[0])) == set(plain.clades(parse_newick("((b,c),(a,(e,(d,f))));")))
+    assert set(plain.clades(trees[-1])) == set(plain.clades(parse_newick("(e,(d,((a,f),(b,c))));")))
     assert align(Reference.of(REFERENCE), trees).mean() == pytest.approx(1.4120833333, abs=1e-9)
 
 

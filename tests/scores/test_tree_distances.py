@@ -8,7 +8,7 @@ import pytest
 
 from rovebench.phylo.tree_files import parse_newick
 from rovebench.scores import tree_distances
-from rovebench.scores.quartets import quartet_agreement, shared_quartets
+from rovebench.scores.quartets import quartet_agreement, resolved_quartets, shared_quartets
 from rovebench.scores.splits import Reference
 from rovebench.scores.tree_distances import align, align_paper
 from tests.scores import plain
@@ -84,6 +84,7 @@ class TestAgainstPlainTwins:
         for tree in trees:
             both = plain.quartets(reference) & plain.quartets(tree)
             assert shared_quartets(known, tree) == len(both)
+            assert resolved_quartets(tree) == len(plain.quartets(tree))
 
     def test_trees_too_large_for_one_block(self):
         generator = Random(0)
