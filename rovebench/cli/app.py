@@ -12,6 +12,7 @@ from rovebench.cli.embed import embed
 from rovebench.cli.evaluate import evaluate
 from rovebench.cli.output import stderr
 from rovebench.cli.run import run
+from rovebench.cli.tree import tree
 from rovebench.errors import InputError, RovebenchError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -25,6 +26,7 @@ def rovebench() -> None:
     """Find out which image model puts species where evolution put them."""
 
 
+app.command()(tree)
 app.command()(compare)
 app.command()(evaluate)
 app.add_typer(data, name="data")

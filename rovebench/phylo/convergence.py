@@ -24,6 +24,9 @@ class Diagnostics:
     r_hat: float  # the worst of likelihood, rate and tree length
     effective_samples: float  # likewise
 
+    def clades_agree(self) -> bool:
+        return self.clade_gap <= MOST_CLADE_GAP and self.clade_deviation <= MOST_CLADE_DEVIATION
+
     def failures(self) -> list[str]:
         """Describe each check that failed: none, if the chains converged."""
         upper_limits = [

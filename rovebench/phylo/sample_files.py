@@ -17,6 +17,7 @@ from rovebench.phylo.tree_files import Annotations, format_newick, format_nexus
 FORMAT_VERSION = 1
 # Only a sampler gives these.
 POSTERIOR_FILES = ("mcc.tree", "map.tree", "majority.tree", "trace.log")
+SAMPLE_FILES = ("summary.json", "tree.nwk", "posterior.trees", *POSTERIOR_FILES)
 
 
 def write_tree_sample(sample: TreeSample, folder: Path | str) -> None:
@@ -52,6 +53,15 @@ def write_tree_sample(sample: TreeSample, folder: Path | str) -> None:
     write(
         "summary.json", json.dumps(summary_of(sample), ensure_ascii=False, allow_nan=False) + "\n"
     )
+
+
+def holds_tree_sample(folder: Path) -> bool:
+    """Say whether `write_tree_sample` has written to the folder."""
+    try:
+        summary = json.loads((folder / "summary.json").read_bytes())
+    except (OSError, ValueError):
+        return False
+    return isinstance(summary, dict) and {"rovebench_version", "clades"} <= summary.keys()
 
 
 def summary_of(sample: TreeSample) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The choices of one tree inference. Cheap to import."""
 
+import os
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -32,3 +33,6 @@ class InferenceSettings(BaseModel):
         le=30 * 86400,
         description="Seconds after which RevBayes is stopped, with an error.",
     )
+
+    def chains_at_once(self) -> int:
+        return min(self.chains, self.threads or os.cpu_count() or 1)

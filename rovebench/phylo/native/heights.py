@@ -35,6 +35,8 @@ def redraw_heights(
         elif previous == links[node, PARENT]:
             update_outside(model, clock, work, node)
             _redraw_height(model, clock, work, node, power, rng)
+            if rng.random() < 0.5:  # past moves must not decide which side comes first
+                links[node, LEFT], links[node, RIGHT] = links[node, RIGHT], links[node, LEFT]
             following = links[node, LEFT]
         elif previous == links[node, LEFT]:
             following = links[node, RIGHT]

@@ -6,6 +6,10 @@ touching the rest. Row `node` holds the inside message: the leaves under the nod
 
 import math
 
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
 from rovebench.phylo.brownian import LOG_RATE_DEVIATION
 from rovebench.phylo.native.compiled import inlined, kernel
 from rovebench.phylo.native.state import LEFT, PARENT, RIGHT, Clock, Model, Workspace
@@ -130,3 +134,11 @@ def sum_heights(model: Model, clock: Clock) -> float:
     for node in range(model.leaves, stem_of(clock)):
         total += clock.height[node]
     return total
+
+
+@inlined
+def shuffle(items: NDArray[np.int64], count: int, rng: Generator) -> None:
+    """Put the first items in a random order, since node numbers must not steer the moves."""
+    for place in range(1, count):
+        other = int(rng.random() * (place + 1))
+        items[place], items[other] = items[other], items[place]

@@ -26,7 +26,8 @@ from rovebench.phylo.native.messages import (
 from rovebench.phylo.native.state import LEFT, PARENT, RIGHT, UNKNOWN, Clock, Model, Workspace
 
 # The mean distance of the level below the present score: how deep a valley the search crosses.
-FLOOD_DEPTH = 20.0
+# Most searches are shallow, which is cheap and mixes fastest within one mode.
+NEAR_REACH, FAR_REACH, FAR_SHARE = 3.0, 15.0, 0.1
 # A wider search is given up, which bounds the cost of a move on a large tree.
 MOST_BRANCHES = 512
 
@@ -54,8 +55,9 @@ def regraft(
     for place in range(depth - 1, -1, -1):
         update_outside(model, clock, work, work.nodes[place])
 
-    count = _flood(model, clock, work, subtree, home, power, height_sum, rng)
-    choice = _choose(work, count, rng)
+    reach = FAR_REACH if rng.random() < FAR_SHARE else NEAR_REACH
+    count = _flood(model, clock, work, subtree, home, power, height_sum, reach, rng)
+    choice = _choose(work, count, reach, rng)
     target = work.nodes[choice] % (2 * model.leaves)
     old_parent = links[home, PARENT]
     _replace_child(clock, links[target, PARENT], target, joint)
@@ -89,6 +91,7 @@ def _flood(
     home: int,
     power: float,
     height_sum: float,
+    reach: float,
     rng: Generator,
 ) -> int:
     """List the region's branches, each as the row of the message from below it. Home is first."""
@@ -116,7 +119,7 @@ def _flood(
             score += prior_below_root - model.birth_rate * spot / height[root]
         parent = links[node, PARENT]
         if at_home:
-            level = score - FLOOD_DEPTH * rng.standard_exponential()
+            level = score - reach * rng.standard_exponential()
         elif not (score > level and max(height[node], height[subtree]) < spot < height[parent]):
             continue
         queue[kept], work.scores[kept], work.heights[kept] = below, score, spot
@@ -204,7 +207,7 @@ def _attachment(
 
 
 @inlined
-def _choose(work: Workspace, count: int, rng: Generator) -> int:
+def _choose(work: Workspace, count: int, reach: float, rng: Generator) -> int:
     """Propose a branch other than home by weight, and accept it or stay (Liu's modified Gibbs)."""
     if count == 1:
         return 0
@@ -215,7 +218,7 @@ def _choose(work: Workspace, count: int, rng: Generator) -> int:
     away = 0.0
     for place in range(count):
         # The level is likelier from a low score, and the weights make up for that.
-        weights[place] = math.exp((weights[place] - best) * (1 - 1 / FLOOD_DEPTH))
+        weights[place] = math.exp((weights[place] - best) * (1 - 1 / reach))
         away += weights[place] if place > 0 else 0.0
     choice, remainder = 1, away * rng.random() - weights[1]
     while remainder > 0 and choice < count - 1:

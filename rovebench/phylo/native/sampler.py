@@ -4,96 +4,74 @@ Only the last round is kept; those before it are the warm-up. Nothing depends on
 the order in which threads finish, so a seed has one result.
 """
 
-import math
-import os
 import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import numpy as np
 
-from rovebench.phylo.brownian import random_clock_tree
-from rovebench.phylo.convergence import LEAST_DRAWS, Diagnostics
+from rovebench.phylo.convergence import LEAST_DRAWS
 from rovebench.phylo.draws import Draws
-from rovebench.phylo.native.chain import Chain, new_record
-from rovebench.phylo.native.state import prepare_traits
-from rovebench.phylo.native.sweeps import Record, moves_per_sweep
-from rovebench.phylo.sample import Progress, ProgressCallback, TreeSample
+from rovebench.phylo.native.chains import Chains
+from rovebench.phylo.sample import ProgressCallback, TreeSample
 from rovebench.phylo.settings import InferenceSettings
 from rovebench.phylo.summaries import summarise
 from rovebench.phylo.traits import TraitMatrix
 
-DRAWS = 1000
-MOVES_BETWEEN_REPORTS = 200_000
+DRAWS_PER_CHAIN = 1000
+COOLING_SWEEPS = 200
+COOLING_POWERS = tuple(np.geomspace(0.025, 1, 20).tolist())
+COLD = (1.0,)
+HEATED = tuple(np.geomspace(1, 0.3, 8).tolist())
 
 
 def move_cap(taxa: int) -> int:
+    """Return the moves after which a run of open length gives up."""
     return min(1_000_000 * taxa, 200_000_000)
 
 
 def sample_natively(
     matrix: TraitMatrix, settings: InferenceSettings, *, on_progress: ProgressCallback | None = None
 ) -> TreeSample:
-    with ThreadPoolExecutor(settings.threads or os.cpu_count()) as pool:
-        run = Run(matrix, settings, pool, on_progress)
+    budget = settings.moves or move_cap(len(matrix.taxa))
+    with ThreadPoolExecutor(settings.chains_at_once()) as pool:
+        chains = Chains(matrix, settings, pool, budget=budget, on_progress=on_progress)
         started = time.perf_counter()
-        run.anneal(200)
-        thinning = 2
-        while True:
-            draws = run.round(DRAWS, thinning, [1.0])
-            thinning *= 2
-            if not draws.diagnostics.failures() or run.moves * 2 > run.budget:
-                break
-    return summarise(draws, settings, moves=run.moves, seconds=time.perf_counter() - started)
+        cool(chains)
+        draws = _run_rounds(chains, stop_early=settings.moves is None)
+        seconds = time.perf_counter() - started
+    return summarise(draws, settings, moves=chains.moves, seconds=seconds)
 
 
-class Run:
-    def __init__(
-        self,
-        matrix: TraitMatrix,
-        settings: InferenceSettings,
-        pool: ThreadPoolExecutor,
-        on_progress: ProgressCallback | None,
-    ) -> None:
-        self.taxa = matrix.taxa
-        self.budget = settings.moves or move_cap(len(self.taxa))
-        self.traits = prepare_traits(matrix.values, birth_rate=settings.birth_rate)
-        self.chains = [
-            Chain(self.traits, random_clock_tree(self.taxa, birth_rate=1.0, rng=rng), rng)
-            for rng in np.random.default_rng(settings.seed).spawn(settings.chains)
-        ]
-        self.diagnostics: Diagnostics | None = None
-        self._pool, self._on_progress = pool, on_progress
-        # Compile, or load the compiled code, before any clock starts.
-        self.chains[0].fill(new_record(len(self.taxa), 0), sweeps_per_draw=1)
+def cool(chains: Chains) -> None:
+    """Bring in the likelihood by degrees, so that a random start is not frozen in."""
+    sweeps = min(COOLING_SWEEPS, chains.sweeps_left(COLD) // 4 + 1)
+    steps = min(sweeps, len(COOLING_POWERS))
+    for power in COOLING_POWERS[-steps:]:
+        chains.draw(1, thinning=sweeps // steps, powers=(power,))
 
-    @property
-    def moves(self) -> int:
-        return sum(chain.moves for chain in self.chains)
 
-    def anneal(self, sweeps: int, start: float = 0.02) -> None:
-        """Cool from a nearly flat likelihood, so that a random start is not frozen in."""
-        steps = min(sweeps, 20)
-        for power in np.geomspace(start, 1, steps + 1)[1:]:
-            self.round(1, sweeps // steps, [power])
+def _run_rounds(chains: Chains, *, stop_early: bool) -> Draws:
+    powers: tuple[float, ...] = COLD
+    sweeps = 2 * DRAWS_PER_CHAIN
+    while True:
+        left = chains.sweeps_left(powers)
+        # A round takes all that is left if the next one, twice as long, would not fit after it.
+        is_last = left < 3 * sweeps
+        if is_last:
+            sweeps = max(left, LEAST_DRAWS)
+        thinning = -(-sweeps // DRAWS_PER_CHAIN)
+        draws = chains.draw(sweeps // thinning, thinning=thinning, powers=powers)
+        chains.diagnostics = diagnostics = draws.diagnostics
+        agree = not diagnostics.failures()
+        if is_last or (agree and stop_early):
+            return draws
+        del draws  # on a large tree, two rounds at once would double the memory
 
-    def round(self, draws: int, sweeps_per_draw: int, powers: list[float]) -> Draws:
-        leaves = len(self.taxa)
-        record = new_record(leaves, draws * len(self.chains))
-        moves_per_draw = sweeps_per_draw * len(powers) * moves_per_sweep(leaves)
-        step = math.ceil(MOVES_BETWEEN_REPORTS / moves_per_draw)
-        for chain in self.chains:
-            chain.set_powers(powers)
-        for first in range(0, draws, step):
-            jobs = []
-            for number, chain in enumerate(self.chains):
-                rows = slice(number * draws + first, number * draws + min(first + step, draws))
-                part = Record(*(array[rows] for array in record))
-                jobs.append(self._pool.submit(chain.fill, part, sweeps_per_draw=sweeps_per_draw))
-            for job in jobs:
-                job.result()
-            if self._on_progress:
-                self._on_progress(Progress(self.moves, self.budget, self.diagnostics))
-        record.log_likelihood[:] += self.traits.likelihood_offset
-        return Draws(self.taxa, len(self.chains), *record)
+        if agree:
+            sweeps = chains.sweeps_left(powers)
+        elif powers == COLD and not diagnostics.clades_agree():
+            powers, sweeps = HEATED, DRAWS_PER_CHAIN
+            settling = min(COOLING_SWEEPS, chains.sweeps_left(powers) // 4)
+            chains.draw(settling, thinning=1, powers=powers)
+        else:
+            sweeps *= 2

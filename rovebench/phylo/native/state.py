@@ -88,15 +88,17 @@ def prepare_traits(values: NDArray[np.float64], *, birth_rate: float) -> Prepare
 
 
 def _fewest_columns(values: NDArray[np.float64], known: NDArray[np.bool_]) -> NDArray[np.float64]:
-    """Return centred rows at the same distances from each other, in at most n - 1 columns."""
+    """Return centred rows at the same distances from each other, turned into n - 1 columns."""
     rows = values[known][1:] - values[known][0]
     rows = rows[:, rows.any(axis=0)]
     if rows.shape[1] > len(rows):
         with threadpool_limits(1):  # rounding must not depend on the number of threads
             rows = np.linalg.qr(rows.T, mode="r").T
     rows = np.vstack([np.zeros(rows.shape[1]), rows])
-    block = np.zeros((len(values), rows.shape[1]))
-    block[known] = rows - rows.mean(axis=0)
+    # Zeros up to a whole number of vector loops cost less than the scalar loop over the rest.
+    width = rows.shape[1]
+    block = np.zeros((len(values), width + (-width % 16 if width > 16 else 0)))
+    block[known, :width] = rows - rows.mean(axis=0)
     return block
 
 

@@ -9,11 +9,13 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from rovebench.phylo.native.compiled import entry_point, inlined, source_fingerprint
+from rovebench.phylo.native.exchange import Matching, trade_pieces
 from rovebench.phylo.native.heights import redraw_heights, rescale
 from rovebench.phylo.native.messages import (
     list_inner_nodes,
     log_likelihood,
     root_of,
+    shuffle,
     stem_of,
     sum_heights,
 )
@@ -49,7 +51,11 @@ def moves_per_sweep(leaves: int) -> int:
 def _sweep(model: Model, clock: Clock, work: Workspace, power: float, rng: Generator) -> float:
     log_likelihood(model, clock, work)  # the workspace may hold another tree's messages
     height_sum = sum_heights(model, clock)
-    for subtree in range(stem_of(clock)):
+    for node in range(stem_of(clock)):
+        work.numbers[node] = node
+    shuffle(work.numbers, stem_of(clock), rng)
+    for place in range(stem_of(clock)):
+        subtree = work.numbers[place]
         if subtree != root_of(clock):
             height_sum = regraft(model, clock, work, subtree, power, height_sum, rng)
     redraw_heights(model, clock, work, power, rng)
@@ -57,11 +63,20 @@ def _sweep(model: Model, clock: Clock, work: Workspace, power: float, rng: Gener
 
 
 @inlined
-def _swap(ladder: Ladder, first_rung: int, rng: Generator) -> None:
+def _swap(
+    model: Model, ladder: Ladder, work: Workspace, match: Matching, first_rung: int, rng: Generator
+) -> None:
     for rung in range(first_rung, len(ladder.powers) - 1, 2):
         colder, hotter = ladder.tree_at[rung], ladder.tree_at[rung + 1]
-        gain = ladder.log_likelihood[hotter] - ladder.log_likelihood[colder]
-        if gain * (ladder.powers[rung] - ladder.powers[rung + 1]) > -rng.standard_exponential():
+        cold = Clock(ladder.links[colder], ladder.height[colder])
+        hot = Clock(ladder.links[hotter], ladder.height[hotter])
+        powers = ladder.powers[rung], ladder.powers[rung + 1]
+        likelihoods = ladder.log_likelihood[colder], ladder.log_likelihood[hotter]
+        likelihoods = trade_pieces(model, cold, hot, work, match, powers, likelihoods, rng)
+        ladder.log_likelihood[colder], ladder.log_likelihood[hotter] = likelihoods
+        if (likelihoods[1] - likelihoods[0]) * (
+            powers[0] - powers[1]
+        ) > -rng.standard_exponential():
             ladder.tree_at[rung], ladder.tree_at[rung + 1] = hotter, colder
 
 
@@ -87,21 +102,22 @@ def _compile(fingerprint: int) -> Callable[..., int]:
         model: Model,
         ladder: Ladder,
         work: Workspace,
+        match: Matching,
         record: Record,
-        sweeps_per_draw: int,
+        thinning: int,
         sweeps_done: int,
         rng: Generator,
     ) -> int:
         """Fill the record."""
         for draw in range(len(record.sigma2)):
-            for _ in range(sweeps_per_draw):
+            for _ in range(thinning):
                 for rung in range(len(ladder.powers)):
                     tree = ladder.tree_at[rung]
                     clock = Clock(ladder.links[tree], ladder.height[tree])
                     power = ladder.powers[rung]
                     ladder.log_likelihood[tree] = _sweep(model, clock, work, power, rng)
                 # Even and odd pairs take turns, which carries trees along the ladder fastest.
-                _swap(ladder, sweeps_done % 2, rng)
+                _swap(model, ladder, work, match, sweeps_done % 2, rng)
                 sweeps_done += 1
             tree = ladder.tree_at[0]
             _record(model, Clock(ladder.links[tree], ladder.height[tree]), work, record, draw)
