@@ -69,3 +69,30 @@ def cli(capsys, monkeypatch):
         return Outcome(stop.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_environment(tmp_path_factory):
+    """Keep the tests out of the user's cache, cluster, MLflow store and buckets."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(
+                ("AWS_", "MLFLOW_TRACKING", "MLFLOW_S3", "MLFLOW_EXP", "RAY_ADDRESS")
+            ):
+                patch.delenv(name)
+        patch.setenv("ROVEBENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def tiny_photos(tmp_path_factory):
+    from tests.tiny import write_dataset
+
+    return write_dataset(tmp_path_factory.mktemp("tiny") / "beetles")
+
+
+@pytest.fixture(scope="session")
+def tiny_backbone(tmp_path_factory):
+    from tests.tiny import write_backbone
+
+    return write_backbone(tmp_path_factory.mktemp("tiny") / "backbone")

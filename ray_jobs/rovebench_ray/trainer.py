@@ -40,7 +40,7 @@ def trainer_for(job: Job, trial: Trial) -> DataParallelTrainer:
     if job.config.workers > 1:
         from ray.train.torch import TorchConfig
 
-        backend = TorchConfig()
+        backend = TorchConfig(backend="nccl" if job.allotment.gpus else "gloo")
     share, checkpoints = job.allotment, job.folder.checkpoints
     resources = {"CPU": share.cpus} | ({"GPU": share.gpus} if share.gpus else {})
     # Training runs on a thread, where glibc otherwise maps each large tensor afresh.

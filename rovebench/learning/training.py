@@ -73,7 +73,7 @@ class Training:
             return
         classes = dataset.species if protocol.losses_as_run else dataset.splits["train"]
         label_of = {species: label for label, species in enumerate(classes)}
-        self._learner = Learner(
+        self.learner = Learner(
             self._embedder,
             loss_type(LossContext(len(classes), recipe.embedding_size, protocol.losses_as_run)),
             self._caches["train"],
@@ -135,12 +135,12 @@ class Training:
         self.chosen_epochs, self._chosen_vectors, self._chosen_weights = state["chosen"]
 
     def _stateful_parts(self) -> tuple[Any, ...]:
-        return self.model, self._learner.loss, self._learner.optimiser
+        return self.model, self.learner.loss, self.learner.optimiser
 
     def _train_epoch(self, epoch: int) -> dict[str, float]:
         started = time.perf_counter()
         steps = range((epoch - 1) * self._steps, epoch * self._steps)
-        loss = torch.stack([self._learner.step(step) for step in steps]).mean().item()
+        loss = torch.stack([self.learner.step(step) for step in steps]).mean().item()
         if not math.isfinite(loss):
             raise self._diverged(f"The loss became {loss} in epoch {epoch}")
         images = self._steps * self._task.recipe.batch_size

@@ -1,0 +1,30 @@
+"""A dataset and a backbone small enough to train in a second."""
+
+import json
+
+import safetensors.torch
+import timm
+import torch
+
+from rovebench.data.simulation import simulate_dataset
+
+
+def write_dataset(folder):
+    simulate_dataset(folder, species=24, photos_per_species=5, image_size=48)
+    return folder
+
+
+def write_backbone(folder):
+    """Write a small ResNet as the model hub stores one, with batch norms that do something."""
+    torch.manual_seed(0)
+    arguments = {"layers": [1, 1, 1, 1], "channels": [32, 32, 32, 32], "zero_init_last": False}
+    network = timm.create_model("resnet18", num_classes=0, **arguments)
+    for name, values in network.state_dict().items():
+        if values.ndim == 1:
+            values += torch.rand_like(values) * (0.5 if name.endswith("var") else 0.1)
+    folder.mkdir(exist_ok=True)
+    safetensors.torch.save_file(network.state_dict(), folder / "model.safetensors")
+    config = {"architecture": "resnet18", "num_classes": 0, "model_args": arguments}
+    config["pretrained_cfg"] = {"mean": [0.5, 0.4, 0.3], "std": [0.2, 0.25, 0.3], "num_classes": 0}
+    (folder / "config.json").write_text(json.dumps(config))
+    return folder
