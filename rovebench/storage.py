@@ -9,6 +9,7 @@ from pyarrow import fs
 
 from rovebench.cache import cached
 from rovebench.errors import InputError
+from rovebench.files import replacing
 
 
 def is_remote(location: str) -> bool:
@@ -54,13 +55,12 @@ class Storage:
 
     def write(self, content: bytes) -> None:
         """Write the whole file or, if interrupted, nothing."""
-        target = self.root if self.remote else f"{self.root}.partial"
-        if not self.remote:
-            Path(target).parent.mkdir(parents=True, exist_ok=True)
-        with self.filesystem.open_output_stream(target, compression=None) as file:
-            file.write(content)
-        if not self.remote:
-            Path(target).replace(self.root)
+        if self.remote:
+            with self.filesystem.open_output_stream(self.root, compression=None) as file:
+                file.write(content)
+        else:
+            with replacing(Path(self.root)) as partial:
+                partial.write_bytes(content)
 
     def remove(self) -> None:
         if self.exists():
@@ -92,6 +92,6 @@ def local_copy(location: str) -> Path:
     files = sorted((name, info.size, info.mtime_ns) for name, info in source.files().items())
     if not files:
         raise InputError(f"There are no files under {location}. Give the dataset's folder.")
-    state = hashlib.sha256(repr((location, files)).encode()).hexdigest()[:32]
+    state = hashlib.sha256(repr((source.root, files)).encode()).hexdigest()[:32]
     name = PurePosixPath(source.root).name
     return cached(f"datasets/{state}", lambda folder: source.download(folder / name)) / name

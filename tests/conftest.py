@@ -96,3 +96,25 @@ def tiny_backbone(tmp_path_factory):
     from tests.tiny import write_backbone
 
     return write_backbone(tmp_path_factory.mktemp("tiny") / "backbone")
+
+
+@pytest.fixture(scope="session")
+def s3(program, tmp_path_factory):
+    """The variables that lead to a real S3 server with the bucket `lab`."""
+    from tests.servers import s3_server
+
+    with s3_server(program("weed"), tmp_path_factory.mktemp("s3")) as variables:
+        yield variables
+
+
+@pytest.fixture
+def page(program):
+    """A page in a real browser."""
+    from playwright.sync_api import sync_playwright
+
+    flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+    flags += ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program("chromium"), args=flags)
+        yield browser.new_page()
+        browser.close()

@@ -1,6 +1,7 @@
 """The settings of a sweep, as its flags and its YAML file give them."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import fields
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -81,16 +82,20 @@ class Range(Settings):
         return self
 
 
-def _range_text(value: Any) -> Any:
+def _rates_or_range(value: Any) -> Any:
     if isinstance(value, str) and value.count(":") == 1:
         return dict(zip(("low", "high"), value.split(":"), strict=True))
+    # 0,0004 would be read as 0 and 4, and 1,5e-4 as 1 and 5e-4.
+    items = _listed(value)
+    if len(items) > 1 and any(re.fullmatch(r"0*[1-9]\d*", str(item)) for item in items):
+        raise ValueError("seems to have a decimal comma. Write 0.001 or 1e-3, and 1.0 for one")
     return value
 
 
 ValuesOrRange = Annotated[
     Annotated[Values[T], Tag("values")] | Annotated[Range, Tag("range")],
     Discriminator(lambda value: "range" if isinstance(value, dict | Range) else "values"),
-    BeforeValidator(_range_text),
+    BeforeValidator(_rates_or_range),
 ]
 
 
@@ -153,10 +158,15 @@ class SweepConfig(Settings):
             )
         if self.search == "grid" and any(isinstance(v, Range) for v in self.space.values()):
             raise ValueError("a range needs search set to random or optuna; a grid takes lists")
-        if not self.space and (self.search != "grid" or self.early_stopping):
+        if self.search == "grid" and "search_trials" in self.model_fields_set:
+            raise ValueError("a grid tries all its values; search_trials is for random or optuna")
+        if not self.space and (self.search != "grid" or self.early_stopping or self.search_seeds):
             raise ValueError(
                 f"there is nothing to search: give several values for {', '.join(SEARCHABLE)}"
             )
+        paper = protocol_named(self.protocol).best_epoch == "each_split"
+        if paper and "select_by" in self.model_fields_set:
+            raise ValueError(f"{self.protocol} always chooses by recall_at_1; leave out select_by")
         if self.candidates * self.seeds_per_candidate * len(self.loss) > MOST_TRIALS:
             raise ValueError(f"a search may have {MOST_TRIALS:,} trials at most")
         return self

@@ -49,30 +49,32 @@ def run_sweep(config: SweepConfig, console: Console) -> dict[str, Any]:
     identity |= config.identity() | provenance
 
     out = Path(config.out)
-    places = dict.fromkeys(
-        str(Storage(place)) for place in (config.storage or config.out, config.out)
+    folder, local = (
+        SweepFolder(Storage(place)) for place in (config.storage or config.out, config.out)
     )
-    folders = [SweepFolder(Storage(place)) for place in places]
     with _alone_in(out):
-        state = open_sweep(folders, identity)
+        state = open_sweep(folder, local, identity)
         tracker = Tracker(
             out,
-            folders[0].storage,
+            folder.storage,
             sweep_id=state.id,
             settings=identity,
             provenance=provenance | {"protocol": config.protocol, "dataset": dataset.name},
             versions=versions(),
         )
         try:
-            records = _run_trials(config, dataset, backbone, folders[0], state, tracker, console)
+            records = _run_trials(config, dataset, backbone, folder, state, tracker, console)
         except BaseException:
             tracker.abandon()
             logger.warning("The sweep stopped. The same command continues it from where it is.")
             raise
         results = collect_results(dataset, protocol_named(config.protocol), identity, records)
         text = json.dumps(results, indent=1, ensure_ascii=False, allow_nan=False) + "\n"
-        _publish(folders, "results.json", text)
-        _publish(folders, "report.html", report_page(results, records, folders[0]))
+        for storage in (local.storage, folder.storage):
+            (storage / "results.json").write(text.encode())
+        page = report_page(results, records, folder)
+        for storage in (local.storage, folder.storage):
+            (storage / "report.html").write(page.encode())
         means = {
             f"test/{row.name}": {score: interval.mean for score, interval in row.scores.items()}
             for row in result_table(results, "test").rows
@@ -92,11 +94,6 @@ def _alone_in(out: Path) -> Iterator[None]:
         ) from None
     with lock:
         yield
-
-
-def _publish(folders: list[SweepFolder], name: str, text: str) -> None:
-    for folder in folders:
-        (folder.storage / name).write(text.encode())
 
 
 def _run_trials(

@@ -15,6 +15,7 @@ class SweepState(Stored):
     identity: dict[str, Any]
     candidates: dict[str, list[Hyperparameters]]  # of each loss, in the order proposed
     winners: dict[str, Hyperparameters]
+    stored_in: str | None = None  # set in a folder that has only the results of the sweep
 
 
 class SweepFolder:
@@ -59,15 +60,17 @@ class SweepFolder:
         return self.storage / "checkpoints"
 
 
-def open_sweep(folders: list[SweepFolder], identity: dict[str, Any]) -> SweepState:
-    """Continue the sweep that the first folder holds, or begin one. The others mirror its name."""
-    first, *others = [folder.stored_state(identity) for folder in folders]
-    if first is None and any(others):
+def open_sweep(folder: SweepFolder, out: SweepFolder, identity: dict[str, Any]) -> SweepState:
+    """Continue the sweep that the folder holds, or begin one. `out` may be the same folder."""
+    state, in_out = folder.stored_state(identity), out.stored_state(identity)
+    if in_out and (state is None or state.id != in_out.id or state.stored_in):
+        home = in_out.stored_in or out.storage
         raise InputError(
-            f"{folders[-1].storage} belongs to a sweep whose trials are not in "
-            f"{folders[0].storage}. Give the --storage that it was begun with, or another --out."
+            f"{out.storage} belongs to a sweep whose trials are in {home}. "
+            "Give that as --storage, or use another --out."
         )
-    state = first or SweepState(id=uuid.uuid4().hex, identity=identity, candidates={}, winners={})
-    for folder in folders:
-        folder.save_state(state)
+    state = state or SweepState(id=uuid.uuid4().hex, identity=identity, candidates={}, winners={})
+    folder.save_state(state)
+    if str(out.storage) != str(folder.storage):
+        out.save_state(state.model_copy(update={"stored_in": str(folder.storage)}))
     return state

@@ -113,6 +113,28 @@ def test_no_loss_reads_a_value_back_from_the_device(name):
     assert embeddings.grad.shape == (16, 128)
 
 
+@pytest.mark.parametrize("name", LOSSES)
+def test_each_loss_learns_to_find_the_species_among_louder_noise(name):
+    loss, labels = make_loss(name, size=32), torch.arange(10).repeat(4)
+    centres, layer = torch.randn(10, 8), torch.nn.Linear(24, 32)
+    optimiser = torch.optim.Adam([*layer.parameters(), *loss.parameters()], lr=0.01)
+
+    def embed():
+        signal = centres[labels] + 0.1 * torch.randn(40, 8)
+        return layer(torch.cat([signal, 3 * torch.randn(40, 16)], dim=1))
+
+    def recall():
+        unit = normalize(embed())
+        return (labels[(unit @ unit.T).fill_diagonal_(-1).argmax(dim=1)] == labels).float().mean()
+
+    assert recall() < 0.4
+    for _ in range(150):
+        optimiser.zero_grad()
+        loss(embed(), labels).backward()
+        optimiser.step()
+    assert recall() > 0.9
+
+
 class TestMiner:
     unit = normalize(torch.tensor(BATCH["raw_embeddings"], dtype=torch.float64))
     expected = torch.tensor(BATCH["negative_probabilities"], dtype=torch.float64)

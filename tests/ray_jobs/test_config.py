@@ -1,0 +1,117 @@
+import pytest
+
+from rovebench.errors import InputError
+from rovebench_ray.config import Range, SweepConfig
+from rovebench_ray.config_file import read_config
+
+CLEAN = """\
+data: /photos
+out: /runs
+loss: [triplet, proxynca]
+learning_rate: [1.0e-4, 0.001]
+epochs: 10
+"""
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, **flags):
+        path = tmp_path / "sweep.yaml"
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return read_config(path, flags)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        CLEAN.replace("1.0e-4", "1e-4"),
+        CLEAN.replace("learning_rate", "Learning-Rate"),
+        CLEAN.replace("learning_rate", "--learning-rate"),
+        CLEAN.replace("[triplet, proxynca]", "Triplet, Proxy-NCA"),
+        CLEAN.replace("[triplet, proxynca]", "\n  - triplet\n  - proxynca"),
+        CLEAN.replace("10", "010"),
+        CLEAN.replace("10", "'10'  # a comment"),
+        "\ufeff---\n" + CLEAN.replace("\n", "\r\n\r\n"),
+        CLEAN.encode("utf-16"),
+        CLEAN + "format_version: 1\nprotocol: Standard-1\nchunk_size:\npretrained: yes\n",
+    ],
+)
+def test_a_file_as_people_type_it_reads_like_a_clean_one(read, typed):
+    expected = SweepConfig(
+        data="/photos",
+        out="/runs",
+        loss=("triplet", "proxynca"),
+        learning_rate=(1e-4, 1e-3),
+        epochs=10,
+    )
+    assert read(typed) == expected
+
+
+def test_flags_override_the_file_and_its_paths_are_relative_to_it(read, tmp_path):
+    config = read(
+        "data: photos\nstorage: s3://b/k\nout: x\nepochs: 3\nseeds: 2", out="y", seeds=None
+    )
+    assert (config.data, config.storage) == (str(tmp_path / "photos"), "s3://b/k")
+    assert (config.out, config.epochs, config.seeds) == ("y", 3, 2)
+
+
+@pytest.mark.parametrize("typed", ["{low: 1e-5, high: 1e-3}", "1e-5:1e-3"])
+def test_ranges(read, typed):
+    config = read(f"data: a\nout: b\nsearch: optuna\nweight_decay: {typed}\nbatch_size: 8,16")
+    assert config.space == {"weight_decay": Range(low=1e-5, high=1e-3), "batch_size": (8, 16)}
+    recipe = config.recipe("margin", {"weight_decay": 2e-4, "batch_size": 16})
+    assert (recipe.weight_decay, recipe.batch_size, recipe.learning_rate) == (2e-4, 16, 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("epocs: 3", "epocs: no such setting. Did you mean epochs"),
+        ("Out: c", "line 3 sets out a second time"),
+        ("loss: tripplet", "Did you mean triplet"),
+        ("loss: [margin, Margin]", "loss: has a value twice"),
+        ("loss: []", "needs at least one value"),
+        ("epochs: 0", "epochs: Input should be greater than or equal to 1"),
+        ("epochs: 2.5", "epochs: Input should be a valid integer"),
+        ("epochs:", "epochs: Input should be a valid integer"),
+        ("learning_rate: nan", "finite"),
+        ("learning_rate: 0,001", "decimal comma"),
+        ("learning_rate: 1,5e-4", "decimal comma"),
+        ("weight_decay: 0,0004", "decimal comma"),
+        ("learning_rate: 1e-5:1e-3", "a range needs search"),
+        ("learning_rate: 1e-3:1e-5\nsearch: random", "low must be below high"),
+        ("batch_size: 33", "multiple of 2"),
+        ("batch_size: 8\nworkers: 9", "cannot be shared by 9 workers"),
+        ("accumulate: 5", "even parts"),
+        ("search: optuna", "nothing to search"),
+        ("search_trials: 20\nlearning_rate: [1e-4, 1e-3]", "search_trials"),
+        ("workers: 2\ngpus_per_worker: 0.5", "cannot share a GPU"),
+        ("protocol: standard", "Use standard-1 or paper-2022"),
+        ("format_version: 2", "Upgrade rovebench"),
+        ("\tepochs: 3", "line 3"),
+        ("loss: &a [*a]", "nests deeper"),
+        ("loss: " + "[" * 40_000, "Cannot read the settings"),
+        ("#" * 200_000, "too large"),
+    ],
+    ids=lambda text: text[:30],
+)
+def test_faults_are_named_with_the_file(read, line, message):
+    with pytest.raises(InputError, match=message) as refusal:
+        read(f"data: a\nout: b\n{line}\n")
+    assert "sweep.yaml" in str(refusal.value)
+
+
+def test_all_faults_are_listed_at_once():
+    with pytest.raises(InputError, match=r"(?s)Give --data.*Give --out.*seeds"):
+        read_config(None, {"seeds": 0})
+
+
+def test_the_machine_may_change_during_a_sweep_but_not_the_method():
+    def identity(**settings):
+        return SweepConfig(**{"data": "a", "out": "b"} | settings).identity()
+
+    assert identity(workers=2, chunk_size=8, data="moved") == identity()
+    changes = [{"epochs": 3}, {"seeds": 2}, {"split_seed": 1}, {"protocol": "paper-2022"}]
+    assert all(identity(**change) != identity() for change in changes)
