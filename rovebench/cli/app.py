@@ -16,9 +16,6 @@ from rovebench.cli.tree import tree
 from rovebench.errors import InputError, RovebenchError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.command()(demo)
-app.command()(run)
-app.command()(embed)
 
 
 @app.callback()
@@ -26,6 +23,9 @@ def rovebench() -> None:
     """Find out which image model puts species where evolution put them."""
 
 
+app.command()(demo)
+app.command()(run)
+app.command()(embed)
 app.command()(tree)
 app.command()(compare)
 app.command()(evaluate)

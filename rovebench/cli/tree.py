@@ -1,13 +1,14 @@
-"""`rovebench tree`: infer a tree from embeddings or a trait matrix."""
+"""`rovebench tree`: infer a tree from photos, embeddings or a trait matrix."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from rovebench.cli.embed import BackboneFlag, CheckpointFlag, ImageSizeFlag, SkipFlag, embed_folder
 from rovebench.cli.output import JsonFlag, print_json, stderr, stdout
 from rovebench.errors import InputError
-from rovebench.protocols import STANDARD_1, Protocol, protocol_named
+from rovebench.protocols import STANDARD_1, protocol_named
 
 if TYPE_CHECKING:
     from rovebench.phylo.sample import TreeSample
@@ -22,7 +23,7 @@ def tree(
         Path,
         typer.Argument(
             metavar="INPUT",
-            help="Embeddings (.npz), or a trait matrix (NEXUS, PHYLIP, CSV or TSV).",
+            help="A folder of photos, embeddings (.npz), or a matrix (NEXUS, PHYLIP, CSV or TSV).",
         ),
     ],
     out: Annotated[Path, typer.Option(help="Folder for the trees and their summary.")],
@@ -41,15 +42,21 @@ def tree(
     protocol: Annotated[
         str, typer.Option(help="How embeddings become traits. A matrix is used as it is.")
     ] = STANDARD_1.name,
+    backbone: BackboneFlag = None,
+    checkpoint: CheckpointFlag = None,
+    image_size: ImageSizeFlag = None,
+    skip_unreadable: SkipFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Infer a tree, with support for each clade.
 
-    Example: rovebench tree embeddings.npz --out runs/tree
+    Example: rovebench tree photos --out runs/tree
     """
+    from rovebench.embeddings import read_embeddings
     from rovebench.files import naming
-    from rovebench.phylo.matrix_files import write_matrix
+    from rovebench.phylo.matrix_files import read_matrix, write_matrix
     from rovebench.phylo.sample_files import summary_of, write_tree_sample
+    from rovebench.scores.leaf_traits import leaf_traits
 
     settings = _settings(
         engine=engine.strip().lower(),
@@ -60,8 +67,21 @@ def tree(
         threads=threads,
         time_limit=time_limit,
     )
-    matrix = _load_traits(source, protocol_named(protocol))
-    _prepare_folder(out)
+    rules = protocol_named(protocol)
+    _check_folder(out)
+    if source.is_dir():
+        embeddings = embed_folder(source, backbone, checkpoint, image_size, skip_unreadable)
+        matrix = leaf_traits(embeddings, protocol=rules)
+    elif backbone or checkpoint or image_size or skip_unreadable:
+        raise InputError(
+            f"{source} is not a folder of photos, so --backbone, --checkpoint, --image-size and "
+            "--skip-unreadable do not apply. Leave them out."
+        )
+    elif source.suffix.lower() == ".npz":
+        matrix = leaf_traits(read_embeddings(source), protocol=rules)
+    else:
+        matrix = read_matrix(source)
+    out.mkdir(parents=True, exist_ok=True)
     with naming(source):
         sample = _infer_with_progress(matrix, settings)
     write_tree_sample(sample, out)
@@ -72,16 +92,6 @@ def tree(
         print_json(summary_of(sample))
     else:
         _print_outcome(sample, out)
-
-
-def _load_traits(source: Path, protocol: Protocol) -> "TraitMatrix":
-    from rovebench.embeddings import read_embeddings
-    from rovebench.phylo.matrix_files import read_matrix
-    from rovebench.scores.leaf_traits import leaf_traits
-
-    if source.suffix.lower() == ".npz":
-        return leaf_traits(read_embeddings(source), protocol=protocol)
-    return read_matrix(source)
 
 
 def _settings(**flags: object) -> "InferenceSettings":
@@ -99,7 +109,7 @@ def _settings(**flags: object) -> "InferenceSettings":
         raise InputError(" ".join(problems)) from None
 
 
-def _prepare_folder(out: Path) -> None:
+def _check_folder(out: Path) -> None:
     """Fail before the sampling if the results cannot be written without harm."""
     from rovebench.phylo.sample_files import SAMPLE_FILES, holds_tree_sample
 
@@ -111,7 +121,6 @@ def _prepare_folder(out: Path) -> None:
             f"{out} already holds {', '.join(taken)}, which would be replaced, and is not the "
             "folder of an earlier tree run. Give --out another folder."
         )
-    out.mkdir(parents=True, exist_ok=True)
 
 
 def _infer_with_progress(matrix: "TraitMatrix", settings: "InferenceSettings") -> "TreeSample":

@@ -47,6 +47,18 @@ def test_a_transformer_is_built_for_the_image_size_and_survives_its_checkpoint(t
     assert (loaded.card.view, loaded.card.unit_length) == ("centre_crop", False)
 
 
+def test_a_tree_from_photos_is_the_tree_from_their_embeddings(
+    cli, tiny_photos, tiny_backbone, tmp_path
+):
+    model = ["--backbone", tiny_backbone, "--image-size", 32]
+    cli("embed", tiny_photos, *model, "--out", tmp_path / "photos.npz")
+    assert cli("tree", tiny_photos, *model, "--engine", "nj", "--out", tmp_path / "a").code == 0
+    assert cli("tree", tmp_path / "photos.npz", "--engine", "nj", "--out", tmp_path / "b").code == 0
+    assert (tmp_path / "a/tree.nwk").read_text() == (tmp_path / "b/tree.nwk").read_text()
+    refused = cli("tree", tmp_path / "photos.npz", *model, "--out", tmp_path / "c")
+    assert "not a folder of photos" in refused.stderr
+
+
 class TestErrors:
     @pytest.fixture
     def refusal(self, cli, tiny_photos, tmp_path):

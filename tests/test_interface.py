@@ -1,0 +1,29 @@
+import re
+from pathlib import Path
+
+import pytest
+
+import rovebench
+
+MANUAL = (Path(__file__).parents[1] / "docs" / "python.md").read_text()
+
+
+def test_the_manual_lists_every_public_name_and_each_exists():
+    for name in rovebench.__all__:
+        assert f"`{name}" in MANUAL
+        assert getattr(rovebench, name)
+    with pytest.raises(AttributeError):
+        rovebench.nothing  # noqa: B018
+
+
+def test_the_manuals_examples_run(tiny_photos, tmp_path, monkeypatch, cli):
+    monkeypatch.chdir(tmp_path)
+    Path("photos").symlink_to(tiny_photos)
+    Path("traits.csv").write_text("species,x,y\na,0,0.1\nb,0.1,0\nc,5,5.1\nd,5.1,5\n")
+    names = {}
+    for example in re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL):
+        exec(example, names)
+    by_command = cli("evaluate", "test.npz", "--reference", "photos/phylogeny.nwk", "--json").json
+    assert by_command["relative_align"] == pytest.approx(names["result"].scores["relative_align"])
+    assert {clade.taxa for clade in names["sample"].clades[:2]} == {("a", "b"), ("c", "d")}
+    assert Path("tree/tree.nwk").exists()
