@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from rovebench.errors import InputError, RovebenchError
 from rovebench_ray.config import SweepConfig
@@ -84,7 +85,7 @@ def ray_session(address: str | None) -> Iterator[None]:
     with _environment(variables), tempfile.TemporaryDirectory(prefix="rovebench-") as home:
         import ray
 
-        quiet = {"logging_level": logging.ERROR, "log_to_driver": False}
+        quiet: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
         try:
             if address:
                 try:

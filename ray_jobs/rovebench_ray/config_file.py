@@ -55,8 +55,8 @@ def _read_file(path: Path) -> dict[str, Any]:
     for name in ("data", "out", "storage"):
         if isinstance(place := settings.get(name), str) and not is_remote(place):
             settings[name] = str(path.parent / Path(place).expanduser())
-    if isinstance(name := settings.get("backbone"), str) and (path.parent / name).is_dir():
-        settings["backbone"] = str((path.parent / name).absolute())
+    if isinstance(model := settings.get("backbone"), str) and (path.parent / model).is_dir():
+        settings["backbone"] = str((path.parent / model).absolute())
     return settings
 
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ray import train
 from ray.train.v2._internal.callbacks import DatasetsCallback
 from ray.train.v2._internal.execution.callback import WorkerGroupCallback
+from ray.train.v2.api.config import CheckpointConfig, RunConfig, ScalingConfig
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 from ray.tune.integration.ray_train import TuneReportCallback
 
@@ -48,14 +48,14 @@ def trainer_for(job: Job, trial: Trial) -> DataParallelTrainer:
     return _Trainer(
         train_loop,
         backend_config=backend,
-        scaling_config=train.ScalingConfig(
+        scaling_config=ScalingConfig(
             num_workers=job.config.workers, use_gpu=share.gpus > 0, resources_per_worker=resources
         ),
-        run_config=train.RunConfig(
+        run_config=RunConfig(
             name=trial.id,  # a trainer of the same name finds the last checkpoint
             storage_path=checkpoints.root,
             storage_filesystem=checkpoints.filesystem,
-            checkpoint_config=train.CheckpointConfig(num_to_keep=2),
+            checkpoint_config=CheckpointConfig(num_to_keep=2),
             callbacks=[TuneReportCallback()],
             worker_runtime_env={"env_vars": variables},
         ),

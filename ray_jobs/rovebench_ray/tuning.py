@@ -20,7 +20,7 @@ from rovebench_ray.trial import run_trial
 OnPoint = Callable[[Trial, Mapping[str, float]], None]
 
 # The process that drives a trial asks for no CPU, or it could starve its own workers of them.
-_DRIVER_RESOURCES = {"memory": 2**28}
+_DRIVER_RESOURCES = {"memory": 2.0**28}
 _REDUCTION = 3
 
 

@@ -40,8 +40,8 @@ def draw_crops(
     area = photo_sizes.prod(axis=1, keepdims=True) * rng.uniform(*_AREA, shape)
     aspect = np.exp(rng.uniform(np.log(_ASPECT[0]), np.log(_ASPECT[1]), shape))
     tried = np.stack([np.sqrt(area / aspect), np.sqrt(area * aspect)], axis=2).round()
-    fits = ((tried > 0) & (tried <= photo_sizes[:, None])).all(axis=2)
-    found = fits.any(axis=1, keepdims=True)
+    fits = np.all((tried > 0) & (tried <= photo_sizes[:, None]), axis=2)
+    found = np.any(fits, axis=1, keepdims=True)
     largest_central = np.minimum(photo_sizes, (photo_sizes[:, ::-1] * _ASPECT[1]).round())
     first_fit = tried[np.arange(len(photos)), fits.argmax(axis=1)]
     sizes = np.where(found, first_fit, largest_central).astype(np.int64)

@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import safetensors.torch
 import torch
@@ -40,7 +40,7 @@ class EmbeddingModel(nn.Module):
         for name in ("mean", "std"):
             values = 255 * torch.tensor(getattr(card.architecture, name)).view(-1, 1, 1)
             self.register_buffer(name, values, persistent=False)
-        features = getattr(backbone, "head_hidden_size", None) or backbone.num_features
+        features: Any = getattr(backbone, "head_hidden_size", None) or backbone.num_features
         self.head = (
             nn.Linear(features, card.embedding_size) if card.embedding_size else nn.Identity()
         )

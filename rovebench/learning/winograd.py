@@ -142,6 +142,6 @@ class _Convolution(torch.autograd.Function):
 def winograd_convolution(images: Tensor, weight: Tensor) -> Tensor:
     """Return conv2d(images, weight, padding=1) for float32 on the CPU and a 3 x 3 weight."""
     threads = torch.get_num_threads()
-    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
     torch.set_num_threads(threads)  # numba resets it when it starts its threads
     return _Convolution.apply(images, weight)

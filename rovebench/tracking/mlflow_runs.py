@@ -26,6 +26,7 @@ from rovebench.tracking.records import Trial, TrialRecord
 
 logger = logging.getLogger(__name__)
 
+_CURVES = "training"  # MLflow lists metrics by name, and the test scores should come first
 _STATUS = {"finished": "FINISHED", "stopped": "KILLED", "failed": "FAILED"}
 
 
@@ -101,13 +102,14 @@ class Tracker:
         with self._tolerating_failure(), tempfile.TemporaryDirectory() as folder:
             run_id = self._start(record.trial)
             self._log_points(run_id, record.curves)
-            metrics = _metrics("seconds", record.seconds)
-            for split, scores in record.scores.items():
-                metrics += _metrics(split, scores)
+            metrics = [
+                m for split in sorted(record.scores) for m in _metrics(split, record.scores[split])
+            ]
             if "val" in record.chosen_epochs:
                 metrics += _metrics("val", {"chosen_epoch": record.chosen_epochs["val"]})
             tags = {f"machine.{name}": value for name, value in record.machine.items()}
             tags |= {f"{split}.converged": str(value) for split, value in record.converged.items()}
+            tags |= {f"seconds.{name}": round(value) for name, value in record.seconds.items()}
             tags["mlflow.note.content"] = (record.error or "")[:4000]
             self._client.log_batch(
                 run_id, metrics, tags=[RunTag(n, str(v)) for n, v in tags.items()]
@@ -155,7 +157,10 @@ class Tracker:
             return experiment.experiment_id
         # A server decides for itself where artifacts go.
         artifacts = None if self._uri.startswith("http") else str(storage / "mlartifacts")
-        return self._client.create_experiment(name, artifacts)
+        kind = {
+            "mlflow.experimentKind": "custom_model_development"
+        }  # or the UI opens on LLM traces
+        return self._client.create_experiment(name, artifacts, kind)
 
     def _find_runs(self) -> list[Run]:
         query = f"tags.`rovebench.sweep` = '{self._tags['rovebench.sweep']}'"
@@ -178,7 +183,7 @@ class Tracker:
             names = {"method": trial.method, "seed": trial.seed, "stage": trial.stage}
             params = {"loss": "none", **trial.settings, **names, **self._provenance}
             self._client.log_batch(run_id, params=_params(params))
-            history = self._client.get_metric_history(run_id, "curves/epoch")
+            history = self._client.get_metric_history(run_id, f"{_CURVES}/epoch")
             self._logged_steps[run_id] = {metric.step for metric in history}
         return run_id
 
@@ -187,5 +192,5 @@ class Tracker:
         for point in points:
             values = dict(point)
             if (step := int(values.pop("step"))) not in self._logged_steps[run_id]:
-                self._client.log_batch(run_id, _metrics("curves", values, step))
+                self._client.log_batch(run_id, _metrics(_CURVES, values, step))
                 self._logged_steps[run_id].add(step)

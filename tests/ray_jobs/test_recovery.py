@@ -91,7 +91,7 @@ def test_a_sweep_survives_a_lost_worker_ctrl_c_and_a_dead_driver(
     assert [run.info.status for run in runs] == ["FINISHED"] * 4
     for run in runs:
         if "seed" in run.info.run_name:
-            curve = platform.get_metric_history(run.info.run_id, "curves/train_loss")
+            curve = platform.get_metric_history(run.info.run_id, "training/train_loss")
             assert sorted(point.step for point in curve) == list(range(3, 37, 3))
     assert (
         sum(name.endswith("model.safetensors") for name in Storage("s3://lab/mlflow").files()) == 3

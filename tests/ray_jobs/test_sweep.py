@@ -1,6 +1,7 @@
 """What a user finds after `rovebench run`."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -85,7 +86,7 @@ def test_mlflow_has_a_child_run_with_everything_for_each_trial(undisturbed):
     assert wanted.items() <= child.data.params.items()
     assert "version.torch" in child.data.tags
     assert child.data.metrics["test/nmi"] == run_of(undisturbed, "margin", "test")["nmi"]
-    curve = client.get_metric_history(child.info.run_id, "curves/val_map_at_r")
+    curve = client.get_metric_history(child.info.run_id, "training/val_map_at_r")
     assert sorted(point.step for point in curve) == list(range(0, 37, 3))
 
     def artifacts(run):
@@ -103,10 +104,13 @@ def test_mlflows_compare_view_sets_the_losses_side_by_side(undisturbed, page, tm
     ) as address:
         ids, experiment = json.dumps([run.info.run_id for run in runs]), runs[0].info.experiment_id
         page.goto(f'{address}/#/compare-runs?runs={ids}&experiments=["{experiment}"]')
-        row = page.locator("tr", has=page.get_by_text("test/relative_align", exact=True))
-        shown = [float(cell) for cell in row.inner_text(timeout=120_000).split()[1:]]
-    expected = [run_of(undisturbed, loss, "test")["relative_align"] for loss in LOSSES]
-    assert shown == pytest.approx(expected, abs=0.001)
+        page.get_by_role("link", name="test/nmi").wait_for(timeout=120_000)
+        shown = page.inner_text("body")
+    assert "loss\tmargin\tmultisimilarity" in shown
+    numbers = [float(number) for number in re.findall(r"^\d\.\d+$", shown, re.MULTILINE)]
+    for loss in LOSSES:
+        for score in ("align", "nmi"):
+            assert pytest.approx(run_of(undisturbed, loss, "test")[score], abs=0.0005) in numbers
 
 
 def test_the_report_stands_alone_and_shows_scores_trees_and_curves(undisturbed, page, tmp_path):
