@@ -107,7 +107,7 @@ def beside_revbayes(threads: int | None) -> None:
         cool(chains)
         with measured() as ours:
             native = chains.draw(20_000, thinning=1, powers=COLD)
-    warm_up, count, thinning = 5000, 4000, 10
+    warm_up, count, thinning = 30_000, 5000, 10
     with tempfile.TemporaryDirectory() as scratch:
         folders = revbayes.write_runs(
             matrix, settings, Path(scratch), warm_up=warm_up, count=count, thinning=thinning
@@ -118,6 +118,7 @@ def beside_revbayes(threads: int | None) -> None:
         baseline = revbayes.read_runs(folders, taxa, count=count)
     sampling = theirs.cpu * count * thinning / (warm_up + count * thinning)
     print(f"native: {ours}, {len(native)} draws; RevBayes: {theirs}, {len(baseline)} draws")
+    print(f"  RevBayes: {baseline.diagnostics}")
     baseline_sizes = effective_sizes(baseline)
     for name, size in effective_sizes(native).items():
         fast, slow = ours.cpu / size, sampling / baseline_sizes[name]

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rovebench.data.names import repeated_names
 from rovebench.errors import InputError, listing
@@ -68,7 +69,7 @@ def _check(matrix: TraitMatrix) -> None:
         names = listing(" and ".join(group) for group in repeats)
         raise InputError(f"These names mean the same taxon: {names}. Keep one row for each.")
 
-    def named(rows: np.ndarray) -> str:
+    def named(rows: ArrayLike) -> str:
         return listing(taxa[row] for row in np.flatnonzero(rows))
 
     if infinite := named(np.isinf(values).any(axis=1)):

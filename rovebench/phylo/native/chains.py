@@ -35,23 +35,23 @@ class Chains:
     ) -> None:
         self.moves = 0
         self.diagnostics: Diagnostics | None = None  # passed on with each report of progress
-        self._taxa = matrix.taxa
+        self.taxa = matrix.taxa
         self._pool, self._budget, self._on_progress = pool, budget, on_progress
         self._traits = prepare_traits(matrix.values, birth_rate=settings.birth_rate)
         # Starts that owe nothing to the data are what lets the chains disagree.
         self._chains = [
-            _Chain(self._traits, random_clock_tree(self._taxa, birth_rate=1.0, rng=rng), rng)
+            _Chain(self._traits, random_clock_tree(self.taxa, birth_rate=1.0, rng=rng), rng)
             for rng in np.random.default_rng(settings.seed).spawn(settings.chains)
         ]
         # An empty job compiles or loads the code, which is no part of the time spent sampling.
-        self._chains[0].fill(_new_record(len(self._taxa), 0), thinning=1)
+        self._chains[0].fill(_new_record(len(self.taxa), 0), thinning=1)
 
     def sweeps_left(self, powers: Sequence[float]) -> int:
         return max(self._budget - self.moves, 0) // self._moves_per_sweep(powers)
 
     def draw(self, count: int, *, thinning: int, powers: Sequence[float]) -> Draws:
         """Take `count` draws from each chain, `thinning` sweeps apart, at the first power."""
-        record = _new_record(len(self._taxa), count * len(self._chains))
+        record = _new_record(len(self.taxa), count * len(self._chains))
         moves_per_draw = thinning * self._moves_per_sweep(powers)
         step = math.ceil(MOVES_BETWEEN_REPORTS * len(self._chains) / moves_per_draw)
         for chain in self._chains:
@@ -61,7 +61,7 @@ class Chains:
             jobs = []
             for number, chain in enumerate(self._chains):
                 rows = slice(number * count + first, number * count + last)
-                part = Record(*(array[rows] for array in record))
+                part = Record._make(array[rows] for array in record)
                 jobs.append(self._pool.submit(chain.fill, part, thinning=thinning))
             for job in jobs:
                 job.result()
@@ -69,10 +69,10 @@ class Chains:
             if self._on_progress:
                 self._on_progress(Progress(self.moves, self._budget, self.diagnostics))
         record.log_likelihood[:] += self._traits.likelihood_offset
-        return Draws(self._taxa, len(self._chains), *record)
+        return Draws(self.taxa, len(self._chains), *record)
 
     def _moves_per_sweep(self, powers: Sequence[float]) -> int:
-        return len(self._chains) * len(powers) * moves_per_sweep(len(self._taxa))
+        return len(self._chains) * len(powers) * moves_per_sweep(len(self.taxa))
 
 
 class _Chain:

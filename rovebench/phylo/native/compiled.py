@@ -20,17 +20,17 @@ _OPTIONS: dict[str, Any] = {
     "_nrt": False,
     "no_cfunc_wrapper": True,
 }
+_INNER_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that only other compiled functions call."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(Function, numba.njit(**_INNER_OPTIONS)(function))
 
 
 def inlined(function: Function) -> Function:
     """Compile a small function into its callers."""
-    compiler = numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
-    return cast(Function, compiler(function))
+    return cast(Function, numba.njit(forceinline=True, **_INNER_OPTIONS)(function))
 
 
 def entry_point(function: Function) -> Function:

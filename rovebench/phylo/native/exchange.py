@@ -38,8 +38,8 @@ class Matching(NamedTuple):
 
 
 def new_matching(leaves: int) -> Matching:
-    tables = (np.zeros((2, 2 * leaves), dtype=np.int64) for _ in range(4))
-    return Matching(*tables, np.zeros(leaves, dtype=np.int64))
+    twin, size, piece, place = np.zeros((4, 2, 2 * leaves), dtype=np.int64)
+    return Matching(twin, size, piece, place, np.zeros(leaves, dtype=np.int64))
 
 
 @kernel

@@ -4,6 +4,7 @@ Only the last round is kept; those before it are the warm-up. Nothing depends on
 the order in which threads finish, so a seed has one result.
 """
 
+import math
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -21,12 +22,18 @@ DRAWS_PER_CHAIN = 1000
 COOLING_SWEEPS = 200
 COOLING_POWERS = tuple(np.geomspace(0.025, 1, 20).tolist())
 COLD = (1.0,)
-HEATED = tuple(np.geomspace(1, 0.3, 8).tolist())
+RUNGS = 8
+
+
+def heated_powers(taxa: int) -> tuple[float, ...]:
+    """Return a ladder down to 0.3, or further for small trees, which swap across wider steps."""
+    hottest = min(0.3, math.exp(-10 / math.sqrt(taxa)))
+    return tuple(np.geomspace(1, hottest, RUNGS).tolist())
 
 
 def move_cap(taxa: int) -> int:
     """Return the moves after which a run of open length gives up."""
-    return min(1_000_000 * taxa, 200_000_000)
+    return 1_000_000 * min(max(taxa, 20), 200)
 
 
 def sample_natively(
@@ -70,7 +77,7 @@ def _run_rounds(chains: Chains, *, stop_early: bool) -> Draws:
         if agree:
             sweeps = chains.sweeps_left(powers)
         elif powers == COLD and not diagnostics.clades_agree():
-            powers, sweeps = HEATED, DRAWS_PER_CHAIN
+            powers, sweeps = heated_powers(len(chains.taxa)), DRAWS_PER_CHAIN
             settling = min(COOLING_SWEEPS, chains.sweeps_left(powers) // 4)
             chains.draw(settling, thinning=1, powers=powers)
         else:

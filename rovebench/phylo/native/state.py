@@ -93,7 +93,7 @@ def _fewest_columns(values: NDArray[np.float64], known: NDArray[np.bool_]) -> ND
     rows = rows[:, rows.any(axis=0)]
     if rows.shape[1] > len(rows):
         with threadpool_limits(1):  # rounding must not depend on the number of threads
-            rows = np.linalg.qr(rows.T, mode="r").T
+            rows = np.transpose(np.linalg.qr(rows.T, mode="r"))
     rows = np.vstack([np.zeros(rows.shape[1]), rows])
     # Zeros up to a whole number of vector loops cost less than the scalar loop over the rest.
     width = rows.shape[1]

@@ -13,7 +13,7 @@ from rovebench.phylo.brownian import log_likelihood, random_clock_tree, simulate
 from rovebench.phylo.draws import inner_ages
 from rovebench.phylo.inference import infer_tree
 from rovebench.phylo.native.chains import Chains
-from rovebench.phylo.native.sampler import COLD, HEATED
+from rovebench.phylo.native.sampler import COLD, heated_powers
 from rovebench.phylo.settings import InferenceSettings
 from rovebench.phylo.summaries import clade_names, summarise
 from rovebench.phylo.traits import TraitMatrix
@@ -28,6 +28,7 @@ from tests.phylo.posteriors import (
     simulated,
 )
 
+HEATED = heated_powers(22)
 LADDERS = pytest.mark.parametrize("powers", [COLD, (1.0, 0.4)], ids=["cold", "heated"])
 
 
