@@ -65,7 +65,7 @@ def test_heating_finds_both_modes_where_cold_chains_are_stuck():
 
 def test_chains_that_stay_in_different_modes_stop_at_the_cap_unconverged(monkeypatch):
     monkeypatch.setattr(sampler, "move_cap", lambda taxa: 1_000_000)
-    sample = infer_tree(square(100_000), InferenceSettings(seed=1))
+    sample = infer_tree(square(100_000), InferenceSettings(chains=16))  # so that both are found
     assert not sample.converged
     assert sample.diagnostics.clade_gap == 1
     assert sample.diagnostics.r_hat < 1.01  # the modes differ in their clades alone
