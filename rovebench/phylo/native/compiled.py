@@ -20,7 +20,7 @@ _OPTIONS: dict[str, Any] = {
     "_nrt": False,
     "no_cfunc_wrapper": True,
 }
-_INNER_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True}
+_INNER_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
