@@ -123,7 +123,7 @@ def _run_trials(
 
             share = allot(config, [node["Resources"] for node in ray.nodes() if node["Alive"]])
             logger.info(
-                "Running %d trials on %s, up to %d at a time.",
+                "Trials to run: %d, on %s, up to %d at a time.",
                 Schedule.size(config) - len(schedule.records),
                 "GPUs" if share.gpus else "the CPU",
                 share.concurrent_trials,

@@ -106,7 +106,7 @@ def chosen_hyperparameters(results: Mapping[str, Any]) -> dict[str, str]:
         name for name in (tried or [{}])[0] if name != "loss" and len({s[name] for s in tried}) > 1
     ]
     return {
-        run["loss"]: ", ".join(f"{name} {run['settings'][name]:.3g}" for name in varied)
+        run["loss"]: ", ".join(f"{name} {run['settings'][name]:.5g}" for name in varied)
         for run in results["runs"]
         if varied and run["stage"] == "final"
     }

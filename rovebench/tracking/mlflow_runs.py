@@ -156,7 +156,8 @@ class Tracker:
         if experiment := self._client.get_experiment_by_name(name):
             return experiment.experiment_id
         # A server decides for itself where artifacts go.
-        artifacts = None if self._uri.startswith("http") else str(storage / "mlartifacts")
+        root = str(storage) if storage.remote else Path(storage.root).as_uri()
+        artifacts = None if self._uri.startswith("http") else f"{root}/mlartifacts"
         kind = {
             "mlflow.experimentKind": "custom_model_development"
         }  # or the UI opens on LLM traces

@@ -62,6 +62,6 @@ def sweep(command):
 @pytest.fixture(scope="session")
 def undisturbed(sweep, tmp_path_factory):
     """A sweep on this machine, with every default, in a folder with an awkward name."""
-    done = sweep(tmp_path_factory.mktemp("sweep") / "moths #1 (50%?) é")
+    done = sweep(tmp_path_factory.mktemp("sweep") / "moths #1 (%41?) é")
     assert done.code == 0, done.stderr
     return done

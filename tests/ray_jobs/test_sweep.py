@@ -93,6 +93,7 @@ def test_mlflow_has_a_child_run_with_everything_for_each_trial(undisturbed):
         return {artifact.path for artifact in client.list_artifacts(run.info.run_id)}
 
     assert {"model.safetensors", "test.npz", "test_trees"} <= artifacts(child)
+    assert list(undisturbed.out.parent.iterdir()) == [undisturbed.out]  # and nothing beside it
     assert artifacts(parent) == {"results.json", "report.html"}
 
 
@@ -132,7 +133,7 @@ def test_the_same_command_again_trains_nothing_and_prints_json(undisturbed, swee
     before = undisturbed.results
     again = sweep(undisturbed.out, json=True, chunk_size=4)
     assert json.loads(again.stdout) == before
-    assert "Running" not in again.stderr
+    assert "Trials to run" not in again.stderr
     assert len(mlflow_runs(undisturbed)[1]) == 4
 
 
