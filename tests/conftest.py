@@ -92,6 +92,13 @@ def tiny_photos(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def tinted_photos(tmp_path_factory):
+    from tests.tiny import write_tinted_dataset
+
+    return write_tinted_dataset(tmp_path_factory.mktemp("tinted"))
+
+
+@pytest.fixture(scope="session")
 def tiny_backbone(tmp_path_factory):
     from tests.tiny import write_backbone
 

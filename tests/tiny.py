@@ -1,16 +1,31 @@
-"""A dataset and a backbone small enough to train in a second."""
+"""Datasets and a backbone small enough to train in a second."""
 
 import json
 
+import numpy as np
 import safetensors.torch
 import timm
 import torch
+from PIL import Image
 
 from rovebench.data.simulation import simulate_dataset
 
 
 def write_dataset(folder):
     simulate_dataset(folder, species=24, photos_per_species=5, image_size=48)
+    return folder
+
+
+def write_tinted_dataset(folder):
+    """Write species that differ in tint, in very different light: sure to be learned. No tree."""
+    rng = np.random.default_rng(0)
+    tints = [sign * 30 * axis for axis in np.eye(3) - 1 / 3 for sign in (1, -1)]
+    for split in ("train", "val", "test"):
+        for number, tint in enumerate(tints):
+            (species := folder / split / f"{split}{number}_sp").mkdir(parents=True)
+            for photo in range(8):
+                pixels = rng.uniform(50, 200) + tint + rng.normal(0, 2, (32, 32, 3))
+                Image.fromarray(pixels.astype(np.uint8)).save(species / f"{photo}.png")
     return folder
 
 

@@ -31,7 +31,9 @@ def print_results(results: Mapping[str, Any], console: Console) -> None:
             name = row.name + ("" if row.converged else "*")
             shown.add_row(row.rank, name, *cells, style="dim" if row.control else None)
         # Never cut a figure short: a narrow terminal wraps the lines instead.
-        Console(file=console.file, width=120, markup=False, highlight=False).print(shown, "")
+        Console(file=console.file, width=120, markup=False, emoji=False, highlight=False).print(
+            shown, ""
+        )
     notes = ["Means and 95% intervals over seeds; = marks losses that they cannot tell apart."]
     if table.lower_is_better:
         notes.append("Relative align: 0 is the reference tree, 1 is chance.")

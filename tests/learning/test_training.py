@@ -5,9 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from PIL import Image
 
-from rovebench.data.dataset import SPLITS
 from rovebench.data.reading import read_dataset
 from rovebench.errors import RovebenchError
 from rovebench.learning.losses import LOSSES
@@ -35,23 +33,9 @@ def first_gradient(task, execution=FP32):
     return torch.cat([parameter.grad.flatten() for parameter in parameters])
 
 
-@pytest.fixture(scope="module")
-def tinted(tmp_path_factory):
-    """Species that differ in a tint, photographed in very different light."""
-    folder, rng = tmp_path_factory.mktemp("tinted"), np.random.default_rng(0)
-    tints = [sign * 30 * axis for axis in np.eye(3) - 1 / 3 for sign in (1, -1)]
-    for split in SPLITS:
-        for number, tint in enumerate(tints):
-            (species := folder / split / f"{split}{number}_sp").mkdir(parents=True)
-            for photo in range(8):
-                pixels = rng.uniform(50, 200) + tint + rng.normal(0, 2, (32, 32, 3))
-                Image.fromarray(pixels.astype(np.uint8)).save(species / f"{photo}.png")
-    return read_dataset(folder)
-
-
 @pytest.mark.parametrize("loss", ["margin", "lifted", "proxynca"])
-def test_a_random_network_learns_the_training_species(task, tinted, loss):
-    _, curves, _ = trained(replace(task(loss=loss, epochs=30), dataset=tinted))
+def test_a_random_network_learns_the_training_species(task, tinted_photos, loss):
+    _, curves, _ = trained(replace(task(loss=loss, epochs=30), dataset=read_dataset(tinted_photos)))
     assert curves[0]["step"] == 0
     assert curves[-1]["train_map_at_r"] > curves[0]["train_map_at_r"] + 0.3
 

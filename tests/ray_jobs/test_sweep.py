@@ -72,7 +72,11 @@ def test_the_stored_files_give_the_scores_again(undisturbed, cli, tiny_photos, t
     )
     stored, everything = np.load(files / "test.npz"), np.load(tmp_path / "a.npz")
     rows = [everything["ids"].tolist().index(photo) for photo in stored["ids"]]
-    assert (everything["embeddings"][rows] * stored["embeddings"]).sum(axis=1).min() > 0.9999
+    # Batches of another size round differently.
+    rounding = {"fp32": 1e-4, "bf16": 0.05}[
+        undisturbed.record(run["trial"])["machine"]["precision"]
+    ]
+    assert np.abs(everything["embeddings"][rows] - stored["embeddings"]).max() < rounding
 
 
 def test_mlflow_has_a_child_run_with_everything_for_each_trial(undisturbed):

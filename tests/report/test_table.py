@@ -1,0 +1,74 @@
+import io
+
+import pytest
+from rich.console import Console
+from scipy import stats
+
+from rovebench.report.table import result_table
+from rovebench.report.terminal import print_results
+
+
+def row(loss, relative_align, *, stage="final", converged=True, **more):
+    scores = {"recall_at_1": 0.5, "nmi": 0.25, "map_at_r": 0.1, "align": 10 * relative_align}
+    scores |= {"relative_align": relative_align, "align_paper": 1 - relative_align}
+    names = {"loss": loss, "method": loss or "untrained backbone", "settings": {}, "stage": stage}
+    return names | scores | {"split": "test", "converged": converged} | more
+
+
+def results(protocol="standard-1", name="moths"):
+    seeds = {
+        "margin": [0.70, 0.72, 0.74],
+        "lifted": [0.50, 0.52, 0.57],
+        "arcface": [0.49, 0.55, 0.58],
+    }
+    runs = [row(loss, value) for loss, values in seeds.items() for value in values]
+    runs += [row("triplet", 0.1), row("triplet", 0.1, converged=False)]
+    runs += [row("margin", 0.0, stage="search")]
+    dataset = {"name": name, "simulated": False, "missing_from_tree": ["[b]Aus bus"]}
+    dataset["splits"] = {"val": [], "test": ["a", "b"]}
+    rows = {
+        "runs": runs,
+        "controls": [row(None, 0.8, stage="control")],
+        "stopped": [],
+        "failures": [],
+    }
+    return {"protocol": protocol, "dataset": dataset} | rows
+
+
+def ranking(table):
+    return [(row.rank, row.name) for row in table.rows]
+
+
+def test_losses_are_ranked_with_ties_and_the_unconverged_and_controls_are_not():
+    assert ranking(result_table(results(), "test")) == [
+        ("=1", "lifted"),
+        ("=1", "arcface"),
+        ("3", "margin"),
+        ("", "triplet"),
+        ("", "untrained backbone"),
+    ]
+
+
+def test_the_papers_protocol_ranks_by_its_own_score():
+    assert ranking(result_table(results("paper-2022"), "test"))[0] == ("1", "margin")
+
+
+def test_intervals_are_student_t_over_the_final_seeds_alone():
+    margin = result_table(results(), "test").rows[2]
+    mean, half_width = margin.scores["relative_align"]
+    expected = stats.ttest_1samp([0.70, 0.72, 0.74], 0).confidence_interval(0.95)
+    assert (mean - half_width, mean + half_width) == pytest.approx(tuple(expected))
+
+
+def test_the_terminal_flags_what_did_not_converge_and_keeps_names_as_text():
+    console = Console(file=io.StringIO(), width=40, markup=False)
+    print_results(results(name="[red]moths :bug:"), console)
+    text = console.file.getvalue()
+    for expected in (
+        "triplet*",
+        "did not converge",
+        "0.720 ± 0.050",
+        "[red]moths :bug:",
+        "[b]Aus bus",
+    ):
+        assert expected in text
