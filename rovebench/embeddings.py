@@ -18,6 +18,7 @@ FORMAT_VERSION = 1
 MAX_UNPACKED_BYTES = 8 * 2**30
 
 _HOW_TO_SAVE = "Save it with numpy.savez(path, embeddings=vectors, labels=species_names)."
+_NO_NAME = ("", "nan", "None", "<NA>")  # what an empty cell of a table becomes as a string
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, TokenError, MemoryError)
 
 
@@ -140,6 +141,6 @@ def _names(array: np.ndarray, what: str) -> tuple[str, ...]:
     except UnicodeDecodeError:
         raise InputError(f"The {what} are not UTF-8. Save them as strings.") from None
     names = tuple(str(name).strip() for name in text.ravel().tolist())
-    if empty := [row for row, name in enumerate(names) if not name]:
+    if empty := [row for row, name in enumerate(names) if name in _NO_NAME]:
         raise InputError(f"The {what} are empty in rows {listing(empty)}. Name every row.")
     return names

@@ -51,6 +51,7 @@ class TestErrors:
             ({"labels": None, "y": LABELS}, "no array 'labels'; it holds embeddings, y"),
             ({"labels": LABELS[:2]}, "3 embeddings but 2 labels"),
             ({"labels": ["a", " ", "b"]}, "empty in rows 1"),
+            ({"labels": np.asarray(["a", np.nan, None], dtype=str)}, "empty in rows 1, 2"),
             ({"labels": np.eye(3)}, "one string for each photo"),
             ({"ids": IDS[:1]}, "1 ids but 3 labels"),
             ({"embeddings": np.ones(3)}, r"shape \(3,\)"),

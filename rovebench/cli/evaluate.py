@@ -30,12 +30,17 @@ def evaluate(
         typer.Option(min=2, help="Species in all splits: paper-2022 makes that many clusters."),
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="Seed of the tree inference.")] = 0,
+    moves: Annotated[
+        int | None,
+        typer.Option(min=1, help="Length of the tree inference. By default, until chains agree."),
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Score embeddings: retrieval, clustering and, with a reference, the tree that they imply.
 
     Example: rovebench evaluate test.npz --reference phylogeny.nwk --json
     """
+    from rovebench.cli.tree_progress import infer_with_progress
     from rovebench.embeddings import read_embeddings
     from rovebench.phylo.settings import InferenceSettings
     from rovebench.phylo.tree_files import read_tree
@@ -43,6 +48,8 @@ def evaluate(
     from rovebench.scores.reference import match_reference
 
     rules = protocol_named(protocol)
+    if reference is None and (taxonomy or moves):
+        raise InputError("--taxonomy and --moves apply only to a tree. Give --reference too.")
     embeddings = read_embeddings(file)
     genera = _read_genera(taxonomy) if taxonomy else None
     known = read_tree(reference) if reference else None
@@ -61,15 +68,18 @@ def evaluate(
             "NMI uses one cluster for each species in this file. To follow the paper, count the "
             "species of all splits in --dataset-species."
         )
+    elif rules.clusters != "dataset_species" and dataset_species is not None:
+        logger.warning("%s does not use --dataset-species.", rules.name)
 
     with naming(file):
         result = evaluation.evaluate(
             embeddings,
             known,
             protocol=rules,
-            inference=InferenceSettings(seed=seed),
+            inference=InferenceSettings(seed=seed, moves=moves),
             dataset_species=dataset_species,
             genera=genera,
+            engine=infer_with_progress,
         )
     fields: dict[str, object] = {"protocol": rules.name, **result.scores}
     if result.reference is not None:
@@ -81,10 +91,17 @@ def evaluate(
 
 def _read_genera(path: Path) -> dict[str, str]:
     from rovebench.data.manifest import read_taxonomy
+    from rovebench.data.names import name_key
     from rovebench.data.problems import Problems
 
     problems = Problems()
-    genera = dict(read_taxonomy(path, problems))
+    genera: dict[str, str] = {}
+    for species, genus in read_taxonomy(path, problems):
+        first = genera.setdefault(name_key(species), genus)
+        if name_key(first) != name_key(genus):
+            problems.errors.append(
+                f"{path}: {species} is put in the genera {first}, {genus}. Keep one."
+            )
     problems.log_and_raise()
     if not genera:
         raise InputError(f"{path} gives no species a genus. Fill the columns species and genus.")

@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rovebench.cli.embed import BackboneFlag, CheckpointFlag, ImageSizeFlag, SkipFlag, embed_folder
-from rovebench.cli.output import JsonFlag, print_json, stderr, stdout
+from rovebench.cli.output import JsonFlag, print_json, stdout
 from rovebench.errors import InputError
 from rovebench.protocols import STANDARD_1, protocol_named
 
 if TYPE_CHECKING:
     from rovebench.phylo.sample import TreeSample
     from rovebench.phylo.settings import InferenceSettings
-    from rovebench.phylo.traits import TraitMatrix
 
 MATRIX_FILES = ("traits.nex", "traits.tnt")
 
@@ -52,6 +51,7 @@ def tree(
 
     Example: rovebench tree photos --out runs/tree
     """
+    from rovebench.cli.tree_progress import infer_with_progress
     from rovebench.embeddings import read_embeddings
     from rovebench.files import naming
     from rovebench.phylo.matrix_files import read_matrix, write_matrix
@@ -77,13 +77,13 @@ def tree(
             f"{source} is not a folder of photos, so --backbone, --checkpoint, --image-size and "
             "--skip-unreadable do not apply. Leave them out."
         )
-    elif source.suffix.lower() == ".npz":
+    elif source.suffix.lower() in (".npz", ".npy"):  # the reader says what an .npy file lacks
         matrix = leaf_traits(read_embeddings(source), protocol=rules)
     else:
         matrix = read_matrix(source)
     out.mkdir(parents=True, exist_ok=True)
     with naming(source):
-        sample = _infer_with_progress(matrix, settings)
+        sample = infer_with_progress(matrix, settings)
     write_tree_sample(sample, out)
     for path in (out / name for name in MATRIX_FILES):
         if not (path.exists() and path.samefile(source)):
@@ -91,7 +91,7 @@ def tree(
     if as_json:
         print_json(summary_of(sample))
     else:
-        _print_outcome(sample, out)
+        _print_outcome(sample, matrix.values.shape[1], out)
 
 
 def _settings(**flags: object) -> "InferenceSettings":
@@ -123,30 +123,10 @@ def _check_folder(out: Path) -> None:
         )
 
 
-def _infer_with_progress(matrix: "TraitMatrix", settings: "InferenceSettings") -> "TreeSample":
-    from rich.progress import BarColumn, TimeElapsedColumn
-    from rich.progress import Progress as ProgressBar
-
-    from rovebench.phylo.inference import infer_tree
-    from rovebench.phylo.sample import Progress
-
-    columns = "{task.description}", BarColumn(), TimeElapsedColumn()
-    with ProgressBar(
-        *columns, console=stderr, transient=True, disable=not stderr.is_terminal
-    ) as bar:
-        task = bar.add_task("Starting", total=None)
-
-        def show(progress: Progress) -> None:
-            text = f"{progress.moves:,} of at most {progress.most_moves:,} moves"
-            if progress.diagnostics:
-                text += f", clade gap {progress.diagnostics.clade_gap:.2f}"
-            bar.update(task, description=text, completed=progress.moves, total=progress.most_moves)
-
-        return infer_tree(matrix, settings, on_progress=show)
-
-
-def _print_outcome(sample: "TreeSample", out: Path) -> None:
-    lines = [f"{len(sample.taxa)} taxa, {sample.seconds:.1f} s. {sample.verdict()}"]
+def _print_outcome(sample: "TreeSample", traits: int, out: Path) -> None:
+    lines = [
+        f"{len(sample.taxa)} taxa, {traits} traits, {sample.seconds:.1f} s. {sample.verdict()}"
+    ]
     if sample.diagnostics:
         strong = sum(clade.probability >= 0.95 for clade in sample.clades)
         lines.append(f"{strong} of {len(sample.taxa) - 2} clades have a support of 0.95 or more.")

@@ -1,6 +1,7 @@
 """Infer a tree from traits, with any engine."""
 
 import logging
+import re
 import time
 from collections.abc import Callable
 
@@ -68,6 +69,9 @@ def _check(matrix: TraitMatrix) -> None:
     if repeats := repeated_names(taxa):
         names = listing(" and ".join(group) for group in repeats)
         raise InputError(f"These names mean the same taxon: {names}. Keep one row for each.")
+    # Python holds the bytes of a folder's name that are not UTF-8 as surrogates.
+    if garbled := [ascii(taxon) for taxon in taxa if re.search("[\ud800-\udfff]", taxon)]:
+        raise InputError(f"These names are not UTF-8 text: {listing(garbled)}. Rename them.")
 
     def named(rows: ArrayLike) -> str:
         return listing(taxa[row] for row in np.flatnonzero(rows))

@@ -1,7 +1,5 @@
 """Reading and writing matrices of continuous traits. See docs/files.md."""
 
-import csv
-import io
 import math
 import re
 import unicodedata
@@ -15,7 +13,7 @@ from rovebench.files import naming, read_text, replacing
 from rovebench.phylo import nexus
 from rovebench.phylo.newick import require_distinct
 from rovebench.phylo.trait_blocks import PHYLIP_HEADER, parse_nexus_matrix, parse_phylip_matrix
-from rovebench.phylo.trait_tables import FORMULA_START, parse_trait_table
+from rovebench.phylo.trait_tables import parse_trait_table
 from rovebench.phylo.traits import TraitMatrix
 
 _NEXUS_START = re.compile(r"\s*(?:\[[^\]]*\]\s*)?(?:#\s*nexus|begin\s+\w+\s*;)", re.IGNORECASE)
@@ -49,16 +47,14 @@ def read_matrix(path: Path | str) -> TraitMatrix:
 
 
 def write_matrix(matrix: TraitMatrix, path: Path | str) -> None:
-    """Write the matrix as NEXUS, TNT or CSV, by the suffix of the path."""
+    """Write the matrix as NEXUS or TNT, by the suffix of the path."""
     path = Path(path)
     formats: dict[str, Callable[[TraitMatrix], str]] = {
         ".nex": _format_nexus,
-        ".nexus": _format_nexus,
         ".tnt": _format_tnt,
-        ".csv": _format_csv,
     }
     if path.suffix.lower() not in formats:
-        raise InputError(f"{path}: Unknown matrix format. End the name in .nex, .tnt or .csv.")
+        raise InputError(f"{path}: Unknown matrix format. End the name in .nex or .tnt.")
     with replacing(path) as partial:
         partial.write_text(formats[path.suffix.lower()](matrix), encoding="utf-8")
 
@@ -78,16 +74,6 @@ def _format_nexus(matrix: TraitMatrix) -> str:
         *(";", "end;", ""),
     ]
     return "\n".join(lines)
-
-
-def _format_csv(matrix: TraitMatrix) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["taxon", *(f"trait_{index + 1}" for index in range(matrix.values.shape[1]))])
-    for taxon, cells in zip(matrix.taxa, _cells(matrix.values, "NA", repr), strict=True):
-        # The apostrophe keeps a spreadsheet from running the name as a formula.
-        writer.writerow([f"'{taxon}" if FORMULA_START.match(taxon) else taxon, *cells])
-    return text.getvalue()
 
 
 def _format_tnt(matrix: TraitMatrix) -> str:

@@ -2,16 +2,12 @@
 
 DendroPy's own NEXUS reader never returns from a file that is cut off in its TAXA block, and
 refuses missing values in a continuous matrix. So files are cut into commands here, and DendroPy
-reads the tokens and trees inside them.
+reads the trees inside them.
 """
 
-import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-
-from dendropy.dataio.nexusprocessing import NexusTokenizer
-from dendropy.utility.error import DataParseError
 
 from rovebench.errors import InputError
 
@@ -21,6 +17,7 @@ _MARK = re.compile(rf"(?<![^\s(),;=\]])(?:{QUOTED})|[\[;]")
 _BRACKET = re.compile(r"[\[\]]")
 _COMMAND = re.compile(r"\s*(\w*)(.*)", re.DOTALL)
 _SIGNATURE = re.compile(r"\s*#\s*nexus\b", re.IGNORECASE)
+_TOKEN = re.compile(rf"({QUOTED})|(,|[^\s,]+)")
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9_.]+")
 
 
@@ -85,19 +82,28 @@ def blocks(text: str) -> list[Block]:
 
 
 def tokens(text: str) -> list[str]:
-    """Split text into words and punctuation, keeping each quoted name whole."""
-    try:
-        return list(NexusTokenizer(io.StringIO(text), preserve_unquoted_underscores=True))
-    except DataParseError:
-        raise InputError(
-            f"A quote is never closed in {text.strip()[:60]!r}. Add the closing quote."
-        ) from None
+    """Split text into words and commas, keeping each quoted name whole."""
+    found = []
+    for name, word in _TOKEN.findall(text):
+        if word.startswith(("'", '"')):
+            raise InputError(f"The quote in {word[:60]} is never closed. Add the closing quote.")
+        found.append(word or name[1:-1].replace(name[0] * 2, name[0]))
+    return found
 
 
 def declared_taxa(before: list[Block]) -> list[str]:
     """Return the names that the latest TAXA block among these declares."""
     latest = next((block for block in reversed(before) if block.name == "taxa"), None)
-    return tokens(latest.text_of("taxlabels")) if latest else []
+    if latest is None:
+        return []
+    taxa = tokens(latest.text_of("taxlabels"))
+    stated = re.search(r"ntax\s*=\s*0*(\d+)", latest.text_of("dimensions"), re.IGNORECASE)
+    if stated and stated[1] != str(len(taxa)):
+        raise InputError(
+            f"TAXLABELS has {len(taxa)} words, but NTAX is {stated[1]}. Put names that hold "
+            "spaces or commas in single quotes, or correct the count."
+        )
+    return taxa
 
 
 def quoted(name: str) -> str:
@@ -105,5 +111,5 @@ def quoted(name: str) -> str:
 
 
 def as_token(name: str) -> str:
-    """Return a name as it is written in a file: in quotes, unless it is plain."""
+    """Return a name as it is written in NEXUS: in quotes, unless it is plain."""
     return name if _PLAIN_NAME.fullmatch(name) else quoted(name)

@@ -1,14 +1,16 @@
 """The RevBayes engine: the same model, sampled by `rb` with the paper's moves."""
 
+import logging
 import math
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from rovebench.errors import RovebenchError
+from rovebench.errors import RovebenchError, listing
 from rovebench.phylo.convergence import LEAST_DRAWS
 from rovebench.phylo.draws import Draws, inner_ages
 from rovebench.phylo.matrix_files import write_matrix
@@ -18,6 +20,8 @@ from rovebench.phylo.settings import InferenceSettings
 from rovebench.phylo.summaries import summarise
 from rovebench.phylo.traits import TraitMatrix
 from rovebench.phylo.tree_files import read_trees
+
+logger = logging.getLogger(__name__)
 
 DEFAULT_MOVES = 12_100_000  # the paper's
 MOVES_PER_GENERATION = 22
@@ -54,6 +58,7 @@ chain.run(generations={generations})
 def sample_with_revbayes(
     matrix: TraitMatrix, settings: InferenceSettings, *, on_progress: ProgressCallback | None = None
 ) -> TreeSample:
+    _warn_of_identical_taxa(matrix)
     per_generation = MOVES_PER_GENERATION * settings.chains
     length = (settings.moves or DEFAULT_MOVES) // per_generation
     kept = max(length * 4 // 5, LEAST_DRAWS)
@@ -77,6 +82,19 @@ def sample_with_revbayes(
         names = dict(zip(aliases(len(matrix.taxa)), matrix.taxa, strict=True))
         draws = read_runs(folders, names, count=count)
     return summarise(draws, settings, moves=moves, seconds=seconds)
+
+
+def _warn_of_identical_taxa(matrix: TraitMatrix) -> None:
+    groups = defaultdict(list)
+    for taxon, row in zip(matrix.taxa, matrix.values, strict=True):
+        if not np.isnan(row).all():
+            groups[row.tobytes()].append(taxon)
+    if same := [" = ".join(group) for group in groups.values() if len(group) > 1]:
+        logger.warning(
+            "These taxa have identical traits: %s. RevBayes's likelihood has no upper limit then, "
+            "so more moves may not help. Keep one of each, or use the native engine.",
+            listing(same),
+        )
 
 
 def aliases(taxa: int) -> tuple[str, ...]:

@@ -92,8 +92,8 @@ def _require_plain_layout(form: dict[str, str]) -> None:
 
 
 def _words(line: str) -> list[str]:
-    # DendroPy reads a character at a time, so it gets only the lines that need it.
-    return nexus.tokens(line) if "'" in line else line.split()
+    # Outside a line with quotes, "1,5" stays whole, so that the error can show it.
+    return nexus.tokens(line) if "'" in line or '"' in line else line.split()
 
 
 def _sequential(lines: list[list[str]], width: int, missing: Collection[str]) -> Rows:

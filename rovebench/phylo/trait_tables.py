@@ -8,93 +8,60 @@ import numpy as np
 from rovebench.data.tables import Row, column_key, split_rows, squared
 from rovebench.errors import InputError, listing
 from rovebench.phylo.trait_cells import cell_value, is_number, proven_decimal_mark
+from rovebench.phylo.trait_headers import counts_up, header_and_body, name_column
 from rovebench.phylo.traits import TraitMatrix
 
 logger = logging.getLogger(__name__)
 
-FORMULA_START = re.compile(r"'*[=+\-@\t\r]")
-_NAME_COLUMNS = (
-    *("species", "taxon", "taxa", "speciesname", "taxonname", "scientificname", "binomial"),
-    *("tip", "tips", "tipnames", "tiplabel", "otu", "name", "label"),
+_SUMMARY_ROWS = (
+    *("total", "totals", "grandtotal", "sum", "count", "mean", "average", "median"),
+    *("min", "minimum", "max", "maximum", "sd", "stdev", "stddev", "standarddeviation", "variance"),
 )
-_SUMMARY_ROWS = ("total", "totals", "grandtotal", "sum", "mean", "average")
+_FOOTNOTE = re.compile(r"(?:source|note|reference)s?\s*:", re.IGNORECASE)
+_LEAST_ROWS_TO_COUNT = 4
 
 
 def parse_trait_table(text: str) -> TraitMatrix:
     rows, separator = split_rows(text)
-    header, body = squared(*_header_and_body(rows), separator)
-    used = [column for column in range(len(header)) if any(row.cells[column] for row in body)]
-    names = _name_column(header, body, used)
-    traits = [
-        column
-        for column, title in enumerate(header)
-        if column != names and (title or column in used)
-    ]
-    # R and pandas put row numbers, with no title, in front of the names.
-    if traits and traits[0] < names and not header[traits[0]]:
-        numbers = [row.cells[traits[0]] for row in body]
-        if all(map(str.isdigit, numbers)) and len(set(numbers)) == len(numbers):
-            traits = traits[1:]
+    header, body = header_and_body(rows)
+    # A footnote's commas may cut it into cells that look like values.
+    footnotes = [row for row in body if _FOOTNOTE.match(next(filter(None, row.cells)))]
+    titles, body = squared(header, _without(footnotes, body), separator)
+    used = [column for column in range(len(titles)) if any(row.cells[column] for row in body)]
+    if not used:
+        raise InputError("The table has only notes below its header. Give one taxon a row.")
+    names = name_column(titles, body, used)
+    traits = _trait_columns(titles, body, used, names)
+    body = _without([row for row in body if not any(row.cells[at] for at in traits)], body)
 
-    if notes := [row for row in body if not any(row.cells[column] for column in traits)]:
-        logger.warning(
-            "Left out rows of the trait table that have no values: %s",
-            listing(f"line {row.line} ({row.cells[names]})" for row in notes),
-        )
-        body = [row for row in body if any(row.cells[column] for column in traits)]
     mark = _decimal_mark([row.cells[column] for row in body for column in traits], separator)
-    values = [[_value(row, column, header, mark) for column in traits] for row in body]
+    values = [[_value(row, column, titles, mark) for column in traits] for row in body]
     return TraitMatrix(tuple(_taxon(row, names) for row in body), np.array(values))
 
 
-def _header_and_body(rows: list[Row]) -> tuple[Row, list[Row]]:
-    first = next((index for index, row in enumerate(rows) if _holds_data(row.cells)), None)
-    if first is None:
-        raise InputError(
-            "No row holds a taxon's name and then numbers. Give a CSV or TSV table with one "
-            "taxon a row and only numbers beside the names, or a NEXUS or PHYLIP matrix."
+def _without(notes: list[Row], body: list[Row]) -> list[Row]:
+    if notes:
+        logger.warning(
+            "Left out rows of the trait table that are notes or have no values: %s",
+            listing(f"line {row.line} ({next(filter(None, row.cells))})" for row in notes),
         )
-    if first == 0:
-        if len(rows[0].cells) > 3 and _counts_up(rows[0].cells[1:]):
-            raise InputError(
-                f"Cannot tell whether line {rows[0].line} is the header or a taxon. "
-                "Start the table with a header whose first cell is 'taxon'."
-            )
-        return Row(rows[0].line, [""] * len(rows[0].cells)), rows
-    # Titles have fewer filled cells than the header. Where only its first cell is filled, it
-    # looks like one of them, and is the last.
-    filled = [sum(map(bool, row.cells)) for row in rows[:first]]
-    start = filled.index(max(filled)) if max(filled) > 1 else first - 1
-    if len(rows[start].cells) == 1 < len(rows[first].cells) - 1:
-        return Row(rows[first].line, [""] * len(rows[first].cells)), rows[first:]
-    return rows[start], rows[start + 1 :]
+    lines = {row.line for row in notes}
+    return [row for row in body if row.line not in lines]
 
 
-def _holds_data(cells: list[str]) -> bool:
-    filled = [cell for cell in cells if cell]
-    if len(filled) < 2 or any(column_key(cell) in _NAME_COLUMNS for cell in filled):
-        return False
-    numbers = [cell for cell in filled if is_number(cell) or cell_value(cell) is not None]
-    return bool(numbers) and (bool(cells[0]) or not _counts_up(filled))
-
-
-def _counts_up(cells: list[str]) -> bool:
-    """Tell whether the cells are 0, 1, 2, ... or 1, 2, 3, ..., as untitled columns are."""
-    return any(cells == [str(start + step) for step in range(len(cells))] for start in (0, 1))
-
-
-def _name_column(header: list[str], body: list[Row], used: list[int]) -> int:
-    keys = [column_key(title) for title in header]
-    for key in _NAME_COLUMNS:
-        if key in keys:
-            return keys.index(key)
-    for column in used:
-        cells = [row.cells[column] for row in body]
-        if sum(not is_number(cell) and cell_value(cell) is None for cell in cells) > len(body) / 2:
-            return column
-    if all(row.cells[used[0]].isdigit() for row in body):
-        return used[0]
-    raise InputError("No column holds the names of the taxa. Add one, with the title 'taxon'.")
+def _trait_columns(titles: list[str], body: list[Row], used: list[int], names: int) -> list[int]:
+    filled = set(used)
+    traits = [at for at, title in enumerate(titles) if at != names and (title or at in filled)]
+    if not traits or traits[0] > names:
+        return traits
+    title, numbers = titles[traits[0]], [row.cells[traits[0]] for row in body]
+    are_ids = all(map(str.isdigit, numbers)) and len(set(numbers)) == len(numbers)
+    # R and pandas put row numbers in front of the names; pandas titles them when it reads them.
+    if are_ids and title in ("", "Unnamed: 0"):
+        return traits[1:]
+    if len(numbers) >= _LEAST_ROWS_TO_COUNT and counts_up(numbers):
+        logger.warning("The column %r only counts the rows, but is a trait. Remove it.", title)
+    return traits
 
 
 def _decimal_mark(cells: list[str], separator: str) -> str:
@@ -127,9 +94,9 @@ def _value(row: Row, column: int, header: list[str], decimal_mark: str) -> float
 
 
 def _taxon(row: Row, column: int) -> str:
-    name = row.cells[column]
+    name = " ".join(row.cells[column].split())  # a spreadsheet's cell may have several lines
     if not name:
         raise InputError(f"Line {row.line} has values but no taxon. Name it or remove it.")
-    if column_key(name) in _SUMMARY_ROWS:
+    if column_key(name.partition("(")[0]) in _SUMMARY_ROWS:
         raise InputError(f"Line {row.line} ({name}) is a summary, not a taxon. Remove it.")
-    return name[1:] if name[0] == "'" and FORMULA_START.match(name) else name
+    return name

@@ -22,6 +22,8 @@ Annotations = Mapping[str, ArrayLike]
 """For each key, a number or a (low, high) pair for every node. NaN leaves a node without."""
 
 _TREE_COMMAND = re.compile(rf"[\s*]*+(?:{nexus.QUOTED}\s*|[^=]*)=\s*(.*)", re.DOTALL)
+# Newick has less punctuation than NEXUS, and ape keeps the quotes of a Newick name as part of it.
+_NEEDS_QUOTES = re.compile(r"""[\s()\[\]{}:;,='"\\]""")
 _TRACE_HEADER = re.compile(r"\s*Iteration\t[^(\n]*\n")
 
 
@@ -47,8 +49,9 @@ def read_trees(path: Path | str) -> list[Tree]:
 def parse_newick(text: str) -> Tree:
     """Parse text that holds exactly one tree, in any of the formats that `read_trees` takes."""
     found = _tree_statements(text)
-    tree = parse_statement(*found[0])
-    if len(found) > 1:
+    # The second is parsed too, so that stray text after a tree is not called another tree.
+    tree, *others = [parse_statement(*statement) for statement in found[:2]]
+    if others:
         raise InputError(
             f"Expected one tree, but found {len(found)}. Keep only the one to use, or a consensus."
         )
@@ -100,13 +103,13 @@ def _translation(text: str) -> dict[str, str]:
     return translation
 
 
-def format_newick(tree: Tree, *, annotations: Annotations | None = None) -> str:
+def format_newick(tree: Tree) -> str:
     """Return the tree as one line, with `tree.support` as the labels of inner nodes."""
-    labels = [nexus.as_token(taxon) for taxon in tree.taxa]
+    labels = [nexus.quoted(taxon) if _NEEDS_QUOTES.search(taxon) else taxon for taxon in tree.taxa]
     for node in range(len(tree.taxa), len(tree.parents)):
         support = np.nan if tree.support is None else tree.support[node]
         labels.append("" if np.isnan(support) else f"{support:.4g}")
-    return _newick(tree, labels, annotations or {})
+    return _newick(tree, labels, {})
 
 
 def format_nexus(
@@ -114,7 +117,6 @@ def format_nexus(
     *,
     names: Sequence[str] | None = None,
     annotations: Sequence[Annotations] | None = None,
-    rooted: bool = True,
 ) -> str:
     """Return a NEXUS file of the trees, with `support` as the annotation `posterior`.
 
@@ -136,7 +138,7 @@ def format_nexus(
             notes.setdefault("posterior", np.where(inner, tree.support, np.nan))
         labels = [numbers[taxon] for taxon in tree.taxa] + [""] * int(inner.sum())
         name = nexus.as_token(names[index]) if names else f"tree_{index + 1}"
-        lines.append(f"\ttree {name} = [&{'R' if rooted else 'U'}] {_newick(tree, labels, notes)}")
+        lines.append(f"\ttree {name} = [&R] {_newick(tree, labels, notes)}")
     return "\n".join([*lines, "end;", ""])
 
 

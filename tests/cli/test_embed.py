@@ -10,6 +10,7 @@ from PIL import Image
 from torch.nn.functional import normalize
 from torchvision.transforms import functional
 
+from rovebench.errors import InputError
 from rovebench.learning.backbones import fetch_backbone
 from rovebench.learning.hardware import default_device, uses_bf16
 from rovebench.learning.model import EmbeddingModel, ModelCard, load_model, save_model
@@ -72,6 +73,10 @@ class TestErrors:
 
     def test_a_misspelt_backbone(self, refusal):
         assert "resnet18" in refusal("--backbone", "resnett18")
+
+    def test_photos_too_small_for_the_backbone(self):
+        with pytest.raises(InputError, match="cannot take photos of 16 px"):
+            fetch_backbone("convnext_atto", image_size=16, pretrained=False)
 
     def test_a_folder_without_a_model(self, refusal, tmp_path):
         assert "has no config.json" in refusal("--backbone", tmp_path)

@@ -44,6 +44,24 @@ def test_the_papers_protocol_with_a_taxonomy(cli, folder):
     assert scores["nmi"] < 0.9
 
 
+def test_too_few_moves_are_flagged(cli, folder):
+    outcome = cli("evaluate", "test.npz", "--reference", "genera.nwk", "--moves", 500, "--json")
+    assert outcome.json["converged"] is False
+    assert "NOT CONVERGED" in outcome.stderr
+
+
+def test_a_species_in_two_genera_exits_2(cli, folder):
+    (folder / "taxonomy.csv").write_text("species,genus\nstray,Aus\nStray,Bus\n")
+    outcome = cli("evaluate", "test.npz", "--reference", "genera.nwk", "--taxonomy", "taxonomy.csv")
+    assert outcome.code == 2
+    assert "Stray is put in the genera Aus, Bus" in outcome.stderr
+
+
+def test_flags_without_effect_are_named(cli, folder):
+    assert "Give --reference" in cli("evaluate", "test.npz", "--taxonomy", "t.csv").stderr
+    assert "does not use" in cli("evaluate", "test.npz", "--dataset-species", 30).stderr
+
+
 def test_a_reference_of_other_taxa_exits_2(cli, folder):
     (folder / "other.nwk").write_text("((p,q),(r,s));")
     outcome = cli("evaluate", "test.npz", "--reference", "other.nwk")

@@ -73,6 +73,16 @@ class TestErrors:
         assert result.code == 2
         assert "flat.csv: No trait differs" in result.stderr
 
+    def test_a_name_that_no_tree_file_can_hold(self, cli, tmp_path):
+        np.savez(tmp_path / "e.npz", embeddings=np.eye(3), labels=["a", "b", "M\udcfcller"])
+        result = cli("tree", tmp_path / "e.npz", "--out", tmp_path / "out")
+        assert result.code == 2
+        assert "not UTF-8 text: 'M\\udcfcller'" in result.stderr
+
+    def test_a_bare_array_is_told_how_to_be_saved(self, cli, tmp_path):
+        np.save(tmp_path / "e.npy", np.eye(3))
+        assert "numpy.savez" in cli("tree", tmp_path / "e.npy", "--out", tmp_path / "out").stderr
+
     def test_files_of_the_user_are_not_replaced(self, cli, tmp_path):
         (tmp_path / "tree.nwk").write_text("mine")
         for out in (tmp_path, tmp_path / "tree.nwk"):

@@ -31,12 +31,11 @@ def read(tmp_path):
 
 
 class TestRoundTrips:
-    @pytest.mark.parametrize("suffix", [".nex", ".csv"])
     @given(values=arrays(float, (5, 3), elements=st.floats(allow_infinity=False)))
-    def test_names_and_values_are_exact(self, tmp_path_factory, suffix, values):
+    def test_names_and_values_are_exact(self, tmp_path_factory, values):
         values[0, 0] = 1
         taxa = ("Aus bus", "O'Brien [1]; x", "=1+1", "17", 'say "a,b"')
-        path = tmp_path_factory.mktemp("matrix") / f"traits{suffix}"
+        path = tmp_path_factory.mktemp("matrix") / "traits.nex"
         write_matrix(TraitMatrix(taxa, values), path)
         again = read_matrix(path)
         assert again.taxa == taxa
@@ -47,11 +46,6 @@ class TestRoundTrips:
         write_matrix(TraitMatrix(("Aus bus", "it's", "d"), values), tmp_path / "m.nex")
         theirs = dendropy.ContinuousCharacterMatrix.get(path=tmp_path / "m.nex", schema="nexus")
         assert [theirs[name].values() for name in ("Aus bus", "it's", "d")] == values.tolist()
-
-    def test_a_name_is_never_a_spreadsheet_formula(self, tmp_path):
-        write_matrix(TraitMatrix(("=1+1", "@x", "d"), VALUES), tmp_path / "m.csv")
-        rows = (tmp_path / "m.csv").read_text().splitlines()
-        assert rows[1:3] == ["'=1+1,1.5,-2.0", "'@x,NA,1250.25"]
 
     def test_tnt_gets_plain_names_and_values_from_0_to_65(self, tmp_path):
         write_matrix(TraitMatrix(("Aus b\u00fcs", "Aus;bus", "7"), VALUES), tmp_path / "m.tnt")
@@ -112,7 +106,12 @@ class TestWorkedExamples:
             '"x" "y"\n"Aus_bus" 1.5 -2\n"c" NA 1250.25\n"d" 0 0.003',
             ",0,1\nAus_bus,1.5,-2\nc,,1250.25\nd,0,0.003",
             'Aus_bus,1.5,-2\nc,nan,"1,250.25"\nd,0,0.003',
+            "Wings, 2024\ntaxon,x,y\nAus_bus,1.5,-2\nc,NA,1250.25\nd,0,0.003\nSource: Hunt, 2022",
+            "Wings, left, in mm, by me\ntaxon,x,y\nAus_bus,1.5,-2\nc,NA,1250.25\nd,0,0.003",
+            "Genus,400,500\nAus_bus,1.5,-2\nc,NA,1250.25\nd,0,0.003",
+            "Unnamed: 0,taxon,x,y\n0,Aus_bus,1.5,-2\n1,c,,1250.25\n2,d,0,0.003",
             NEXUS,
+            NEXUS.replace("Aus_bus", '"Aus_bus"'),
             NEXUS.replace("c ? ", "'c' [a note] -999\n").replace("=?", "=-999"),
             "#nexus\nbegin data; dimensions nchar=2; format interleave datatype=Continuous;\n"
             "matrix\nAus_bus 1.5\nc ?\nd 0\n\nd .003\nAus_bus -2\nc 1250.25;\nend;",
@@ -125,9 +124,24 @@ class TestWorkedExamples:
         assert matrix.taxa == TAXA
         assert_array_equal(matrix.values, VALUES)
 
-    def test_a_note_below_the_table_is_left_out_aloud(self, read, caplog):
-        assert read("taxon,x\na,1\nb,2\nSource: a drawer\n").taxa == ("a", "b")
-        assert "line 4 (Source: a drawer)" in caplog.text
+    @pytest.mark.parametrize(
+        ("text", "taxa", "warning"),
+        [
+            ("taxon,x\na,1\nb,2\nFrom a drawer\n", ("a", "b"), "line 4 (From a drawer)"),
+            ("taxon,x\na,1\nb,2\nSource: Hunt, 2022", ("a", "b"), "line 4 (Source: Hunt)"),
+            ("Year,2024\ntaxon,x\na,1\nb,2", ("a", "b"), "has numbers: line 1"),
+            ("Art,2001,2002\na,1,2", ("Art", "a"), "line 1 (Art) is read as a taxon"),
+            ("No,taxon\n1,a\n2,b\n3,c\n4,d", tuple("abcd"), "'No' only counts the rows"),
+        ],
+    )
+    def test_a_guess_is_said_aloud(self, read, caplog, text, taxa, warning):
+        assert read(text).taxa == taxa
+        assert warning in caplog.text
+
+    def test_names_of_several_lines_fossils_and_numbers(self, read, caplog):
+        assert read('taxon,x\n"Aus\nbus",1\n\u2020 Cus,2').taxa == ("Aus bus", "\u2020 Cus")
+        assert read("ID,x\n12,1\n15,2").taxa == ("12", "15")
+        assert not caplog.text
 
 
 class TestErrors:
@@ -143,6 +157,10 @@ class TestErrors:
             ("taxon,x\na,1\n,2", "Line 3 has values but no taxon"),
             ("taxon,x\na,1\nA,2", "more than once: a = A"),
             ("taxon,x\na,1\nb,2\nTotal,3", "Line 4 .* summary"),
+            ("taxon,x\na,1\nb,2\nMedian (n = 2),1.5", "Line 4 .* summary"),
+            ("taxon,x\nNote: seen in May, 2024", "only notes"),
+            ("legs,width\n6,2.5\n8,4.5", "No column holds the names"),
+            ("Art,400,410,420\na,5,6,7", "header or a taxon"),
             ("taxon,x\na,1,5\nb,2,5", "Line 2 has 3 cells"),
             ("taxon;x\na;1,5\nb;2.5", "one decimal mark"),
             ("taxon\tx\na\t1,234\nb\t12", "decimals or thousands"),
@@ -170,6 +188,6 @@ class TestErrors:
                 read(NEXUS[:length])
 
     def test_an_unknown_suffix_writes_nothing(self, tmp_path):
-        with pytest.raises(InputError, match=r"\.nex, \.tnt or \.csv"):
+        with pytest.raises(InputError, match=r"\.nex or \.tnt"):
             write_matrix(TraitMatrix(TAXA, VALUES), tmp_path / "m.xlsx")
         assert not list(tmp_path.iterdir())

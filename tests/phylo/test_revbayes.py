@@ -85,6 +85,12 @@ class TestErrors:
         with pytest.raises(InputError, match="not on the PATH"):
             run()
 
+    def test_identical_taxa_are_named_before_the_run(self, stand_in, caplog):
+        stand_in("exit 1")
+        with pytest.raises(RovebenchError):
+            run(TraitMatrix(("a", "b", "c"), np.array([[1.0, 2], [3, 4], [1, 2]])))
+        assert "identical traits: a = c." in caplog.text
+
     def test_success_without_output(self, stand_in):
         stand_in("exit 0")
         with pytest.raises(RovebenchError, match="without a whole result"):

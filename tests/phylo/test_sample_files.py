@@ -74,8 +74,7 @@ def test_r_reads_the_trees_and_the_trace(written, program):
     (folder.parent / "read.R").write_text(script)
     command = [program("Rscript"), folder.parent / "read.R"]
     *trees, counts = subprocess.check_output(command, cwd=folder, text=True).splitlines()
-    # In Newick, ape keeps the quotes around a name.
-    assert [set(line.replace("'", "").split()) for line in trees] == [{*TAXA, "TRUE"}] * 5
+    assert [set(line.split()) for line in trees] == [{*TAXA, "TRUE"}] * 5
     *sizes, rate = counts.split()
     assert sizes == [str(len(sample.trees)), str(sample.trace.sigma2.size), "TRUE"]
     assert float(rate) == pytest.approx(np.median(sample.trace.sigma2), rel=1e-5)

@@ -95,6 +95,19 @@ class TestRoundTrips:
         )
         assert output.replace("'", "").splitlines() == ["Aus bus|O_Brien|c (x)|2|1|1|3|"] * 2
 
+    def test_names_that_newick_allows_reach_other_programs_without_quotes(self, tmp_path, program):
+        taxa = ("Polygonia_c-album", "M\u00fcller", "a|b/c", "x+y@z#1")
+        tree = yule_tree(taxa, Random(0))
+        (tmp_path / "t.nwk").write_text(format_newick(tree), encoding="utf-8")
+        (tmp_path / "t.nex").write_text(format_nexus([tree]), encoding="utf-8")
+        script = "cat(ape::read.tree('t.nwk')$tip.label, ape::read.nexus('t.nex')$tip.label)"
+        output = subprocess.check_output([program("Rscript"), "-e", script], cwd=tmp_path)
+        assert sorted(output.decode().split()) == sorted(taxa * 2)
+        theirs = dendropy.Tree.get(
+            data=format_newick(tree), schema="newick", preserve_underscores=True
+        )
+        assert {taxon.label for taxon in theirs.taxon_namespace} == set(taxa)
+
 
 class TestRealFiles:
     @pytest.mark.parametrize(("name", "counts"), REAL_FILES.items())
@@ -123,6 +136,8 @@ class TestWorkedExamples:
             "((((a:1,'b c':1):0.5):0.5,(d:1):1):4);",
             NEXUS,
             NEXUS.replace("translate 1 a, 2 'b c', 3 d;", ""),
+            NEXUS.replace("'", '"'),
+            NEXUS.replace("translate 1 a, 2 'b c', 3 d;", "").replace("'", '"'),
             NEXUS.removesuffix(" end;\n"),
         ],
     )
@@ -132,6 +147,10 @@ class TestWorkedExamples:
 
     def test_an_apostrophe_inside_a_name_is_no_quote(self):
         assert parse_newick("(it's,(b,o'c));").taxa == ("it's", "b", "o'c")
+
+    def test_punctuation_does_not_split_a_declared_taxon(self):
+        text = "#NEXUS begin taxa; taxlabels a=b c(x) d; end; begin trees; tree t = ((1,2),3);"
+        assert parse_newick(text).taxa == ("a=b", "c(x)", "d")
 
     def test_lengths_are_kept_only_if_every_branch_has_one(self):
         assert parse_newick("((a:1,b):1,c:2);").lengths is None
@@ -155,6 +174,8 @@ class TestErrors:
             ("((Aus_bus,c),('aus bus',d));", "Aus_bus = aus bus"),
             (NEXUS.replace("3 d", "3 a"), "more than once: a"),
             (NEXUS.replace("1 a,", "1 a"), "TRANSLATE"),
+            (NEXUS.replace("translate", "title").replace("'", ""), "4 words, but NTAX is 3"),
+            ("(a,b); made by hand", "found 'made by hand'"),
             (NEXUS.replace("3:2", "4:2"), "the number 4"),
             pytest.param(ladder(20_001), "20,000 levels", id="too deep"),
         ],
