@@ -2,8 +2,9 @@
 
     python benchmarks/training.py [--json] [--compile]
 
-It uses the GPU if there is one, and needs only torch, torchvision and timm. The weights are
-random, which changes no timing. With --json, `speedup` is the least over the cases.
+It uses the GPU if there is one, and needs only torch, torchvision and timm (and on a CPU without
+bf16, numba). The weights are random, which changes no timing. With --json, `speedup` is the least
+over the cases.
 """
 
 import argparse
@@ -64,7 +65,8 @@ def main() -> None:
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--compile", action="store_true", help="use torch.compile in the fast loop")
-    parser.add_argument("--backbone", help="run only the case of this backbone")
+    names = [case[0] for case in CASES[default_device().type]]
+    parser.add_argument("--backbone", choices=names, help="run only the case of this backbone")
     options = parser.parse_args()
     device, execution, cases = default_device(), Execution(compile=options.compile), []
     with tempfile.TemporaryDirectory() as folder:

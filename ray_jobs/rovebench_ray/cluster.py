@@ -15,6 +15,8 @@ from typing import Any
 from rovebench.errors import InputError, RovebenchError
 from rovebench_ray.config import SweepConfig
 
+logger = logging.getLogger(__name__)
+
 _MOST_DEFAULT_THREADS = 8
 
 # For the processes that run trials, here or on a cluster.
@@ -37,7 +39,7 @@ _LOOPBACK_VARIABLES = {
 
 
 @contextmanager
-def _environment(variables: Mapping[str, str]) -> Iterator[None]:
+def environment(variables: Mapping[str, str]) -> Iterator[None]:
     before = {name: os.environ.get(name) for name in variables}
     os.environ.update(variables)
     try:
@@ -82,7 +84,7 @@ def ray_session(address: str | None) -> Iterator[None]:
         # Other users of this machine can reach loopback too.
         variables["RAY_AUTH_MODE"] = os.environ.get("RAY_AUTH_MODE", "token")
         variables["RAY_AUTH_TOKEN"] = os.environ.get("RAY_AUTH_TOKEN", secrets.token_hex(32))
-    with _environment(variables), tempfile.TemporaryDirectory(prefix="rovebench-") as home:
+    with environment(variables), tempfile.TemporaryDirectory(prefix="rovebench-") as home:
         import ray
 
         quiet: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
@@ -95,7 +97,7 @@ def ray_session(address: str | None) -> Iterator[None]:
                         f"Cannot join the Ray cluster at {address}: {error}"
                     ) from error
             else:
-                with _environment(_stand_in_home(Path(home))):
+                with environment(_stand_in_home(Path(home))):
                     ray.init("local", include_dashboard=False, resources={"TPU": 0}, **quiet)
             yield
         finally:
@@ -118,21 +120,32 @@ def allot(config: SweepConfig, nodes: list[Mapping[str, float]]) -> Allotment:
     The threads depend on the machine and never on the number of trials, because they change the
     rounding: a seed then gives the same scores in a small sweep as in a large one.
     """
-    cpus, gpus = (sum(node.get(kind, 0) for node in nodes) for kind in ("CPU", "GPU"))
-    largest = int(max(node.get("CPU", 0) for node in nodes))
+    gpus = sum(node.get("GPU", 0) for node in nodes)
     gpus_each = min(gpus, 1) if config.gpus_per_worker is None else config.gpus_per_worker
-    sharers = max(2, config.workers, int(gpus / gpus_each / len(nodes)) if gpus_each else 0)
-    threads = config.cpus_per_worker or max(1, min(_MOST_DEFAULT_THREADS, largest // sharers))
-    cpus_each: float = threads
-    if not cluster_address(config):  # a cluster may grow; this machine cannot
-        if gpus_each * config.workers > gpus:
-            raise InputError(
-                f"A trial needs {gpus_each * config.workers:g} GPUs; this machine has {gpus:g}. "
-                "Lower --workers, or train on the CPU with --gpus-per-worker 0."
-            )
-        cpus_each = min(threads, int(100 * cpus / config.workers) / 100)
-    fit = int(cpus / (cpus_each * config.workers))
+    local = not cluster_address(config)  # a cluster may grow; this machine cannot
+    if local and gpus_each * config.workers > gpus:
+        raise InputError(
+            f"A trial needs {gpus_each * config.workers:g} GPUs; this machine has {gpus:g}. "
+            "Lower --workers, or train on the CPU with --gpus-per-worker 0."
+        )
+    # Each usable node's cores, and the workers that its GPUs allow.
+    hosts = [
+        (node["CPU"], int(node["GPU"] / gpus_each) if gpus_each else None)
+        for node in nodes
+        if node.get("CPU") and (node.get("GPU") or not gpus_each)
+    ]
+    shares = [cores // max(2, by_gpu or config.workers) for cores, by_gpu in hosts] or [1]
+    share = int(min(shares) if gpus_each else max(shares))
+    threads = config.cpus_per_worker or max(1, min(_MOST_DEFAULT_THREADS, share))
+    cpus_each = min(threads, int(100 * hosts[0][0] / config.workers) / 100) if local else threads
+    room = sum(min(int(cores / cpus_each), by_gpu or sys.maxsize) for cores, by_gpu in hosts)
+    fit = room // config.workers
+    if not fit:
+        logger.warning(
+            "The nodes that are up cannot hold a trial of %d x (%g CPUs, %g GPUs). The sweep waits "
+            "for the cluster to grow; if it cannot, press Ctrl-C and ask for less.",
+            *(config.workers, cpus_each, gpus_each),
+        )
     if gpus_each:
-        # One more, to take the GPU that a trial frees while it infers its trees.
-        fit = min(fit, int(gpus / (gpus_each * config.workers))) + 1
+        fit += (fit + 1) // 2  # to take the GPUs that trials free while they infer their trees
     return Allotment(threads, cpus_each, gpus_each, config.concurrent_trials or max(1, fit))

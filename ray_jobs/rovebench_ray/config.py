@@ -1,6 +1,7 @@
 """The settings of a sweep, as its flags and its YAML file give them."""
 
 import math
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import fields
@@ -25,11 +26,12 @@ T = TypeVar("T")
 
 SEARCHABLE = ("learning_rate", "loss_learning_rate", "weight_decay", "batch_size", "embedding_size")
 MOST_TRIALS = 10_000
-# The data and the backbone are told apart by their hashes, wherever they lie.
-_PLACE_AND_MACHINE = {
+# The data and the backbone are told apart by their hashes, wherever they lie. With other
+# tree_moves, every trial is scored again.
+_MAY_CHANGE = {
     *("data", "backbone", "out", "storage", "skip_unreadable", "ray_address", "workers"),
     *("cpus_per_worker", "gpus_per_worker", "concurrent_trials", "checkpoint_seconds"),
-    *("chunk_size", "compile"),
+    *("chunk_size", "compile", "tree_moves"),
 }
 
 
@@ -53,6 +55,13 @@ def _distinct(values: tuple[T, ...]) -> tuple[T, ...]:
     return values
 
 
+def _sizes(value: Any) -> Any:
+    items = _listed(value)
+    if any(str(item).startswith("0") for item in items[1:]):
+        raise ValueError("seems to have a thousands separator. Write 2048, not 2,048")
+    return value
+
+
 def _lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
@@ -62,6 +71,7 @@ _ANY_CASE = BeforeValidator(_lower)
 Count = Annotated[int, Field(ge=1, le=1_000_000), _NUMBER]
 Seed = Annotated[int, Field(ge=0, lt=2**31), _NUMBER]
 Rate = Annotated[float, Field(gt=0), _NUMBER]
+Place = Annotated[str, Field(min_length=1), AfterValidator(os.path.expanduser)]
 Values = Annotated[tuple[T, ...], BeforeValidator(_listed), AfterValidator(_distinct)]
 
 
@@ -92,6 +102,7 @@ def _rates_or_range(value: Any) -> Any:
     return value
 
 
+Sizes = Annotated[Values[T], BeforeValidator(_sizes)]
 ValuesOrRange = Annotated[
     Annotated[Values[T], Tag("values")] | Annotated[Range, Tag("range")],
     Discriminator(lambda value: "range" if isinstance(value, dict | Range) else "values"),
@@ -100,9 +111,9 @@ ValuesOrRange = Annotated[
 
 
 class SweepConfig(Settings):
-    data: str
-    out: str
-    storage: str | None = None  # of the trials; by default `out`
+    data: Place
+    out: Place
+    storage: Place | None = None  # of the trials; by default `out`
     protocol: Annotated[str, AfterValidator(lambda name: protocol_named(name).name)] = (
         STANDARD_1.name
     )
@@ -111,7 +122,7 @@ class SweepConfig(Settings):
 
     loss: Values[Annotated[str, AfterValidator(loss_name)]] = tuple(LOSSES)
     seeds: Annotated[int, Field(ge=1, le=1000), _NUMBER] = 5
-    backbone: Annotated[str, Field(min_length=1)] = Recipe.backbone
+    backbone: Place = Recipe.backbone
     pretrained: bool = Recipe.pretrained
     image_size: Annotated[int, Field(ge=16, le=2048)] = Recipe.image_size
     epochs: Count = Recipe.epochs
@@ -120,8 +131,8 @@ class SweepConfig(Settings):
     learning_rate: ValuesOrRange[Rate] = (Recipe.learning_rate,)
     loss_learning_rate: ValuesOrRange[Rate] = (Recipe.loss_learning_rate,)
     weight_decay: ValuesOrRange[Annotated[float, Field(ge=0), _NUMBER]] = (Recipe.weight_decay,)
-    batch_size: Values[Annotated[int, Field(ge=4, le=16_384, multiple_of=2)]] = (Recipe.batch_size,)
-    embedding_size: Values[Annotated[int, Field(ge=2, le=8192)]] = (Recipe.embedding_size,)
+    batch_size: Sizes[Annotated[int, Field(ge=4, le=16_384, multiple_of=2)]] = (Recipe.batch_size,)
+    embedding_size: Sizes[Annotated[int, Field(ge=2, le=8192)]] = (Recipe.embedding_size,)
 
     search: Annotated[Literal["grid", "random", "optuna"], _ANY_CASE] = "grid"
     search_trials: Count = 10  # candidates a loss, unless the search is a grid
@@ -164,6 +175,10 @@ class SweepConfig(Settings):
             raise ValueError(
                 f"there is nothing to search: give several values for {', '.join(SEARCHABLE)}"
             )
+        if self.early_stopping and self.seeds_per_candidate > 1:
+            raise ValueError("early_stopping judges single trials, so search_seeds must be 1")
+        if self.tree_moves and self.tree_engine in ("upgma", "nj"):
+            raise ValueError(f"{self.tree_engine} does not sample; leave out tree_moves")
         paper = protocol_named(self.protocol).best_epoch == "each_split"
         if paper and "select_by" in self.model_fields_set:
             raise ValueError(f"{self.protocol} always chooses by recall_at_1; leave out select_by")
@@ -189,7 +204,8 @@ class SweepConfig(Settings):
 
     @property
     def seeds_per_candidate(self) -> int:
-        return self.search_seeds or (self.seeds if self.search == "grid" else 1)
+        whole_grid = self.search == "grid" and not self.early_stopping
+        return self.search_seeds or (self.seeds if whole_grid else 1)
 
     @property
     def execution(self) -> Execution:
@@ -203,4 +219,4 @@ class SweepConfig(Settings):
 
     def identity(self) -> dict[str, Any]:
         """Return the settings that may not change while a sweep is under way."""
-        return self.model_dump(mode="json", exclude=_PLACE_AND_MACHINE)
+        return self.model_dump(mode="json", exclude=_MAY_CHANGE)

@@ -11,7 +11,6 @@ from pydantic_core import ErrorDetails
 
 from rovebench.data.names import near_matches
 from rovebench.errors import InputError
-from rovebench.storage import is_remote
 from rovebench_ray.config import SweepConfig
 
 _FORMAT_VERSION = "1"
@@ -53,8 +52,8 @@ def _read_file(path: Path) -> dict[str, Any]:
     if (version := settings.pop("format_version", _FORMAT_VERSION)) != _FORMAT_VERSION:
         raise InputError(f"{path} has format version {version}. Upgrade rovebench to read it.")
     for name in ("data", "out", "storage"):
-        if isinstance(place := settings.get(name), str) and not is_remote(place):
-            settings[name] = str(path.parent / Path(place).expanduser())
+        if isinstance(place := settings.get(name), str) and not re.match(r"~|\w+://", place):
+            settings[name] = str(path.parent / place)
     if isinstance(model := settings.get("backbone"), str) and (path.parent / model).is_dir():
         settings["backbone"] = str((path.parent / model).absolute())
     return settings

@@ -11,7 +11,7 @@ def out_of_memory(config: SweepConfig, trial: Trial) -> str:
     held = config.chunk_size or -(-trial.recipe.batch_size // config.workers)
     return (
         f"A worker ran out of memory with {held} photos at a time. Run the same command with "
-        f"--chunk-size {max(1, held // 4)}, which gives the same gradient in less memory, or with "
+        f"--chunk-size {max(1, held // 4)}, which keeps the whole batch's gradient, or with "
         "fewer --concurrent-trials."
     )
 

@@ -36,8 +36,7 @@ class Schedule:
         self._enqueue([self._trial(untrained, 0, "control")])
         for loss in self._searching:
             for candidate in state.candidates.setdefault(loss, []):
-                # Once test has been scored, a search trial that failed may not change the winner.
-                self._enqueue(self._search_trials(loss, candidate), retry=loss not in state.winners)
+                self._enqueue(self._search_trials(loss, candidate))
         if not config.space:
             # Seed by seed, so that a sweep that is half done already compares all losses.
             finals = zip(*(self._final_trials(loss, {}) for loss in config.loss), strict=True)
@@ -75,15 +74,16 @@ class Schedule:
             if len(candidates[loss]) == self._config.candidates:
                 self._conclude(loss)
 
-    def _enqueue(self, trials: list[Trial], *, retry: bool = True) -> None:
+    def _enqueue(self, trials: list[Trial]) -> None:
         for trial in trials:
             record = self._folder.record_of(trial)
-            if record and (record.status in ("finished", "stopped") or not retry):
+            if record and record.is_complete(self._config.tree_moves):
                 self.complete(record)
-            elif retry:
+            else:
                 self._queue.append(trial)
 
     def _conclude(self, loss: str) -> None:
+        # Once chosen, a winner meets test, and so stays even if a failed candidate later succeeds.
         if loss not in self._state.winners:
             scores = [(self._score(loss, tried), tried) for tried in self._state.candidates[loss]]
             if any(score is None for score, _ in scores):

@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -59,8 +60,8 @@ def run_sweep(config: SweepConfig, console: Console) -> dict[str, Any]:
             folder.storage,
             sweep_id=state.id,
             settings=identity,
-            provenance=provenance | {"protocol": config.protocol, "dataset": dataset.name},
-            versions=versions(),
+            provenance=provenance | {"protocol": config.protocol},
+            tags={"dataset": dataset.name} | {f"version.{n}": v for n, v in versions().items()},
         )
         try:
             records = _run_trials(config, dataset, backbone, folder, state, tracker, console)
@@ -68,7 +69,8 @@ def run_sweep(config: SweepConfig, console: Console) -> dict[str, Any]:
             tracker.abandon()
             logger.warning("The sweep stopped. The same command continues it from where it is.")
             raise
-        results = collect_results(dataset, protocol_named(config.protocol), identity, records)
+        settings = identity | {"tree_moves": config.tree_moves}
+        results = collect_results(dataset, protocol_named(config.protocol), settings, records)
         text = json.dumps(results, indent=1, ensure_ascii=False, allow_nan=False) + "\n"
         for storage in (local.storage, folder.storage):
             (storage / "results.json").write(text.encode())
@@ -107,28 +109,31 @@ def _run_trials(
 ) -> list[TrialRecord]:
     def on_point(trial: Trial, point: Mapping[str, float]) -> None:
         progress.show_point(trial, point)
-        tracker.log_point(trial, point)
+        to_mlflow.submit(tracker.log_point, trial, point)
 
     def on_record(record: TrialRecord) -> None:
         progress.show_record(record)
-        tracker.log_record(record, folder.files_of(record.trial))
+        to_mlflow.submit(tracker.log_record, record, folder.files_of(record.trial))
 
     progress = SweepProgress(console, Schedule.size(config))
-    schedule = Schedule(config, backbone, folder, state, on_record)
-    if schedule.has_work():
-        with ray_session(cluster_address(config)), progress:
-            import ray
+    # Uploads go on one thread, in order: in Tune's loop, a slow one would stall every trial.
+    with ThreadPoolExecutor(1) as to_mlflow:
+        schedule = Schedule(config, backbone, folder, state, on_record)
+        if schedule.has_work():
+            with ray_session(cluster_address(config)), progress:
+                import ray
 
-            from rovebench_ray.tuning import run_schedule
+                from rovebench_ray.tuning import run_schedule
 
-            share = allot(config, [node["Resources"] for node in ray.nodes() if node["Alive"]])
-            logger.info(
-                "Trials to run: %d, on %s, up to %d at a time.",
-                Schedule.size(config) - len(schedule.records),
-                "GPUs" if share.gpus else "the CPU",
-                share.concurrent_trials,
-            )
-            run_schedule(Job(config, dataset, ray.put(backbone), folder, share), schedule, on_point)
+                share = allot(config, [node["Resources"] for node in ray.nodes() if node["Alive"]])
+                logger.info(
+                    "Trials to run: %d, on %s, up to %d at a time.",
+                    Schedule.size(config) - len(schedule.records),
+                    "GPUs" if share.gpus else "the CPU",
+                    share.concurrent_trials,
+                )
+                job = Job(config, dataset, ray.put(backbone), folder, share)
+                run_schedule(job, schedule, on_point)
     if all(record.status != "failed" for record in schedule.records.values()):
         folder.checkpoints.remove()
 

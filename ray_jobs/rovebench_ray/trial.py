@@ -1,11 +1,13 @@
 """One trial under Ray Tune: train with Ray Train, free the workers, then score."""
 
+import os
 import tempfile
 import time
 from pathlib import Path
 from typing import Any
 
 from ray import train
+from ray.exceptions import RayError
 
 from rovebench.embeddings import read_embeddings
 from rovebench.errors import RovebenchError
@@ -24,6 +26,7 @@ _ATTEMPTS = 4
 def run_trial(tune_config: dict[str, Any], job: Job) -> None:
     """Leave the trial's record in the sweep's folder, whether it finishes or fails."""
     started = time.perf_counter()
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""  # this process owns no GPU, but faiss would take one
     trial = Trial.model_validate_json(tune_config["trial"])
     record = job.folder.record_of(trial) or TrialRecord(trial=trial, status="failed")
     try:
@@ -43,10 +46,13 @@ def _train(job: Job, trial: Trial) -> TrialRecord:
     for _ in range(_ATTEMPTS):
         try:
             trainer_for(job, trial).fit()
-        except train.TrainingFailedError as error:
+        except (train.TrainingFailedError, RayError) as error:  # the latter is the controller's
             errors = list(getattr(error, "worker_failures", {}).values()) or [error]
             if cause := lasting_cause(errors, job.config, trial):
                 raise RovebenchError(cause) from error
+            if "CheckpointManagerInitializationError" in f"{error} {error!r}":
+                # Ray Train's list of checkpoints is torn, by a kill or a full disk. Start over.
+                (job.folder.checkpoints / trial.id).remove()
         else:
             record = job.folder.record_of(trial)
             if record is None or not record.trained:
@@ -92,4 +98,4 @@ def _score(job: Job, record: TrialRecord) -> TrialRecord:
             scores[split]["nmi"] = max(point[f"{split}_nmi"] for point in record.curves[1:])
     seconds = record.seconds | {"scoring": time.perf_counter() - started}
     ended = {"status": "finished", "error": None, "scores": scores, "converged": converged}
-    return record.model_copy(update=ended | {"seconds": seconds})
+    return record.model_copy(update=ended | {"seconds": seconds, "tree_moves": config.tree_moves})

@@ -13,6 +13,7 @@ from ray.tune.schedulers import ASHAScheduler, FIFOScheduler
 from ray.tune.search import Searcher
 
 from rovebench.tracking.records import Trial, TrialRecord
+from rovebench_ray.cluster import environment
 from rovebench_ray.job import Job
 from rovebench_ray.schedule import Schedule
 from rovebench_ray.trial import run_trial
@@ -55,7 +56,8 @@ class _Halving(_Unsaved, FIFOScheduler):
 
     def judge(self, trial: Trial, point: Mapping[str, float]) -> str:
         epoch = point["epoch"]
-        if trial.stage != "search" or not 0 < epoch < self._epochs:
+        # Past half-way, stopping would lose more than it saves.
+        if trial.stage != "search" or not 0 < epoch <= self._epochs / 2:
             return self.CONTINUE
         halving: Any = self._by_loss[trial.recipe.loss]
         handle = SimpleNamespace(trial_id=trial.id)
@@ -117,8 +119,13 @@ def run_schedule(job: Job, schedule: Schedule, on_point: OnPoint) -> None:
         for point in record.curves:
             halving.judge(record.trial, point)
     early_stopping = job.config.early_stopping
-    # Even when told to be silent, Tune prints about its scratch folder to standard output.
-    with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(io.StringIO()):
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        # Even when told to be silent, Tune prints about its scratch folder.
+        contextlib.redirect_stdout(io.StringIO()),
+        # For a searcher of ours, Tune would start trials one after another.
+        environment({"TUNE_MAX_PENDING_TRIALS_PG": str(job.allotment.concurrent_trials)}),
+    ):
         tune.Tuner(
             tune.with_resources(tune.with_parameters(run_trial, job=job), _DRIVER_RESOURCES),
             tune_config=tune.TuneConfig(

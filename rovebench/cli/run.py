@@ -63,7 +63,8 @@ def run(
         int | None, _flag(_SEARCH, "Candidates for each loss, if not a grid. Default 10.")
     ] = None,
     search_seeds: Annotated[
-        int | None, _flag(_SEARCH, "Seeds for each candidate. Default: --seeds in a grid, else 1.")
+        int | None,
+        _flag(_SEARCH, "Seeds for each candidate. Default: --seeds in a plain grid, else 1."),
     ] = None,
     early_stopping: Annotated[bool | None, _flag(_SEARCH, "Stop poor candidates, by ASHA.")] = None,
     workers: Annotated[int | None, _flag(_MACHINE, "Processes for each trial. Default 1.")] = None,

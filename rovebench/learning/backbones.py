@@ -73,6 +73,7 @@ def _timm_name(name: str) -> str:
 def fetch_backbone(name: str, *, image_size: int, pretrained: bool = True) -> Backbone:
     import safetensors.torch
     import timm
+    import torch
 
     timm_name = _timm_name(name)
     try:
@@ -87,6 +88,14 @@ def fetch_backbone(name: str, *, image_size: int, pretrained: bool = True) -> Ba
             "Check the name and the connection to the model hub, or give a folder that holds a "
             "timm model's config.json and model.safetensors."
         ) from error
+    try:
+        with torch.no_grad():
+            network.eval()(torch.zeros(1, 3, image_size, image_size))
+    except (RuntimeError, AssertionError) as error:
+        raise InputError(
+            f"The backbone {name!r} cannot take photos of {image_size} px ({error}). "
+            "Give another --image-size, such as 224."
+        ) from error
     config = network.pretrained_cfg
     arguments = timm.models.get_model_args(network)
     architecture = Architecture(
@@ -96,5 +105,5 @@ def fetch_backbone(name: str, *, image_size: int, pretrained: bool = True) -> Ba
         return Backbone(architecture, None, "random")
     tensors = {key: value.contiguous() for key, value in network.state_dict().items()}
     weights = safetensors.torch.save(tensors)
-    source = config.get("hf_hub_id") or Path(name).name
+    source = "folder" if timm_name.startswith("local-dir:") else config.get("hf_hub_id") or name
     return Backbone(architecture, weights, f"{source}@{hashlib.sha256(weights).hexdigest()[:12]}")

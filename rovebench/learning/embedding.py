@@ -45,9 +45,8 @@ class Embedder:
     def embed(self, views: Callable[[slice], NDArray[np.uint8]], total: int) -> NDArray[np.float32]:
         """Embed each of `total` photos once, on one of the workers, and give all to each."""
         self._twin.eval()
-        outputs = []
-        # A worker with no share of a tiny split runs no photos, which still gives it the width.
-        for rows in chunks(self.workers.share(total), self._batch) or [slice(0, 0)]:
+        outputs = [self.model.mean.new_empty(0, self.model.width)]  # a worker's share may be empty
+        for rows in chunks(self.workers.share(total), self._batch):
             images = to_device(torch.from_numpy(views(rows)), self.device).permute(0, 3, 1, 2)
             with torch.autocast(self.device.type, torch.bfloat16, self._bf16):
                 outputs.append(self._twin(images))

@@ -45,6 +45,6 @@ def to_device(values: torch.Tensor, device: torch.device) -> torch.Tensor:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    # torch's CPU allocator raises a plain RuntimeError.
-    on_cpu = isinstance(error, MemoryError) or "can't allocate memory" in str(error)
-    return on_cpu or isinstance(error, torch.OutOfMemoryError)
+    # torch's CPU allocator, CUDA's libraries and faiss all raise a plain RuntimeError.
+    symptoms = ("can't allocate memory", "out of memory", "ALLOC_FAILED", "cudaMalloc")
+    return isinstance(error, MemoryError) or any(text in str(error) for text in symptoms)

@@ -41,6 +41,7 @@ class EmbeddingModel(nn.Module):
             values = 255 * torch.tensor(getattr(card.architecture, name)).view(-1, 1, 1)
             self.register_buffer(name, values, persistent=False)
         features: Any = getattr(backbone, "head_hidden_size", None) or backbone.num_features
+        self.width: int = card.embedding_size or features
         self.head = (
             nn.Linear(features, card.embedding_size) if card.embedding_size else nn.Identity()
         )

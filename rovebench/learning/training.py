@@ -149,7 +149,7 @@ class Training:
     def _diverged(self, symptom: str) -> RovebenchError:
         return RovebenchError(
             f"{symptom}. Try a --learning-rate below {self._task.recipe.learning_rate:g}, "
-            "or --precision fp32."
+            "or --precision fp32, with another --out."
         )
 
     def _probe(self) -> NDArray[np.int64]:

@@ -123,7 +123,8 @@ def caveats(results: Mapping[str, Any]) -> list[str]:
     if unconverged := [row for row in rows if row["converged"] is False]:
         notes.append(
             f"* Tree inference did not converge for {len(unconverged)} of the embedding sets, so "
-            "their rows are unranked. A larger --tree-moves may help."
+            "their rows are unranked. The same command with a large --tree-moves infers the "
+            "trees again."
         )
     for failure in results["failures"]:
         notes.append(f"Trial {failure['trial']} failed: {failure['error']}")

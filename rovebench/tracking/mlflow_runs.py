@@ -1,5 +1,6 @@
 """A sweep in MLflow: a parent run, and a child run for each trial."""
 
+import hashlib
 import logging
 import os
 import tempfile
@@ -27,6 +28,7 @@ from rovebench.tracking.records import Trial, TrialRecord
 logger = logging.getLogger(__name__)
 
 _CURVES = "training"  # MLflow lists metrics by name, and the test scores should come first
+_DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
 _STATUS = {"finished": "FINISHED", "stopped": "KILLED", "failed": "FAILED"}
 
 
@@ -62,17 +64,14 @@ class Tracker:
         sweep_id: str,
         settings: Mapping[str, Any],
         provenance: Mapping[str, Any],
-        versions: Mapping[str, str],
+        tags: Mapping[str, str],
     ) -> None:
-        self._uri = tracking_uri(out)
         self._provenance = provenance
-        self._tags = {"rovebench.sweep": sweep_id} | {
-            f"version.{n}": v for n, v in versions.items()
-        }
+        self._tags = {**tags, "rovebench.sweep": sweep_id}
         self._logged_steps: dict[str, set[int]] = {}
         self._unreachable = False
         try:
-            self._client = MlflowClient(self._uri)
+            self._client = MlflowClient(tracking_uri(out))
             self._experiment = self._find_experiment(storage)
             self._runs = {run.data.tags.get("rovebench.trial"): run for run in self._find_runs()}
             if None not in self._runs:
@@ -90,14 +89,16 @@ class Tracker:
 
     def log_point(self, trial: Trial, point: Mapping[str, float]) -> None:
         with self._tolerating_failure():
-            if not self._unreachable:  # each attempt would hold up all trials, for minutes
+            if not self._unreachable:  # each attempt may take minutes
                 self._log_points(self._start(trial), [point])
 
     def log_record(self, record: TrialRecord, files: Storage) -> None:
         """Log all that is not yet there of an ended trial."""
+        # A run that was started anew in this sweep is no longer as it was found.
         run = self._runs.get(record.trial.id)
-        logged = run and run.data.tags.get("rovebench.logged") == record.status != "failed"
-        if self._unreachable or logged:
+        run = None if run and run.info.run_id in self._logged_steps else run
+        digest = hashlib.sha256(record.model_dump_json().encode()).hexdigest()[:16]
+        if self._unreachable or (run and run.data.tags.get("rovebench.logged") == digest):
             return
         with self._tolerating_failure(), tempfile.TemporaryDirectory() as folder:
             run_id = self._start(record.trial)
@@ -118,7 +119,7 @@ class Tracker:
                 files.download(Path(folder))
             self._client.log_artifacts(run_id, folder if files.remote else files.root)
             self._client.set_terminated(run_id, _STATUS[record.status])
-            self._client.set_tag(run_id, "rovebench.logged", record.status)
+            self._client.set_tag(run_id, "rovebench.logged", digest)
 
     def finish(self, files: Sequence[Path], scores: Mapping[str, Mapping[str, float]]) -> None:
         """End the parent run, with the report and each method's mean scores."""
@@ -127,9 +128,9 @@ class Tracker:
                 return
             for file in files:
                 self._client.log_artifact(self._parent, str(file))
-            if not self._client.get_run(self._parent).data.metrics:
-                for method, means in scores.items():
-                    self._client.log_batch(self._parent, _metrics(method, means))
+            known = self._client.get_run(self._parent).data.metrics
+            means = (metric for name in scores for metric in _metrics(name, scores[name]))
+            self._client.log_batch(self._parent, [m for m in means if known.get(m.key) != m.value])
             self._client.set_terminated(self._parent, "FINISHED")
 
     def abandon(self) -> None:
@@ -152,16 +153,17 @@ class Tracker:
             )
 
     def _find_experiment(self, storage: Storage) -> str:
-        name = os.environ.get("MLFLOW_EXPERIMENT_NAME", "rovebench")
+        uri = os.environ.get("MLFLOW_TRACKING_URI", "")
+        served = bool(uri) and not uri.startswith(_DATABASES)  # a server decides where files go
+        # An experiment has one folder for files, so sweeps that share a database do not share one.
+        default = f"rovebench {storage}" if uri and not served else "rovebench"
+        name = os.environ.get("MLFLOW_EXPERIMENT_NAME", default)
         if experiment := self._client.get_experiment_by_name(name):
             return experiment.experiment_id
-        # A server decides for itself where artifacts go.
         root = str(storage) if storage.remote else Path(storage.root).as_uri()
-        artifacts = None if self._uri.startswith("http") else f"{root}/mlartifacts"
-        kind = {
-            "mlflow.experimentKind": "custom_model_development"
-        }  # or the UI opens on LLM traces
-        return self._client.create_experiment(name, artifacts, kind)
+        # Without this tag, MLflow's pages open on the traces of language models.
+        kind = {"mlflow.experimentKind": "custom_model_development"}
+        return self._client.create_experiment(name, None if served else f"{root}/mlartifacts", kind)
 
     def _find_runs(self) -> list[Run]:
         query = f"tags.`rovebench.sweep` = '{self._tags['rovebench.sweep']}'"
@@ -181,6 +183,7 @@ class Tracker:
         run_id = self._runs[trial.id].info.run_id
         if run_id not in self._logged_steps:
             self._client.update_run(run_id, "RUNNING")
+            self._client.set_tag(run_id, "rovebench.logged", "")
             names = {"method": trial.method, "seed": trial.seed, "stage": trial.stage}
             params = {"loss": "none", **trial.settings, **names, **self._provenance}
             self._client.log_batch(run_id, params=_params(params))

@@ -87,6 +87,7 @@ class TrialRecord(Stored):
     chosen_epochs: dict[Split, int] = {}
     scores: dict[Split, dict[str, float]] = {}
     converged: dict[Split, bool] = {}
+    tree_moves: int | None = None  # what its trees were asked to take
     machine: dict[str, str | int] = {}
     seconds: dict[str, float] = {}
 
@@ -94,6 +95,10 @@ class TrialRecord(Stored):
     def trained(self) -> bool:
         """Whether the model and its embeddings are stored, even if scoring them failed."""
         return "training" in self.seconds
+
+    def is_complete(self, tree_moves: int | None) -> bool:
+        scored = self.status == "finished" and self.tree_moves == tree_moves
+        return scored or self.status == "stopped"
 
     def validation_score(self, protocol: Protocol) -> float:
         """Return the score that its epoch was chosen by, which is what a search compares."""

@@ -9,6 +9,8 @@ from rovebench.tracking.records import Stored, Trial, TrialRecord
 
 Hyperparameters = dict[str, int | float]
 
+_OURS = ("results.json", "report.html", "trials", "checkpoints")  # a sweep may replace these
+
 
 class SweepState(Stored):
     id: str
@@ -27,8 +29,11 @@ class SweepFolder:
         """Return the sweep that is here, if any, and refuse one with other settings."""
         state = SweepState.load(self._state_file)
         if state is None:
-            if taken := [n for n in ("results.json", "report.html") if (self.storage / n).exists()]:
-                raise InputError(f"{self.storage} already holds a {taken[0]}. Use another --out.")
+            if taken := [name for name in _OURS if (self.storage / name).exists()]:
+                raise InputError(
+                    f"{self.storage} already holds {', '.join(taken)}, but no sweep.json that says "
+                    "which sweep that is from. Use a new folder."
+                )
             return None
         changes = "".join(
             f"\n  {name}: was {before}, is now {identity.get(name)}"

@@ -57,6 +57,13 @@ def test_flags_override_the_file_and_its_paths_are_relative_to_it(read, tmp_path
     assert (config.out, config.epochs, config.seeds) == ("y", 3, 2)
 
 
+def test_home_folders_and_addresses_are_not_taken_as_relative(read, monkeypatch):
+    monkeypatch.setenv("HOME", "/home/ana")
+    config = read("data: ~/photos\nstorage: gs://b/k\nbackbone: ~/weights", out="~/runs")
+    assert (config.data, config.out) == ("/home/ana/photos", "/home/ana/runs")
+    assert (config.storage, config.backbone) == ("gs://b/k", "/home/ana/weights")
+
+
 @pytest.mark.parametrize("typed", ["{low: 1e-5, high: 1e-3}", "1e-5:1e-3"])
 def test_ranges(read, typed):
     config = read(f"data: a\nout: b\nsearch: optuna\nweight_decay: {typed}\nbatch_size: 8,16")
@@ -82,6 +89,9 @@ def test_ranges(read, typed):
         ("weight_decay: 0,0004", "decimal comma"),
         ("learning_rate: 1e-5:1e-3", "a range needs search"),
         ("learning_rate: 1e-3:1e-5\nsearch: random", "low must be below high"),
+        ("embedding_size: 2,048", "thousands separator"),
+        ("tree_engine: nj\ntree_moves: 5000", "nj does not sample"),
+        ("batch_size: 8,16\nearly_stopping: true\nsearch_seeds: 2", "search_seeds must be 1"),
         ("batch_size: 33", "multiple of 2"),
         ("batch_size: 8\nworkers: 9", "cannot be shared by 9 workers"),
         ("accumulate: 5", "even parts"),

@@ -8,7 +8,6 @@ from rovebench.learning.backbones import Architecture, Backbone
 from rovebench.storage import Storage
 from rovebench.tracking.records import TrialRecord
 from rovebench.tracking.sweep_folder import SweepFolder, open_sweep
-from rovebench_ray.cluster import allot
 from rovebench_ray.config import SweepConfig
 from rovebench_ray.schedule import Schedule
 
@@ -98,7 +97,8 @@ def test_a_candidate_that_did_not_finish_never_wins_even_later(tmp_path, status)
         return outcome(trial).model_copy(update={"status": status} if hit else {})
 
     assert rates(play(tmp_path, outcome=best_falls_short, **GRID), "final", "margin") == [1e-3] * 2
-    assert play(tmp_path, **GRID) == []  # test has been scored, so the choice stands
+    # Test has been scored, so the choice stands.
+    assert {trial.stage for trial in play(tmp_path, **GRID)} <= {"search"}
 
 
 def test_failed_trials_are_tried_again_by_the_next_command(tmp_path):
@@ -111,15 +111,29 @@ def test_failed_trials_are_tried_again_by_the_next_command(tmp_path):
     assert [trial.stage for trial in play(tmp_path, **config)] == ["search"] * 3 + ["final"]
 
 
+def test_other_tree_moves_send_every_trial_back_to_be_scored(tmp_path):
+    first, again = play(tmp_path, **GRID), play(tmp_path, tree_moves=5000, **GRID)
+    assert sorted(trial.id for trial in again) == sorted(trial.id for trial in first)
+
+
+def test_early_stopping_takes_one_seed_for_each_candidate(tmp_path):
+    assert rates(play(tmp_path, early_stopping=True, **GRID), "search", "margin") == [
+        1e-4,
+        1e-3,
+        1e-2,
+    ]
+
+
 class TestGuards:
     def test_other_settings_are_refused_by_name(self, tmp_path):
         play(tmp_path, most=1)
         with pytest.raises(InputError, match="epochs: was 150, is now 3"):
             play(tmp_path, epochs=3)
 
-    def test_someone_elses_results_are_not_overwritten(self, tmp_path):
-        (tmp_path / "results.json").write_text("mine")
-        with pytest.raises(InputError, match=r"already holds a results\.json"):
+    @pytest.mark.parametrize("name", ["results.json", "report.html", "checkpoints", "trials"])
+    def test_files_of_unknown_origin_are_neither_replaced_nor_adopted(self, tmp_path, name):
+        (tmp_path / name).write_text("mine")
+        with pytest.raises(InputError, match=f"already holds {name}"):
             play(tmp_path)
 
     @pytest.mark.parametrize(
@@ -137,26 +151,3 @@ class TestGuards:
         for folder in (second, out):
             with pytest.raises(InputError, match="--storage"):
                 open_sweep(folder, out, {})
-
-
-@pytest.mark.parametrize(
-    ("node", "settings", "expected"),
-    [
-        ({"CPU": 1}, {}, (1, 1, 0, 1)),
-        ({"CPU": 2}, {}, (1, 1, 0, 2)),
-        ({"CPU": 2}, {"workers": 4}, (1, 0.5, 0, 1)),
-        ({"CPU": 64}, {}, (8, 8, 0, 8)),
-        ({"CPU": 32, "GPU": 8}, {}, (4, 4, 1, 9)),
-        ({"CPU": 32, "GPU": 8}, {"workers": 4}, (4, 4, 1, 3)),
-        ({"CPU": 16, "GPU": 1}, {"gpus_per_worker": 0.25}, (4, 4, 0.25, 5)),
-        ({"CPU": 16, "GPU": 1}, {"gpus_per_worker": 0}, (8, 8, 0, 2)),
-    ],
-)
-def test_how_a_machine_is_shared_out(node, settings, expected):
-    share = allot(SweepConfig(data="a", out="b", **settings), [node])
-    assert (share.threads, share.cpus, share.gpus, share.concurrent_trials) == expected
-
-
-def test_a_trial_that_this_machine_can_never_run_is_refused():
-    with pytest.raises(InputError, match="needs 2 GPUs; this machine has 1"):
-        allot(SweepConfig(data="a", out="b", workers=2), [{"CPU": 8, "GPU": 1}])

@@ -133,9 +133,13 @@ def test_the_report_stands_alone_and_shows_scores_trees_and_curves(undisturbed, 
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
 
-def test_the_same_command_again_trains_nothing_and_prints_json(undisturbed, sweep):
+def test_the_same_sweep_from_moved_folders_trains_nothing_and_prints_json(
+    undisturbed, sweep, tiny_photos, tiny_backbone, tmp_path
+):
     before = undisturbed.results
-    again = sweep(undisturbed.out, json=True, chunk_size=4)
+    moved = {"data": shutil.copytree(tiny_photos, tmp_path / "a" / tiny_photos.name)}
+    moved["backbone"] = shutil.copytree(tiny_backbone, tmp_path / "weights")
+    again = sweep(undisturbed.out, json=True, chunk_size=4, **moved)
     assert json.loads(again.stdout) == before
     assert "Trials to run" not in again.stderr
     assert len(mlflow_runs(undisturbed)[1]) == 4

@@ -20,7 +20,7 @@ def cluster(tiny_photos, tiny_backbone, tmp_path_factory):
         tiny_photos,
         tiny_backbone,
     ]
-    with running([*command, folder], folder / "log") as head:
+    with running([*command, folder], folder / "log", {"CUDA_VISIBLE_DEVICES": ""}) as head:
         wait_for(lambda: head.poll() is not None or (folder / "cluster.json").read_text())
         assert head.poll() is None, (folder / "log").read_text()
         yield {file.stem: json.loads(file.read_text()) for file in folder.glob("*.json")}
