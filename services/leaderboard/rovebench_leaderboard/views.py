@@ -1,0 +1,128 @@
+"""What the leaderboard shows. All text here is a submitter's or an operator's: escape it."""
+
+from datetime import datetime
+from typing import Literal, Protocol
+
+from pydantic import BaseModel, Field
+
+from rovebench.errors import InputError
+
+SCORES = ("relative_align", "align", "align_paper", "recall_at_1", "map_at_r", "nmi")
+LOWER_IS_BETTER = frozenset({"relative_align", "align", "align_paper"})
+
+Status = Literal["scoring", "scored", "failed"]
+Control = Literal["random trees", "untrained backbone"]
+
+
+class NotFoundError(InputError):
+    """There is no benchmark or entry of that name."""
+
+
+class Estimate(BaseModel):
+    """A mean and its 95% interval, which is absent where nothing was resampled."""
+
+    mean: float
+    low: float | None = None
+    high: float | None = None
+
+
+class Benchmark(BaseModel):
+    name: str
+    description: str
+    protocol: str
+    headline: str = Field(description="The score that ranks.")
+    dataset: str
+    fingerprint: str
+    simulated: bool
+    photos: int = Field(description="In the test split, like `species` and `leaves`.")
+    species: int
+    leaves: int
+    reference: str = Field(description="Newick of the reference on the scored leaves.")
+    resamples: int = Field(description="Of the specimens, for each entry.")
+    entries: int = Field(description="Not counting controls and withdrawn entries.")
+    created: datetime
+
+
+class Row(BaseModel):
+    """A line of a ranking."""
+
+    id: int | None = Field(description="Null for random trees, which have no entry.")
+    method: str
+    backbone: str
+    pretraining: str
+    code_url: str = Field(description="Begins with http:// or https://, or is empty.")
+    submitter: str
+    submitter_entries: int = Field(description="Ever made on this benchmark, withdrawn ones too.")
+    verified: bool
+    deterministic: bool
+    control: Control | None
+    seeds: int
+    status: Status
+    rank: int | None = Field(description="As in 1, 1, 3. Null for controls and the unranked.")
+    tied: bool = Field(description="Whether another row has the same rank.")
+    unranked: str | None = Field(description="Why an entry that is no control has no rank.")
+    scores: dict[str, Estimate] = Field(description="Empty until scored.")
+    created: datetime
+
+
+class Ranking(BaseModel):
+    benchmark: Benchmark
+    verified_only: bool
+    ranked: list[Row] = Field(description="Best first.")
+    controls: list[Row]
+    unranked: list[Row]
+
+
+class SeedScores(BaseModel):
+    name: str = Field(description="Of the file, or of the trial in a sweep.")
+    scores: dict[str, float]
+    converged: bool
+    tree: str = Field(description="Newick of the scored tree, with the reference's leaves.")
+
+
+class MlflowRun(BaseModel):
+    experiment_id: str = Field(pattern=r"^[0-9A-Za-z]{1,64}$")
+    run_id: str = Field(pattern=r"^[0-9A-Za-z]{1,64}$")
+
+
+class Entry(Row):
+    """An entry in full. Its rank is among all entries, verified or not."""
+
+    id: int
+    benchmark: Benchmark
+    description: str
+    settings: dict[str, str] = Field(description="Of its training, as submitted.")
+    per_seed: list[SeedScores] = Field(description="Empty until scored.")
+    typical_seed: int | None = Field(description="The place in `per_seed` of the median seed.")
+    mlflow: MlflowRun | None
+    mlflow_url: str | None = Field(description="Null unless the server knows MLflow's address.")
+
+
+class Difference(BaseModel):
+    """The first entry's score less the second's."""
+
+    estimate: Estimate
+    better: Literal["first", "second", "tied"]
+
+
+class Comparison(BaseModel):
+    """Two scored entries of a benchmark, on the same resampled specimens."""
+
+    first: Entry
+    second: Entry
+    differences: dict[str, Difference]
+
+
+class Reader(Protocol):
+    """The leaderboard, from its database or through its API.
+
+    An unknown name raises NotFoundError, and a pair that cannot be compared InputError.
+    """
+
+    def benchmarks(self) -> list[Benchmark]: ...
+
+    def ranking(self, benchmark: str, *, verified_only: bool = False) -> Ranking: ...
+
+    def entry(self, entry_id: int) -> Entry: ...
+
+    def compare(self, first: int, second: int) -> Comparison: ...
