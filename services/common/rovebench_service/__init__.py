@@ -1,0 +1,1 @@
+"""What the phylogeny, evaluation and leaderboard services share. See docs/services.md."""

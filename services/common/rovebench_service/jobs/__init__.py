@@ -1,0 +1,1 @@
+"""A durable queue of jobs, and the workers that run them."""

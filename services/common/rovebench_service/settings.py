@@ -1,0 +1,62 @@
+"""A service's settings, each from the variable ROVEBENCH_<NAME>. See docs/services.md."""
+
+from typing import Annotated, TypeVar
+
+from pydantic import AfterValidator, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from rovebench.errors import InputError
+from rovebench_service.client import checked_token
+
+
+def _checked(token: SecretStr) -> SecretStr:
+    return SecretStr(checked_token(token.get_secret_value()))
+
+
+Token = Annotated[SecretStr, AfterValidator(_checked)]
+
+
+class DatabaseSettings(BaseSettings):
+    """All that `migrate` needs."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="ROVEBENCH_", env_ignore_empty=True, frozen=True, allow_inf_nan=False
+    )
+
+    database_url: str = Field(repr=False)
+
+
+class ServiceSettings(DatabaseSettings):
+    host: str = "127.0.0.1"
+    port: int = Field(default=8000, ge=1, le=65535)
+    service_token: Token
+    storage: str | None = None
+
+    max_upload_mb: float = Field(default=256, gt=0, le=900)  # a database value ends at 1 GB
+    requests_per_minute: int = Field(default=12_000, ge=1)
+
+    concurrent_jobs: int = Field(default=2, ge=0)
+    max_waiting_jobs: int = Field(default=1000, ge=1)
+    job_seconds: float = Field(default=3600, gt=0, le=30 * 86400)
+    job_attempts: int = Field(default=3, ge=1)
+    lease_seconds: float = Field(default=30, ge=1)
+    keep_jobs_days: float = Field(default=7, gt=0)
+
+    @property
+    def max_upload_bytes(self) -> int:
+        return int(self.max_upload_mb * 2**20)
+
+
+Settings = TypeVar("Settings", bound=DatabaseSettings)
+
+
+def from_environment(kind: type[Settings]) -> Settings:
+    try:
+        return kind()
+    except ValidationError as error:
+        faults = [
+            " ".join(f"ROVEBENCH_{name}".upper() for name in fault["loc"])
+            + (" is not set" if fault["type"] == "missing" else f": {fault['msg']}")
+            for fault in error.errors()
+        ]
+        raise InputError(f"{'; '.join(faults)}. See docs/services.md.") from None
