@@ -76,8 +76,7 @@ def tanglegram_svg(reference: Tree, inferred: Tree) -> str:
         [
             f'<svg xmlns="http://www.w3.org/2000/svg" role="img" aria-label="{summary}" '
             f'viewBox="0 0 {width:.0f} {height}" width="{width:.0f}" height="{height}" '
-            f'style="max-width:100%;height:auto" font-size="{_FONT_SIZE}" fill="#222" '
-            'font-family="Helvetica, Arial, sans-serif">',
+            f'font-size="{_FONT_SIZE}" fill="#222" font-family="Helvetica, Arial, sans-serif">',
             '<rect width="100%" height="100%" fill="#fff"/>',
             *_legend(_MARGIN, "Reference clades", left_keys),
             *_legend(min(right_tips, width - 230), right_title, right_keys),

@@ -1,0 +1,60 @@
+"""How scores and ranks read, in the pages and the LaTeX table alike."""
+
+from typing import NamedTuple
+
+from rovebench_leaderboard.views import LOWER_IS_BETTER, Benchmark, Estimate, Ranking, Row
+
+
+class Column(NamedTuple):
+    score: str
+    title: str
+    scale: int
+    decimals: int
+    meaning: str
+
+    @property
+    def lower_is_better(self) -> bool:
+        return self.score in LOWER_IS_BETTER
+
+    def number(self, value: float) -> str:
+        return f"{self.scale * value:z.{self.decimals}f}"
+
+    def signed(self, value: float) -> str:
+        return f"{self.scale * value:+z.{self.decimals}f}".replace("-", "\N{MINUS SIGN}")
+
+    def bounds(self, estimate: Estimate) -> list[str]:
+        """Return the interval's two ends, or none."""
+        return [self.number(end) for end in (estimate.low, estimate.high) if end is not None]
+
+
+_COLUMNS = (
+    Column(
+        "relative_align",
+        "Relative align",
+        1,
+        3,
+        "Align, divided by that of random trees: 0 is the reference, and 1 is chance.",
+    ),
+    Column("align", "Align", 1, 2, "The distance of the inferred tree from the reference."),
+    Column("align_paper", "Align (paper)", 1, 2, "That distance as Hunt and Pedersen computed it."),
+    Column("recall_at_1", "R@1 %", 100, 1, "How often a photo's nearest photo is of its species."),
+    Column(
+        "map_at_r", "MAP@R %", 100, 1, "How well all photos of its species rank among its nearest."
+    ),
+    Column("nmi", "NMI %", 100, 1, "How well clusters of the embeddings match the species."),
+)
+
+
+def columns_of(benchmark: Benchmark) -> list[Column]:
+    """Return the protocol's scores, with the one that ranks first."""
+    hidden = "align" if benchmark.headline == "align_paper" else "align_paper"
+    shown = [column for column in _COLUMNS if column.score != hidden]
+    return sorted(shown, key=lambda column: column.score != benchmark.headline)
+
+
+def rank_text(row: Row) -> str:
+    return "" if row.rank is None else f"{'=' if row.tied else ''}{row.rank}"
+
+
+def all_rows(ranking: Ranking) -> list[Row]:
+    return [*ranking.ranked, *ranking.controls, *ranking.unranked]
