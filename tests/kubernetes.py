@@ -1,4 +1,4 @@
-"""A real Kubernetes API server on loopback. It has no nodes and no controllers, so no pod starts."""
+"""A real Kubernetes API server on loopback, with no nodes or controllers: no pod ever starts."""
 
 import gzip
 import json

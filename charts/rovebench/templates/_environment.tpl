@@ -1,0 +1,77 @@
+{{/* (root, variable, a section of the values, the key in its Secret) */}}
+{{- define "rovebench.secretVariable" -}}
+- name: {{ index . 1 }}
+  valueFrom:
+    secretKeyRef:
+      name: {{ include "rovebench.secret" (list (first .) (index . 2)) }}
+      key: {{ index . 3 }}
+{{- end }}
+
+{{- define "rovebench.s3Credentials" -}}
+{{ include "rovebench.secretVariable" (list . "AWS_ACCESS_KEY_ID" "s3" "AWS_ACCESS_KEY_ID") }}
+{{ include "rovebench.secretVariable" (list . "AWS_SECRET_ACCESS_KEY" "s3" "AWS_SECRET_ACCESS_KEY") }}
+{{- end }}
+
+{{- define "rovebench.storageEnv" -}}
+{{- $s3 := .Values.s3 -}}
+- {name: ROVEBENCH_STORAGE, value: "s3://{{ $s3.bucket }}"}
+- {name: AWS_REGION, value: {{ quote $s3.region }}}
+- {name: AWS_DEFAULT_REGION, value: {{ quote $s3.region }}}
+{{- with $s3.bundled | ternary (include "rovebench.url" (list . "s3")) $s3.endpoint }}
+- {name: AWS_ENDPOINT_URL, value: {{ quote . }}}
+{{- end }}
+{{- if or $s3.bundled $s3.existingSecret }}
+- {name: AWS_EC2_METADATA_DISABLED, value: "true"}
+{{ include "rovebench.s3Credentials" . }}
+{{- end }}
+{{- end }}
+
+{{/* (root, database) */}}
+{{- define "rovebench.databaseEnv" -}}
+- {name: ROVEBENCH_DATABASE_URL, value: "postgresql://{{ include "rovebench.database" . }}"}
+{{ include "rovebench.secretVariable" (list (first .) "PGPASSWORD" "postgresql" "password") }}
+{{- end }}
+
+{{- define "rovebench.quietMlflowEnv" -}}
+- {name: MLFLOW_DISABLE_TELEMETRY, value: "true"}
+- {name: MLFLOW_MODEL_CATALOG_URI, value: ""}
+{{- end }}
+
+{{/* What a sweep needs, so that no job has to carry an address or a secret. */}}
+{{- define "rovebench.sweepEnv" -}}
+{{ include "rovebench.storageEnv" . }}
+{{ include "rovebench.quietMlflowEnv" . }}
+- {name: MLFLOW_TRACKING_URI, value: {{ include "rovebench.url" (list . "mlflow") | quote }}}
+- {name: MLFLOW_TRACKING_USERNAME, value: admin}
+{{ include "rovebench.secretVariable" (list . "MLFLOW_TRACKING_PASSWORD" "mlflow" "password") }}
+- {name: ROVEBENCH_PHYLOGENY_URL, value: {{ include "rovebench.url" (list . "phylogeny") | quote }}}
+- {name: ROVEBENCH_EVALUATION_URL, value: {{ include "rovebench.url" (list . "evaluation") | quote }}}
+- {name: ROVEBENCH_TREE_ENGINE, value: {{ .Values.phylogeny.engine }}}
+{{ include "rovebench.secretVariable" (list . "ROVEBENCH_SERVICE_TOKEN" "services" "service_token") }}
+{{- end }}
+
+{{/* (root, service) */}}
+{{- define "rovebench.serviceEnv" -}}
+{{- $root := first . -}}
+{{- $service := last . -}}
+{{- $values := get $root.Values $service -}}
+- {name: ROVEBENCH_HOST, value: 0.0.0.0}
+- {name: ROVEBENCH_PORT, value: {{ include "rovebench.port" $service | quote }}}
+- {name: ROVEBENCH_CONCURRENT_JOBS, value: {{ quote $values.concurrentJobs }}}
+- {name: ROVEBENCH_TREE_ENGINE, value: {{ $root.Values.phylogeny.engine }}}
+{{ include "rovebench.databaseEnv" (list $root $root.Values.postgresql.database) }}
+{{ include "rovebench.storageEnv" $root }}
+{{ include "rovebench.secretVariable" (list $root "ROVEBENCH_SERVICE_TOKEN" "services" "service_token") }}
+{{- if ne $service "phylogeny" }}
+- {name: ROVEBENCH_PHYLOGENY_URL, value: {{ include "rovebench.url" (list $root "phylogeny") | quote }}}
+{{- end }}
+{{- if eq $service "leaderboard" }}
+- {name: ROVEBENCH_EVALUATION_URL, value: {{ include "rovebench.url" (list $root "evaluation") | quote }}}
+- {name: ROVEBENCH_MLFLOW_URL, value: {{ include "rovebench.browserUrl" (list $root "mlflow") | quote }}}
+- {name: ROVEBENCH_PUBLIC, value: {{ quote $values.public }}}
+{{ include "rovebench.secretVariable" (list $root "ROVEBENCH_OPERATOR_TOKEN" "services" "operator_token") }}
+{{- end }}
+{{- with $values.env }}
+{{ toYaml . }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,91 @@
+{{/* The worker groups that may have pods, each completed from the defaults, as a JSON object. */}}
+{{- define "rovebench.workerGroups" -}}
+{{- $groups := dict -}}
+{{- range $name, $given := .Values.ray.workers -}}
+{{- $group := mergeOverwrite (deepCopy $.Values.ray.workerDefaults) (deepCopy $given) -}}
+{{- if gt (int $group.minReplicas) (int $group.maxReplicas) -}}
+{{- fail (printf "ray.workers.%s has minReplicas above maxReplicas. Raise maxReplicas." $name) -}}
+{{- end -}}
+{{- if $group.maxReplicas -}}
+{{- $_ := set $groups $name $group -}}
+{{- end -}}
+{{- end -}}
+{{- toJson $groups -}}
+{{- end }}
+
+{{/* What Ray can scale to, so that a job which can never be scheduled is refused. */}}
+{{- define "rovebench.rayNodes" -}}
+{{- $nodes := list -}}
+{{- range include "rovebench.workerGroups" . | fromJson -}}
+{{- $nodes = append $nodes (dict "CPU" (int .resources.limits.cpu) "GPU" .gpus "count" .maxReplicas) -}}
+{{- end -}}
+- {name: ROVEBENCH_RAY_NODES, value: {{ toJson $nodes | quote }}}
+{{- end }}
+
+{{/* The start parameters and pod of the head or a worker group. Takes `root`, `group`, `head`. */}}
+{{- define "rovebench.rayGroup" -}}
+{{- $root := .root -}}
+{{- $ray := $root.Values.ray -}}
+{{- $group := .group -}}
+{{- $size := $group.sharedMemory -}}
+{{- $sharedBytes := mul (regexFind "[0-9]+" $size) (hasSuffix "Gi" $size | ternary 1073741824 1048576) -}}
+
+{{- $resources := deepCopy $group.resources -}}
+{{- if $group.gpus -}}
+{{- $_ := set $resources.limits "nvidia.com/gpu" $group.gpus -}}
+{{- end -}}
+
+{{- $cache := dict "name" "cache" -}}
+{{- if $group.cache.existingClaim -}}
+{{- $_ := set $cache "persistentVolumeClaim" (dict "claimName" $group.cache.existingClaim) -}}
+{{- else if $group.cache.storageClass -}}
+{{- $claim := dict "accessModes" (list "ReadWriteOnce") "storageClassName" $group.cache.storageClass "resources" (dict "requests" (dict "storage" $group.cache.size)) -}}
+{{- $_ := set $cache "ephemeral" (dict "volumeClaimTemplate" (dict "spec" $claim)) -}}
+{{- else -}}
+{{- $_ := set $cache "emptyDir" (dict "sizeLimit" $group.cache.size) -}}
+{{- end -}}
+{{- $shared := dict "name" "shared-memory" "emptyDir" (dict "medium" "Memory" "sizeLimit" $size) -}}
+{{- $mounts := list (dict "name" "cache" "mountPath" "/cache") (dict "name" "shared-memory" "mountPath" "/dev/shm") -}}
+
+{{- $pod := dict "root" $root "component" "ray" "volumes" (concat (list $cache $shared) $ray.volumes) -}}
+{{- if .head -}}
+{{- $pod = merge $pod (dict "account" "head" "annotations" (dict "cluster-autoscaler.kubernetes.io/safe-to-evict" "false")) -}}
+{{- else -}}
+{{- $pod = merge $pod (dict "account" "storage" "placement" $group) -}}
+{{- end -}}
+{{- $image := include "rovebench.image" (list $root (empty $group.gpus | ternary "ray-cpu" "ray")) -}}
+
+rayStartParams:
+  object-store-memory: {{ div $sharedBytes 2 | quote }}
+  {{- if .head }}
+  num-cpus: "0"
+  {{- end }}
+  {{- if not $group.gpus }}
+  num-gpus: "0"
+  {{- end }}
+template:
+  {{- include "rovebench.pod" $pod | nindent 2 }}
+    containers:
+      {{- /* KubeRay adds the command, the probes and the token. */}}
+      - name: ray
+        {{- include "rovebench.container" (dict "root" $root "image" $image "resources" $resources "mounts" (concat $mounts $ray.volumeMounts)) | nindent 8 }}
+        {{- if .head }}
+        ports:
+          - {name: gcs-server, containerPort: 6379}
+          - {name: dashboard, containerPort: 8265}
+          - {name: metrics, containerPort: 8080}
+        {{- end }}
+        env:
+          - {name: RAY_USAGE_STATS_ENABLED, value: "0"}
+          - {name: RAY_USAGE_STATS_REPORT_URL, value: "off"}
+          - {name: HF_HUB_DISABLE_TELEMETRY, value: "1"}
+          - {name: HF_HOME, value: /cache/huggingface}
+          - {name: ROVEBENCH_CACHE, value: /cache/rovebench}
+          {{- include "rovebench.sweepEnv" $root | nindent 10 }}
+          {{- if .head }}
+          {{- include "rovebench.rayNodes" $root | nindent 10 }}
+          {{- end }}
+          {{- range $ray.env }}
+          - {{ toJson . }}
+          {{- end }}
+{{- end }}
