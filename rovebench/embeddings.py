@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from tokenize import TokenError
+from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -63,12 +64,22 @@ def number_species(labels: Iterable[object]) -> tuple[list[str], NDArray[np.intp
 def read_embeddings(path: Path | str) -> Embeddings:
     """Read an .npz file with `embeddings`, `labels` and perhaps `ids`. Nothing is unpickled."""
     with naming(path):
-        arrays = _read_arrays(Path(path))
-        labels = _names(arrays["labels"], "labels")
-        vectors = checked_vectors(arrays["embeddings"], len(labels))
-        ids = _names(arrays["ids"], "ids") if "ids" in arrays else None
-        if ids is not None and len(ids) != len(labels):
-            raise InputError(f"There are {len(ids)} ids but {len(labels)} labels. Give one a row.")
+        return load_embeddings(Path(path), max_unpacked_bytes=MAX_UNPACKED_BYTES)
+
+
+def load_embeddings(
+    file: Path | BinaryIO, *, max_unpacked_bytes: int, max_rows: int | None = None
+) -> Embeddings:
+    """Read embeddings within the caller's limits. Errors do not name the file."""
+    arrays = _read_arrays(file, max_unpacked_bytes)
+    rows = max(arrays[name].size for name in ("labels", "ids") if name in arrays)
+    if max_rows is not None and rows > max_rows:
+        raise InputError(f"It names {rows:,} photos, and the limit is {max_rows:,}. Use fewer.")
+    labels = _names(arrays["labels"], "labels")
+    vectors = checked_vectors(arrays["embeddings"], len(labels))
+    ids = _names(arrays["ids"], "ids") if "ids" in arrays else None
+    if ids is not None and len(ids) != len(labels):
+        raise InputError(f"There are {len(ids)} ids but {len(labels)} labels. Give one a row.")
     return Embeddings(vectors, labels, ids)
 
 
@@ -84,12 +95,12 @@ def write_embeddings(embeddings: Embeddings, path: Path | str) -> None:
         np.savez(file, allow_pickle=False, **arrays)
 
 
-def _read_arrays(path: Path) -> dict[str, np.ndarray]:
+def _read_arrays(file: Path | BinaryIO, max_unpacked_bytes: int) -> dict[str, np.ndarray]:
     try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+        with zipfile.ZipFile(file) as archive:
+            if sum(member.file_size for member in archive.infolist()) > max_unpacked_bytes:
                 raise InputError(
-                    f"It unpacks to more than the limit of {MAX_UNPACKED_BYTES // 2**30} GB. "
+                    f"It unpacks to more than the limit of {max_unpacked_bytes / 2**20:,g} MB. "
                     "Use fewer photos or columns, or a smaller float type."
                 )
             present = [name.removesuffix(".npy") for name in archive.namelist()]
@@ -100,7 +111,9 @@ def _read_arrays(path: Path) -> dict[str, np.ndarray]:
             }
     except OSError as error:
         raise InputError(f"Cannot read it: {error.strerror}. Check the path.") from None
-    except _DAMAGE as error:
+    except InputError:
+        raise
+    except (*_DAMAGE, ValueError) as error:
         raise InputError(f"It is not a whole .npz file ({error}). {_HOW_TO_SAVE}") from None
 
     version = arrays.get("format_version", np.array(FORMAT_VERSION))

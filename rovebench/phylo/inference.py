@@ -35,7 +35,9 @@ def infer_tree(
 ) -> TreeSample:
     """Infer the tree of the matrix's taxa. The traits are used as they are, without scaling."""
     matrix = TraitMatrix(tuple(matrix.taxa), np.asarray(matrix.values, dtype=np.float64))
-    _check(matrix)
+    check_matrix(matrix)
+    if unknown := _named(matrix, np.isnan(matrix.values).all(axis=1)):
+        logger.warning("No trait is known for %s: the data cannot place them.", unknown)
     if settings.engine in ("upgma", "nj"):
         started = time.perf_counter()
         tree = _distance_tree(matrix, settings)
@@ -57,7 +59,8 @@ def infer_tree(
     return sample
 
 
-def _check(matrix: TraitMatrix) -> None:
+def check_matrix(matrix: TraitMatrix) -> None:
+    """Refuse a matrix from which no engine can infer a tree."""
     taxa, values = matrix.taxa, matrix.values
     if values.ndim != 2 or len(values) != len(taxa):
         raise InputError(
@@ -72,11 +75,7 @@ def _check(matrix: TraitMatrix) -> None:
     # Python holds the bytes of a folder's name that are not UTF-8 as surrogates.
     if garbled := [ascii(taxon) for taxon in taxa if re.search("[\ud800-\udfff]", taxon)]:
         raise InputError(f"These names are not UTF-8 text: {listing(garbled)}. Rename them.")
-
-    def named(rows: ArrayLike) -> str:
-        return listing(taxa[row] for row in np.flatnonzero(rows))
-
-    if infinite := named(np.isinf(values).any(axis=1)):
+    if infinite := _named(matrix, np.isinf(values).any(axis=1)):
         raise InputError(f"Infinite traits in {infinite}. Correct them or mark them as missing.")
     highest = np.fmax.reduce(values, axis=0)
     spread = np.fmax.reduce(highest - np.fmin.reduce(values, axis=0), initial=0.0)
@@ -87,8 +86,10 @@ def _check(matrix: TraitMatrix) -> None:
         )
     if not SPREAD_LIMITS[0] <= spread <= SPREAD_LIMITS[1]:
         raise InputError(f"The widest trait spans {spread:.3g}. Rescale the traits to nearer 1.")
-    if unknown := named(np.isnan(values).all(axis=1)):
-        logger.warning("No trait is known for %s: the data cannot place them.", unknown)
+
+
+def _named(matrix: TraitMatrix, rows: ArrayLike) -> str:
+    return listing(matrix.taxa[row] for row in np.flatnonzero(rows))
 
 
 def _distance_tree(matrix: TraitMatrix, settings: InferenceSettings) -> Tree:

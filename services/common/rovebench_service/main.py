@@ -2,6 +2,8 @@
 
 import argparse
 import logging
+import signal
+import sys
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -43,6 +45,8 @@ def run_service(
     except RovebenchError as error:
         logger.error("%s", error)
         raise SystemExit(2 if isinstance(error, InputError) else 1) from None
+    # uvicorn raises the signal again once it has stopped, which would skip Python's cleaning up.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     uvicorn.run(
         app,
         host=settings.host,

@@ -1,0 +1,1 @@
+"""Scores for embeddings, as durable jobs behind HTTP. See docs/services.md."""

@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import replace
 from logging.handlers import BufferingHandler
 from multiprocessing.connection import Connection, wait
+from pathlib import Path
 from threading import Thread
 
 import psutil
@@ -33,9 +34,17 @@ def prepare(modules: Sequence[str]) -> None:
     first.join()
 
 
+def abort_preparing() -> None:
+    """End an import that may be compiling, and would outlive the replica."""
+    for child in psutil.Process().children():
+        with suppress(psutil.Error):
+            if "multiprocessing.forkserver" in " ".join(child.cmdline()):
+                child.kill()
+
+
 class JobProcess:
     def __init__(self, handler: Handler, task: Task) -> None:
-        self._scratch = tempfile.mkdtemp(prefix="rovebench-job-")
+        self._scratch = os.path.realpath(tempfile.mkdtemp(prefix="rovebench-job-"))
         self._pipe, their_end = _CONTEXT.Pipe(duplex=False)
         self._process = _CONTEXT.Process(
             target=_run, args=(handler, task, their_end, self._scratch)
@@ -51,6 +60,7 @@ class JobProcess:
             return self._pipe.recv()
         except (EOFError, OSError):
             self._process.join(GRACE_SECONDS)
+            self._kill_orphans()
             error = f"Its process died with code {self._process.exitcode}. It may lack memory."
             return Outcome(error=error, cause="error", retry=True)
 
@@ -68,6 +78,13 @@ class JobProcess:
         self._process.join()
         self._pipe.close()
         shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def _kill_orphans(self) -> None:
+        """The children of a dead process can be told only by the folder that they work in."""
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if Path(process.cwd()).is_relative_to(self._scratch):
+                    process.kill()
 
 
 def _kill_with_children(process: psutil.Process) -> None:

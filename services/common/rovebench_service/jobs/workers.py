@@ -11,7 +11,7 @@ from prometheus_client.core import GaugeMetricFamily
 from sqlalchemy.exc import DBAPIError, OperationalError, SQLAlchemyError
 
 from rovebench_service.jobs.job import Handler, Outcome
-from rovebench_service.jobs.process import JobProcess, prepare
+from rovebench_service.jobs.process import JobProcess, abort_preparing, prepare
 from rovebench_service.jobs.queue import Claim, JobQueue
 
 logger = logging.getLogger(__name__)
@@ -57,7 +57,9 @@ class Workers:
         finally:
             self._stopping.set()
             self._queue.arrival.set()
-            deadline = time.monotonic() + (10 if self._prepared.is_set() else 0)
+            if self._preparing.locked() and not self._prepared.is_set():
+                abort_preparing()
+            deadline = time.monotonic() + 10
             for thread in threads:
                 thread.join(max(deadline - time.monotonic(), 0))
 
@@ -69,7 +71,8 @@ class Workers:
                 logger.warning("A worker cannot use the database: %s", error.orig)
                 self._stopping.wait(2 * IDLE_SECONDS)
             except Exception:
-                logger.exception("A worker failed, and goes on.")
+                if not self._stopping.is_set():
+                    logger.exception("A worker failed, and goes on.")
                 self._stopping.wait(2 * IDLE_SECONDS)
 
     def _tidy(self) -> None:
@@ -78,7 +81,7 @@ class Workers:
 
     def _take_job(self) -> None:
         with self._preparing:  # before any claim, so that no lease runs out during a compilation
-            if not self._prepared.is_set():
+            if not (self._prepared.is_set() or self._stopping.is_set()):
                 prepare(self._preload)
                 self._prepared.set()
                 logger.info("Taking jobs.")

@@ -1,0 +1,22 @@
+"""What a job's process does."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from rovebench.phylo.inference import infer_tree
+from rovebench.phylo.records import SampleRecord
+from rovebench.phylo.settings import InferenceSettings
+from rovebench_phylogeny.messages import TreeRequest
+from rovebench_service.jobs.job import Task
+
+
+class Payload(BaseModel):
+    format_version: Literal[1] = 1
+    request: TreeRequest  # with its engine settled
+
+
+def infer(task: Task, *, threads: int) -> bytes:
+    request = Payload.model_validate_json(task.payload).request
+    settings = InferenceSettings(**request.settings.model_dump() | {"threads": threads})
+    return SampleRecord.of(infer_tree(request.matrix(), settings)).model_dump_json().encode()

@@ -1,0 +1,68 @@
+"""What a client sends. There is no place in it for Rev code."""
+
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from rovebench.errors import InputError
+from rovebench.phylo.settings import EngineName, InferenceSettings
+from rovebench.phylo.traits import TraitMatrix
+
+Row = Annotated[list[Annotated[float, Field(strict=True)] | None], Field(fail_fast=True)]
+
+_EXAMPLE = {
+    "taxa": ["Stenus", "Dianous", "Lathrobium", "Paederus"],
+    "values": [[0.1, 1.0], [0.2, 0.9], [1.3, None], [1.2, -0.4]],
+    "settings": {"seed": 1},
+}
+
+
+class TreeOptions(InferenceSettings):
+    """How to infer a tree. The distance engines, upgma and nj, use none of the rest."""
+
+    engine: EngineName | None = Field(  # type: ignore[assignment]
+        default=None, description="By default the service's: RevBayes wherever it is installed."
+    )
+    seed: int = Field(default=0, ge=0, le=2**64)
+    moves: int | None = Field(
+        default=None,
+        ge=1,
+        le=10**12,
+        description=InferenceSettings.model_fields["moves"].description,
+    )
+    threads: int | None = Field(
+        default=None, ge=1, description="Ignored: the service chooses. It never changes the result."
+    )
+
+    def tree_options(self) -> "TreeOptions":
+        """Return only what can change the tree, so that requests for the same one are equal."""
+        return TreeOptions(**self.model_dump(include=TreeOptions.model_fields.keys() - {"threads"}))
+
+
+class TreeRequest(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", allow_inf_nan=False, json_schema_extra={"examples": [_EXAMPLE]}
+    )
+
+    taxa: list[str] = Field(fail_fast=True)
+    values: list[Row] = Field(fail_fast=True, description="A row for each taxon; null is missing.")
+    settings: TreeOptions = TreeOptions()
+    tag: str = Field(
+        default="", max_length=200, description="Equal requests share a job unless this differs."
+    )
+
+    @classmethod
+    def of(cls, matrix: TraitMatrix, settings: TreeOptions, tag: str = "") -> Self:
+        values = matrix.values.astype(object)
+        values[np.isnan(matrix.values)] = None
+        return cls(taxa=list(matrix.taxa), values=values.tolist(), settings=settings, tag=tag)
+
+    def matrix(self) -> TraitMatrix:
+        for number, row in enumerate(self.values, start=1):
+            if len(row) != len(self.values[0]):
+                raise InputError(
+                    f"Row {number} has {len(row)} values, but the first has "
+                    f"{len(self.values[0])}. Write null for a missing value."
+                )
+        return TraitMatrix(tuple(self.taxa), np.array(self.values, dtype=np.float64))

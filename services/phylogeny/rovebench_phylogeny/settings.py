@@ -1,0 +1,60 @@
+"""The phylogeny service's own settings."""
+
+import os
+import shutil
+from collections.abc import Collection
+from typing import Literal
+
+from pydantic import Field
+
+from rovebench.errors import InputError
+from rovebench.phylo.inference import MOST_TAXA
+from rovebench.phylo.settings import EngineName
+from rovebench_service.settings import ServiceSettings
+
+LONGEST_NAME = 300
+
+
+class MatrixLimits(ServiceSettings):
+    """The evaluation service has these too, to refuse at once what would be refused here."""
+
+    max_taxa: int = Field(default=2000, ge=2, le=MOST_TAXA)
+    max_traits: int = Field(default=16_384, ge=1)
+
+    def check_size(self, taxa: Collection[str], traits: int) -> None:
+        for what, count, most in (
+            ("taxa", len(taxa), self.max_taxa),
+            ("traits", traits, self.max_traits),
+        ):
+            if count > most:
+                raise InputError(
+                    f"There are {count:,} {what}, and the limit is {most:,}. Use fewer, or have "
+                    f"the operator raise ROVEBENCH_MAX_{what.upper()}."
+                )
+        for name in taxa:
+            if not name.strip() or len(name) > LONGEST_NAME:
+                raise InputError(
+                    f"The name {name[:40]!r} is empty or has over {LONGEST_NAME} characters. "
+                    "Rename it."
+                )
+
+
+class PhylogenySettings(MatrixLimits):
+    port: int = Field(default=8001, ge=1, le=65535)
+    max_upload_mb: float = Field(default=64, gt=0, le=900)
+    tree_engine: Literal["revbayes", "native"] | None = None
+    job_threads: int | None = Field(default=None, ge=1)
+
+    @property
+    def threads(self) -> int:
+        return self.job_threads or max((os.cpu_count() or 1) // max(self.concurrent_jobs, 1), 1)
+
+    def engine(self, wanted: EngineName | None = None) -> EngineName:
+        has_rb = shutil.which("rb") is not None
+        engine = wanted or self.tree_engine or ("revbayes" if has_rb else "native")
+        if engine == "revbayes" and not has_rb:
+            raise InputError(
+                "RevBayes (rb) is not on the PATH of the phylogeny service. Install it there, "
+                "or use the native engine, which samples the same model."
+            )
+        return engine
