@@ -1,0 +1,1 @@
+"""The leaderboard: benchmarks, entries that the server scores, and their ranking."""

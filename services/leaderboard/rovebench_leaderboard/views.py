@@ -94,6 +94,9 @@ class Entry(Row):
     settings: dict[str, str] = Field(description="Of its training, as submitted.")
     per_seed: list[SeedScores] = Field(description="Empty until scored.")
     typical_seed: int | None = Field(description="The place in `per_seed` of the median seed.")
+    self_reported: dict[str, Estimate] | None = Field(
+        default=None, description="Its scores before an operator's rerun replaced them."
+    )
     mlflow: MlflowRun | None
     mlflow_url: str | None = Field(description="Null unless the server knows MLflow's address.")
 

@@ -1,0 +1,158 @@
+"""What operators and submitters send. There is no field for a score."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from rovebench.data.dataset import Dataset, Split
+from rovebench.errors import InputError
+from rovebench.phylo.tree_files import format_newick
+from rovebench.protocols import protocol_named
+from rovebench_leaderboard.views import MlflowRun
+
+MOST_PHOTOS = 200_000
+MOST_SPECIES = 20_000
+MOST_SEEDS = 20
+SEEDS_TO_RANK = 3
+NAME_PATTERN = r"^[a-z0-9][a-z0-9._-]{0,63}$"
+
+_DIRECTION_OVERRIDES = re.compile("[\u202a-\u202e\u2066-\u2069]")
+
+
+def _one_line(text: str) -> str:
+    hidden = any(unicodedata.category(letter) in ("Cc", "Cs", "Zl", "Zp") for letter in text)
+    if hidden or _DIRECTION_OVERRIDES.search(text):
+        raise ValueError("must be one line of text, without control characters")
+    return text
+
+
+def _link(text: str) -> str:
+    if text and not re.fullmatch(r"https?://[^\s/]+\S*", text):
+        raise ValueError("must be an address that begins with https:// or http://")
+    return text
+
+
+_LINE = AfterValidator(_one_line)
+Name = Annotated[str, Field(pattern=NAME_PATTERN)]
+Label = Annotated[str, Field(min_length=1, max_length=200), _LINE]
+Text = Annotated[str, Field(max_length=1000), _LINE]
+Link = Annotated[Text, AfterValidator(_link)]
+Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+Taxon = Annotated[str, Field(min_length=1, max_length=1000), _LINE]
+TrainingSettings = Annotated[dict[Label, Text], Field(max_length=50)]
+
+
+class Form(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True)
+
+
+class ListedPhoto(Form):
+    id: Taxon = Field(description="Its path in the dataset.")
+    species: Taxon
+    digest: Digest = Field(description="SHA-256 of the file.")
+
+
+class Definition(Form):
+    """All that scores a benchmark's entries. It never changes."""
+
+    format_version: Literal[1] = 1
+    name: Name
+    description: Text = ""
+    protocol: Annotated[str, AfterValidator(lambda name: protocol_named(name).name)]
+    dataset: Text
+    fingerprint: Digest
+    simulated: bool = False
+    split_seed: int = Field(default=0, ge=0, lt=2**31)
+    splits: dict[Split, Annotated[list[Taxon], Field(max_length=MOST_SPECIES)]]
+    dataset_species: int = Field(ge=2, le=3 * MOST_SPECIES, description="k in paper-2022's NMI.")
+    genera: dict[Taxon, Taxon] = Field(default={}, max_length=MOST_SPECIES)
+    reference: str = Field(max_length=5_000_000, description="Newick of the whole tree.")
+    photos: list[ListedPhoto] = Field(max_length=MOST_PHOTOS, description="Of the test split.")
+    resamples: int = Field(default=50, ge=10, le=1000)
+    tree_moves: int | None = Field(
+        default=None, ge=1000, le=10**11, description="By default, until the chains agree."
+    )
+
+
+class Training(Form):
+    """How a set of embeddings came about."""
+
+    backbone: Label
+    pretraining: Label = Field(description="The data behind the backbone's weights, or 'none'.")
+    deterministic: bool = False
+    settings: TrainingSettings = {}
+
+
+class Submission(Training):
+    method: Label
+    code_url: Link
+    description: Text = ""
+    fingerprint: Digest | None = Field(default=None, description="A sweep's, to be checked.")
+    protocol: Label | None = Field(default=None, description="A sweep's, to be checked.")
+    mlflow: MlflowRun | None = None
+
+
+class Correction(Form):
+    """A field that is left out stays as it is."""
+
+    method: Label | None = None
+    pretraining: Label | None = None
+    code_url: Link | None = None
+    description: Text | None = None
+
+
+class TokenRequest(Form):
+    submitter: Label
+
+
+class Token(BaseModel):
+    id: int
+    submitter: str
+    created: datetime
+    revoked: datetime | None
+
+
+class NewToken(Token):
+    secret: str = Field(description="Shown this once. The server keeps only its hash.")
+
+
+FormType = TypeVar("FormType", bound=Form)
+
+
+def filled(form: type[FormType], values: Mapping[str, Any] | str) -> FormType:
+    """Return the form with these values or this JSON, or say which field is wrong."""
+    try:
+        if isinstance(values, str):
+            return form.model_validate_json(values)
+        return form.model_validate(values)
+    except ValidationError as error:
+        problems = [
+            f"{'.'.join(map(str, problem['loc']))}: {problem['msg'].removeprefix('Value error, ')}"
+            for problem in error.errors()[:10]
+        ]
+        kind = form.__name__.lower()
+        raise InputError(f"Cannot use the {kind}. {'; '.join(problems)}.") from None
+
+
+def definition_for(dataset: Dataset, **choices: Any) -> Definition:
+    """Describe a benchmark on the dataset, given its name, protocol and other choices."""
+    if dataset.reference is None:
+        raise InputError(
+            f"{dataset.root} has no reference tree, and a leaderboard ranks by tree scores. "
+            "Put one beside the photos as phylogeny.nwk."
+        )
+    found = {
+        "dataset": dataset.name,
+        "fingerprint": dataset.fingerprint,
+        "simulated": dataset.simulated,
+        "splits": dataset.splits,
+        "dataset_species": dataset.paper_clusters,
+        "genera": dataset.genera,
+        "reference": format_newick(dataset.reference),
+        "photos": [vars(photo) for photo in dataset.photos_of("test")],
+    }
+    return filled(Definition, found | choices)

@@ -1,0 +1,1 @@
+"""Rerunning a method on the operator's machine, with the held-out labels kept from it."""

@@ -1,0 +1,23 @@
+"""The leaderboard's settings, beside those of every service."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from rovebench_service.settings import ServiceSettings, Token
+
+
+class Settings(ServiceSettings):
+    storage: str
+    operator_token: Token
+    public: bool = True  # whether reading needs no token
+    mlflow_url: str | None = Field(default=None, pattern=r"^https?://\S+$")
+    job_seconds: float = Field(default=6 * 3600, gt=0, le=30 * 86400)  # for all of an entry's seeds
+    max_unscored_entries: int = Field(default=20, ge=1)  # of one submitter on one benchmark
+
+    @model_validator(mode="after")
+    def _own_token(self) -> Self:
+        # Every sweep holds the service token, and sweeps run submitters' code.
+        if self.operator_token == self.service_token:
+            raise ValueError("ROVEBENCH_OPERATOR_TOKEN must differ from ROVEBENCH_SERVICE_TOKEN")
+        return self

@@ -1,0 +1,162 @@
+"""Checking a submission's files against a benchmark, before anything is stored or scored."""
+
+import hashlib
+import math
+import unicodedata
+import zipfile
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from numpy.lib import format as npy
+
+from rovebench.data.names import name_key
+from rovebench.embeddings import Embeddings, read_embeddings
+from rovebench.errors import InputError, listing
+from rovebench.files import naming
+from rovebench_leaderboard.forms import MOST_PHOTOS, MOST_SEEDS, ListedPhoto
+
+MOST_COLUMNS = 8192
+MOST_UNPACKED_BYTES = 512 * 2**20  # of one file, at 8 bytes a number
+LARGEST_VALUE = 1e30
+
+_NAMES_SHOWN = 10
+_ARRAYS = ("format_version", "embeddings", "labels", "ids")
+
+
+def checked_files(
+    files: Sequence[tuple[str, Path]], photos: Sequence[ListedPhoto], *, deterministic: bool
+) -> Iterator[tuple[str, Embeddings]]:
+    """Yield the digest and the content of each named file, one in memory at a time."""
+    if not 1 <= len(files) <= MOST_SEEDS:
+        raise InputError(f"There are {len(files)} files. Give 1 to {MOST_SEEDS}, one a seed.")
+    if deterministic and len(files) > 1:
+        raise InputError(
+            f"A deterministic method has one result, but there are {len(files)} files. "
+            "Give one, or do not declare the method deterministic."
+        )
+    seen: dict[str, str] = {}
+    widths: dict[int, str] = {}
+    for name, path in files:
+        with naming(name):
+            embeddings = read_for(photos, path)
+            if (embeddings.vectors == embeddings.vectors[0]).all():
+                raise InputError("Every photo has the same embedding: the model has collapsed.")
+        digest = digest_of(embeddings)
+        if digest in seen:
+            raise InputError(
+                f"{seen[digest]} and {name} hold the same embeddings. Give each seed's own file, "
+                "or one file of a method declared deterministic."
+            )
+        seen[digest] = name
+        widths.setdefault(embeddings.vectors.shape[1], name)
+        if len(widths) > 1:
+            sizes = " and ".join(f"{file} has {width}" for width, file in widths.items())
+            raise InputError(f"{sizes} columns. Give the seeds of one method.")
+        yield digest, embeddings
+
+
+def digest_of(embeddings: Embeddings) -> str:
+    """Hash the numbers alone, whatever their type. Adding zero gives -0.0 the bytes of 0.0."""
+    return hashlib.sha256(np.add(embeddings.vectors, 0.0, dtype=np.float64, order="C")).hexdigest()
+
+
+def read_for(
+    photos: Sequence[ListedPhoto],
+    path: Path,
+    *,
+    listed_by: str = "`rovebench leaderboard photos` lists",
+) -> Embeddings:
+    """Return a file's rows in the order of the photos, and with their labels."""
+    _check_size(path)
+    try:
+        given = read_embeddings(path)
+    except InputError as error:
+        raise InputError(_non_finite(path) or str(error).removeprefix(f"{path}: ")) from None
+    rows = _rows_of(photos, given.ids, f"Give each photo that {listed_by} exactly once.")
+    _check_labels(photos, [given.labels[row] for row in rows])
+    if float(np.abs(given.vectors).max()) > LARGEST_VALUE:
+        raise InputError(f"It has values beyond {LARGEST_VALUE:g}. Scale them to nearer 1.")
+    vectors = given.vectors[rows].astype(np.float32 if given.vectors.itemsize <= 4 else np.float64)
+    return Embeddings(vectors, tuple(p.species for p in photos), tuple(p.id for p in photos))
+
+
+def _check_size(path: Path) -> None:
+    """Refuse a file by its headers, so that nothing too large is ever unpacked."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            sizes = {member.filename: member.file_size for member in archive.infolist()}
+            small = sum(sizes.values()) <= MOST_UNPACKED_BYTES
+            arrays = {n: _header(archive, n) for n in _ARRAYS if small and f"{n}.npy" in sizes}
+    except Exception as error:  # zipfile, its decompressors and NumPy raise many kinds
+        raise InputError(
+            f"It is not a whole .npz file ({error}). "
+            "Save it with numpy.savez(path, embeddings=vectors, labels=species, ids=ids)."
+        ) from None
+    size = sum(math.prod(shape) * max(itemsize, 8) for shape, itemsize in arrays.values())
+    if not small or size > MOST_UNPACKED_BYTES:
+        raise InputError(
+            f"At 8 bytes a number, it unpacks to more than the limit of "
+            f"{MOST_UNPACKED_BYTES // 2**20} MB. Give only the test photos, or fewer columns."
+        )
+    for name, (shape, _) in arrays.items():
+        limits = zip(shape, (MOST_PHOTOS, MOST_COLUMNS), ("rows", "columns"), strict=False)
+        for count, most, unit in limits:
+            if count > most:
+                raise InputError(f"The array {name!r} has {count:,} {unit}. The limit is {most:,}.")
+
+
+def _header(archive: zipfile.ZipFile, name: str) -> tuple[tuple[int, ...], int]:
+    """Return an array's shape, and the bytes of each item."""
+    with archive.open(f"{name}.npy") as file:
+        oldest = npy.read_magic(file) == (1, 0)
+        shape, _, dtype = (npy.read_array_header_1_0 if oldest else npy.read_array_header_2_0)(file)
+    return tuple(map(abs, shape)), dtype.itemsize
+
+
+def _non_finite(path: Path) -> str | None:
+    """Name the photos that have NaN or infinity, if that is what is wrong with the file."""
+    with suppress(Exception), np.load(path, allow_pickle=False) as arrays:
+        if len(ids := arrays["ids"][~np.isfinite(arrays["embeddings"]).all(axis=1)]):
+            names = listing(ids.astype(str).ravel(), _NAMES_SHOWN)
+            return f"The embeddings of {names} hold NaN or infinity. Embed those photos again."
+    return None
+
+
+def _key(photo_id: str) -> str:
+    """Undo what Windows, macOS and `find` do to a relative path."""
+    return unicodedata.normalize("NFC", photo_id).replace("\\", "/").removeprefix("./")
+
+
+def _rows_of(photos: Sequence[ListedPhoto], ids: Sequence[str] | None, remedy: str) -> list[int]:
+    if ids is None:
+        raise InputError(f"It has no array 'ids', which says what photo each row embeds. {remedy}")
+    keys, wanted = [_key(name) for name in ids], [_key(photo.id) for photo in photos]
+    counts, known = Counter(keys), set(wanted)
+    faults = {
+        "Missing": [key for key in wanted if key not in counts],
+        "Extra": [key for key in counts if key not in known],
+        "Repeated": [key for key, count in counts.items() if count > 1],
+    }
+    if found := [f"{k} ids: {listing(v, _NAMES_SHOWN)}." for k, v in faults.items() if v]:
+        raise InputError(" ".join([*found, remedy]))
+    row_of = {key: row for row, key in enumerate(keys)}
+    return [row_of[key] for key in wanted]
+
+
+def _check_labels(photos: Sequence[ListedPhoto], labels: Sequence[str]) -> None:
+    """The file's labels score nothing, but another test species' name shows rows out of step."""
+    key_of = {name: name_key(name) for name in {*labels, *(photo.species for photo in photos)}}
+    species = {key_of[photo.species] for photo in photos}
+    wrong = [
+        f"{photo.id} (as {label})"
+        for photo, label in zip(photos, labels, strict=True)
+        if key_of[label] in species and key_of[label] != key_of[photo.species]
+    ]
+    if wrong:
+        raise InputError(
+            f"These photos are labelled as another species: {listing(wrong, _NAMES_SHOWN)}. "
+            "Check that embeddings, labels and ids are in the same order."
+        )

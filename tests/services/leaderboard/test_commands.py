@@ -1,0 +1,211 @@
+"""The commands against a real server, on real photos."""
+
+import csv
+import json
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from rovebench.data.reading import read_dataset
+from rovebench.embeddings import Embeddings, read_embeddings, write_embeddings
+from rovebench.learning.backbones import fetch_backbone
+from rovebench.learning.losses import find_loss
+from rovebench.learning.settings import Execution, Recipe
+from rovebench.learning.training import Task, Training
+from rovebench.protocols import STANDARD_1
+from rovebench.scores.retrieval import retrieval_scores
+from rovebench.storage import Storage
+from rovebench.tracking.records import Trial, TrialRecord
+from rovebench.tracking.results import collect_results
+from rovebench.tracking.sweep_folder import SweepFolder
+from rovebench_leaderboard.client import LeaderboardClient
+from rovebench_leaderboard.forms import definition_for
+from tests.services.replicas import replica
+
+OPERATOR = "of-operator"
+DESCRIBED = ("--method", "Mine", "--backbone", "none", "--pretraining", "none")
+LOSS = """
+from rovebench.learning.losses.triplet import Triplet
+
+class Nosy(Triplet):
+    def __init__(self, context):
+        super().__init__(context)
+        print("SEEN", *context.species, *context.tree.taxa)
+"""
+
+
+@pytest.fixture(scope="module")
+def dataset(tiny_photos):
+    return read_dataset(tiny_photos)
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory, dataset):
+    folder = tmp_path_factory.mktemp("leaderboard")
+    settings = {"operator_token": OPERATOR, "storage": folder / "storage"}
+    with replica("leaderboard", folder, f"sqlite:///{folder}/board.db", **settings) as running:
+        client = LeaderboardClient(running.url, OPERATOR)
+        client.register(definition_for(dataset, name="tiny", protocol="standard-1", resamples=10))
+        yield client
+
+
+@pytest.fixture(autouse=True)
+def as_operator(server, monkeypatch, tmp_path):
+    monkeypatch.setenv("ROVEBENCH_LEADERBOARD_URL", server.url)
+    monkeypatch.setenv("ROVEBENCH_TOKEN", OPERATOR)
+    monkeypatch.chdir(tmp_path)
+
+
+def save_random(dataset, path, seed):
+    photos = dataset.photos_of("test")
+    vectors = np.random.default_rng(seed).normal(size=(len(photos), 8))
+    labels, ids = zip(*((photo.species, photo.id) for photo in photos), strict=True)
+    write_embeddings(Embeddings(vectors, labels, ids), path)
+
+
+def save_sweep(dataset, out, recipes, *, weights="timm/resnet18.a1_in1k@abc", failed=(), first=0):
+    """Write what a sweep leaves, with random embeddings and scores that nobody should believe."""
+    folder, records = SweepFolder(Storage(str(out))), []
+    for number, (recipe, seed) in enumerate((r, seed) for r in recipes for seed in range(3)):
+        trial = Trial(recipe=recipe, weights=weights, seed=seed, stage="final")
+        scores = {"test": {"relative_align": 0.0, "recall_at_1": 1.0}}
+        record = TrialRecord(trial=trial, status="finished", scores=scores)
+        if (recipe.loss, seed) in failed:
+            record = TrialRecord(trial=trial, status="failed")
+        save_random(dataset, Path(str(folder.files_of(trial) / "test.npz")), first + number)
+        records.append(record)
+    results = collect_results(dataset, STANDARD_1, {}, records)
+    results["mlflow"] = {"experiment_id": "3", "run_id": "abc123"}
+    (out / "results.json").write_text(json.dumps(results))
+    return out
+
+
+def test_register_adds_both_controls_once(cli, tiny_photos, tiny_backbone):
+    command = ["leaderboard", "register", "Paper", "--data", tiny_photos, "--resamples", 10]
+    command += ["--protocol", "paper-2022", "--backbone", tiny_backbone, "--image-size", 32]
+    first, again = cli(*command, "--json").json, cli(*command, "--json").json
+    assert first == again
+    assert first["benchmark"]["headline"] == "align_paper"
+    controls = cli("leaderboard", "show", "paper", "--json").json["controls"]
+    assert [row["method"] for row in controls] == ["untrained backbone", "random trees"]
+    assert all(row["scores"]["align_paper"]["mean"] >= 0 for row in controls)
+    assert "paper: beetles" in cli("leaderboard", "list").stdout
+
+
+def test_outside_code_learns_the_ids_submits_and_manages_its_entry(cli, monkeypatch):
+    monkeypatch.setenv("ROVEBENCH_TOKEN", cli("leaderboard", "token", "create", "[b]lab").stdout)
+    photos = list(csv.DictReader(cli("leaderboard", "photos", "tiny").stdout.splitlines()))
+    names = {"ids": [row["id"] for row in photos], "labels": [row["species"] for row in photos]}
+    files = [Path(f"run{seed}/test.npz") for seed in range(3)]
+    for seed, file in enumerate(files):
+        file.parent.mkdir()
+        np.savez(file, embeddings=np.random.default_rng(seed).random((len(photos), 4)), **names)
+    submit = ["submit", "--benchmark", "tiny", *DESCRIBED]
+
+    shutil.copy(files[0], "copy.npz")
+    for wrong, cause in {
+        (*files, "./run0/test.npz"): "./run0/test.npz is given as two seeds",
+        (*files, "copy.npz"): "run0/test.npz and ",
+        (*files, "absent.npz"): "no file absent.npz",
+        (*files, "--method", ""): "needs --method",
+    }.items():
+        refusal = cli(*submit, *wrong)
+        assert (refusal.code, cause in refusal.stderr) == (2, True), refusal.stderr
+
+    (entry,) = cli(*submit, *files, "--json").json["entries"]
+    assert (entry["submitter"], entry["verified"], entry["unranked"]) == ("[b]lab", False, None)
+    assert [seed["name"] for seed in entry["per_seed"]] == list(map(str, files))
+    assert "Ours, on tiny" in cli("leaderboard", "edit", entry["id"], "--method", "Ours").stdout
+    assert "[b]lab (1)" in cli("leaderboard", "show", "tiny").stdout
+    assert "Ours" in cli("leaderboard", "export", "tiny", "--format", "LaTeX").stdout
+    assert cli("leaderboard", "site", "--out", "public").code == 0
+    assert "Ours" in Path(f"public/entries/{entry['id']}/index.html").read_text()
+    assert "Only the operator" in cli("leaderboard", "rerun", entry["id"], "--data", ".").stderr
+    assert cli("leaderboard", "withdraw", entry["id"]).code == 0
+    assert cli("leaderboard", "entry", entry["id"]).code == 2
+
+    monkeypatch.setenv("ROVEBENCH_TOKEN", OPERATOR)
+    assert cli("leaderboard", "token", "revoke", 1).code == 0
+    assert "revoked" in cli("leaderboard", "token", "list").stdout
+    monkeypatch.delenv("ROVEBENCH_TOKEN")
+    assert "Set ROVEBENCH_TOKEN" in cli(*submit, *files).stderr
+
+
+def test_a_sweep_gives_an_entry_for_each_loss_and_none_of_its_scores(cli, dataset, tmp_path):
+    recipes = [Recipe("triplet", "resnet18"), Recipe("margin", "resnet18")]
+    sweep = save_sweep(dataset, tmp_path / "sweep", recipes)
+    entries = cli("submit", sweep, "--json").json["entries"]
+    assert [entry["method"] for entry in entries] == ["triplet", "margin"]
+    for entry in entries:
+        assert (entry["benchmark"]["name"], entry["seeds"]) == ("tiny", 3)
+        assert (entry["backbone"], entry["mlflow"]["run_id"]) == ("resnet18", "abc123")
+        assert entry["scores"]["recall_at_1"]["mean"] < 0.4
+    (again,) = cli("submit", sweep / "results.json", "--loss", "Margin", "--json").json["entries"]
+    assert again["id"] == entries[1]["id"]
+
+    unfinished = save_sweep(dataset, tmp_path / "failed", recipes, failed=[("margin", 1)])
+    elsewhere = save_sweep(read_dataset(dataset.root, split_seed=5), tmp_path / "other", recipes)
+    for wrong, cause in {
+        (unfinished,): "margin seed 1 failed",
+        (sweep, "--method", "Both"): "Give --loss too",
+        (sweep, "--loss", "arcface"): "Its losses are: triplet, margin",
+        (elsewhere,): "No benchmark has the sweep's protocol",
+        (tmp_path,): "has no results.json",
+    }.items():
+        refusal = cli("submit", *wrong)
+        assert (refusal.code, cause in refusal.stderr) == (2, True), refusal.stderr
+
+
+def test_a_rerun_of_a_loss_file_trains_as_a_sweep_does_but_sees_no_held_out_name(
+    cli, capfd, dataset, tiny_backbone, tmp_path
+):
+    Path("my_loss.py").write_text(LOSS)
+    source = find_loss("my_loss.py:Nosy")
+    sizes = {"image_size": 32, "embedding_size": 8, "epochs": 3, "batch_size": 16}
+    recipe = Recipe("Nosy", "resnet18", learning_rate=3e-3, loss_source=source.version, **sizes)
+    sweep = save_sweep(dataset, tmp_path / "sweep", [recipe], weights="folder@abc", first=100)
+    (entry,) = cli("submit", sweep, "--pretraining", "none", "--no-wait", "--json").json["entries"]
+    rerun = ["leaderboard", "rerun", entry["id"], "--data", dataset.root]
+    assert "Read its code" in cli(*rerun).stderr
+    rerun += ["--loss", "my_loss.py:Nosy"]
+    assert "Give a --backbone that you trust" in cli(*rerun).stderr
+
+    verified = cli(*rerun, "--backbone", tiny_backbone, "--set", "precision=fp32", "--json").json
+    assert (verified["verified"], verified["seeds"]) == (True, 3)
+    assert verified["settings"]["loss_source"] == source.version
+    seen = [line for line in capfd.readouterr().err.splitlines() if line.startswith("SEEN")]
+    assert [set(line.split()[1:]) for line in seen] == [set(dataset.splits["train"])] * 3
+
+    task = Task(dataset, fetch_backbone(str(tiny_backbone), image_size=32), recipe, STANDARD_1, 1)
+    training = Training(
+        Task(**vars(task) | {"loss": source}),
+        Execution("fp32"),
+        lambda found: retrieval_scores(found.vectors, found.labels),
+    )
+    list(training.epochs())
+    ours = read_embeddings(f"reruns/entry-{entry['id']}/seed1.npz")
+    assert ours.vectors == pytest.approx(training.finish()["test"].vectors, abs=1e-4)
+
+
+def test_a_rerun_of_other_code_replaces_fitted_scores(cli, dataset, tinted_photos):
+    photos = dataset.photos_of("test")
+    labels, ids = [photo.species for photo in photos], [photo.id for photo in photos]
+    one_hot = np.equal.outer(labels, dataset.splits["test"])
+    np.savez("fitted.npz", embeddings=one_hot, labels=labels, ids=ids)
+    submit = ["submit", "fitted.npz", "--benchmark", "tiny", "--deterministic", *DESCRIBED]
+    (entry,) = cli(*submit, "--json").json["entries"]
+    assert entry["scores"]["map_at_r"]["mean"] == 1
+
+    script = shlex.join([sys.executable, str(Path(__file__).with_name("mean_colour.py"))])
+    rerun = ["leaderboard", "rerun", entry["id"], "--data"]
+    assert "is not the dataset of tiny" in cli(*rerun, tinted_photos, "--command", script).stderr
+    assert "ended with code 3" in cli(*rerun, dataset.root, "--command", "exit 3").stderr
+    assert not cli("leaderboard", "entry", entry["id"], "--json").json["verified"]
+    verified = cli(*rerun, dataset.root, "--command", script, "--json").json
+    assert (verified["verified"], verified["deterministic"], verified["seeds"]) == (True, True, 1)
+    assert verified["scores"]["map_at_r"]["mean"] < verified["self_reported"]["map_at_r"]["mean"]
+    assert "seeds of another rerun" in cli(*rerun, dataset.root, "--command", "true").stderr
