@@ -1,0 +1,39 @@
+"""The job's side: what runs on the head of the cluster."""
+
+import logging
+import os
+import signal
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rovebench.storage import is_remote, local_copy
+from rovebench_ray.config import SweepConfig
+from rovebench_ray.config_file import read_config
+from rovebench_ray.submission.order import unpack
+
+logger = logging.getLogger(__name__)
+
+
+@contextmanager
+def ordered_sweep() -> Iterator[SweepConfig]:
+    """Yield the settings of the sweep that this job was sent to run."""
+    order = unpack(os.environ)
+    # Ray stops a job with SIGTERM. Taken as Ctrl-C, it closes the sweep's runs in MLflow.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if not os.environ.get("MLFLOW_TRACKING_URI"):
+        logger.warning("The head has no MLFLOW_TRACKING_URI, so no MLflow runs are kept.")
+    with tempfile.TemporaryDirectory(prefix="rovebench-") as scratch:
+        for name, source in order.files.items():
+            path = Path(scratch, "losses", name)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(source)
+        settings = order.settings | {"out": str(Path(scratch, "out", order.name))}
+        settings["loss"] = [
+            f"{scratch}/losses/{loss}" if loss.rpartition(":")[0] in order.files else loss
+            for loss in settings["loss"]
+        ]
+        if is_remote(backbone := settings.get("backbone", "")):
+            settings["backbone"] = str(local_copy(backbone))
+        yield read_config(None, settings)

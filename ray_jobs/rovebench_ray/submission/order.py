@@ -1,0 +1,68 @@
+"""A sweep's settings and loss files, packed to travel in one environment variable.
+
+KubeRay pastes a job's variables into a shell command, and Ray expands `$NAME` in them. As base64,
+nothing that a user wrote can mean anything to either.
+"""
+
+import base64
+import io
+import json
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rovebench.errors import InputError, listing
+
+VARIABLE = "ROVEBENCH_JOB"
+ENTRYPOINT = "rovebench job run"
+# Linux takes 128 kB for one argument of a command, and both KubeRay and Ray make it part of one.
+MOST_PACKED_BYTES = 64_000
+_FORMAT_VERSION = 1
+_SETTINGS = "job.json"
+
+
+@dataclass(frozen=True)
+class Order:
+    name: str
+    settings: dict[str, Any]  # of SweepConfig, without `out`
+    files: dict[str, bytes]  # by the relative paths that settings["loss"] uses
+
+    @property
+    def storage(self) -> str:
+        return self.settings["storage"]
+
+    def runtime_env(self) -> dict[str, Any]:
+        head = {"format_version": _FORMAT_VERSION, "name": self.name, "settings": self.settings}
+        packed = io.BytesIO()
+        with zipfile.ZipFile(packed, "w") as archive:
+            for name, content in {_SETTINGS: json.dumps(head).encode(), **self.files}.items():
+                archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+        if packed.tell() > MOST_PACKED_BYTES:
+            raise InputError(
+                f"The loss files ({listing(Path(name).name for name in self.files)}) take "
+                f"{packed.tell():,} bytes compressed, and a job carries {MOST_PACKED_BYTES:,}. "
+                "Install so large a loss in the cluster's image, as an entry point."
+            )
+        return {"env_vars": {VARIABLE: base64.b64encode(packed.getvalue()).decode()}}
+
+
+def unpack(variables: Mapping[str, str]) -> Order:
+    try:
+        with zipfile.ZipFile(io.BytesIO(base64.b64decode(variables[VARIABLE]))) as archive:
+            files = {name: archive.read(name) for name in archive.namelist()}
+        head = json.loads(files.pop(_SETTINGS))
+    except (KeyError, ValueError, zipfile.BadZipFile):
+        raise InputError(f"{VARIABLE} holds no job. Make one with rovebench job submit.") from None
+    if head["format_version"] != _FORMAT_VERSION:
+        raise InputError("This job is from a newer rovebench. Upgrade the cluster's image.")
+    return Order(head["name"], head["settings"], files)
+
+
+def storage_of(runtime_env: Mapping[str, Any] | None) -> str | None:
+    """Return where a job keeps its results, if it is one of ours."""
+    try:
+        return unpack((runtime_env or {}).get("env_vars") or {}).storage
+    except InputError:
+        return None

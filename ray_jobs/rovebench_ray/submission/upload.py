@@ -1,0 +1,106 @@
+"""Putting a local dataset or backbone where the cluster can read it, once for each content."""
+
+import csv
+import hashlib
+import io
+import json
+import logging
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from rovebench.data.folders import contents
+from rovebench.data.layout import find_layout
+from rovebench.data.manifest import read_manifest
+from rovebench.data.problems import Problems
+from rovebench.data.reading import read_dataset
+from rovebench.errors import InputError, listing
+from rovebench.protocols import protocol_named
+from rovebench.storage import Storage
+from rovebench_ray.config import SweepConfig
+
+logger = logging.getLogger(__name__)
+
+_THREADS = 16
+_BATCH = 1000  # files between two reports of progress
+
+
+@dataclass(frozen=True, slots=True)
+class _File:
+    source: Path | bytes
+    digest: str
+
+    def read(self) -> bytes:
+        content = self.source if isinstance(self.source, bytes) else self.source.read_bytes()
+        if hashlib.sha256(content).hexdigest() != self.digest:
+            raise InputError(f"{self.source!s} changed during the upload. Submit the job again.")
+        return content
+
+
+def _file(source: Path | bytes) -> _File:
+    content = source if isinstance(source, bytes) else source.read_bytes()
+    return _File(source, hashlib.sha256(content).hexdigest())
+
+
+@dataclass(frozen=True)
+class Upload:
+    place: Storage
+    missing: Mapping[str, _File]
+
+    def send(self) -> None:
+        """A file is written whole or not at all, so a later upload can go on from here."""
+        names = list(self.missing)
+        logger.info("Files to upload to %s: %d.", self.place, len(names))
+        filesystem = self.place.filesystem
+
+        def send_one(name: str) -> None:
+            target = self.place / name
+            target.filesystem = filesystem  # one pool of connections
+            target.write(self.missing[name].read())
+
+        with ThreadPoolExecutor(_THREADS) as pool:
+            for start in range(0, len(names), _BATCH):
+                if start:
+                    logger.info("Uploaded %d of %d.", start, len(names))
+                list(pool.map(send_one, names[start : start + _BATCH]))
+
+
+def _plan(files: Mapping[str, _File], name: str, shelf: Storage) -> Upload:
+    index = json.dumps(sorted((path, file.digest) for path, file in files.items()))
+    home = shelf / hashlib.sha256(index.encode()).hexdigest()[:32]
+    present = home.files()
+    # A sweep calls its dataset by the folder's name, so the first upload's name is kept.
+    name = min((path.partition("/")[0] for path in present), default=name)
+    missing = {path: file for path, file in files.items() if f"{name}/{path}" not in present}
+    return Upload(home / name, missing)
+
+
+def dataset_upload(config: SweepConfig, storage: Storage) -> Upload:
+    """Check the dataset as a sweep would, and list the files that it is made of."""
+    dataset = read_dataset(
+        config.data,
+        split_seed=config.split_seed,
+        skip_unreadable=config.skip_unreadable,
+        protocol=protocol_named(config.protocol),
+    )
+    if outside := [p.id for p in dataset.photos if ".." in PurePosixPath(p.id).parts]:
+        raise InputError(
+            f"{config.data} lists photos outside its folder, which cannot be uploaded under these "
+            f"paths: {listing(outside, 5)}. Move the manifest to a folder above all its photos."
+        )
+    files = {photo.id: _File(dataset.root / photo.id, photo.digest) for photo in dataset.photos}
+    layout = find_layout(config.data, Problems())
+    files |= {p.name: _file(p) for p in (layout.tree, layout.taxonomy, layout.properties) if p}
+    if layout.manifest:  # it may have any name, and paths that hold only on this machine
+        table = io.StringIO()
+        entries = read_manifest(layout.manifest, layout.root, Problems())
+        rows = sorted((e.id, e.species, e.split or "", e.genus) for e in entries)
+        csv.writer(table).writerows([("path", "species", "split", "genus"), *rows])
+        files["manifest.csv"] = _file(table.getvalue().encode())
+    return _plan(files, dataset.name, storage / "datasets")
+
+
+def backbone_upload(folder: Path, storage: Storage) -> Upload:
+    files = {item.name: _file(Path(item)) for item in contents(folder) if item.is_file()}
+    return _plan(files, folder.resolve().name, storage / "backbones")
