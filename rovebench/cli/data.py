@@ -3,8 +3,15 @@
 import typer
 
 from rovebench.cli.data_check import check
+from rovebench.cli.data_crop import crop
+from rovebench.cli.data_fetch import fetch
+from rovebench.cli.data_orient import orient
+from rovebench.cli.data_segment import segment
 from rovebench.cli.data_simulate import simulate
+from rovebench.cli.data_stats import stats
 
-data = typer.Typer(no_args_is_help=True, help="Check or simulate a dataset.")
-data.command()(check)
-data.command()(simulate)
+data = typer.Typer(
+    no_args_is_help=True, help="Check, describe, fetch, simulate or prepare a dataset."
+)
+for command in (check, stats, fetch, simulate, crop, segment, orient):
+    data.command()(command)

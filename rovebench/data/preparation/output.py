@@ -1,0 +1,224 @@
+"""The folder that a step fills: it can be continued, and never holds two settings' results."""
+
+import hashlib
+import json
+import logging
+import os
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from rovebench.data.folders import contents
+from rovebench.errors import InputError, listing
+from rovebench.files import read_text, replacing
+
+logger = logging.getLogger(__name__)
+
+RECORDS_FOLDER = "preparation"
+_FORMAT_VERSION = 1
+_THREADS = min(8, os.cpu_count() or 1)
+
+Notes = dict[str, Any]
+OnProgress = Callable[[str, int, int], None]  # what is being done, how many are done, of how many
+
+
+@dataclass(frozen=True)
+class Run:
+    out: Path
+    skip_unreadable: bool = False
+    on_progress: OnProgress = lambda *_: None
+
+
+@dataclass(frozen=True)
+class Made:
+    files: Mapping[str, bytes]  # by path from the output folder
+    notes: Notes = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Job:
+    stamp: str  # changes whenever the result would
+    make: Callable[[], Made]
+
+
+def stamp_of(*inputs: object) -> str:
+    """Hash values, and for a path the content of its file."""
+    parts = [_digest(item) if isinstance(item, Path) else repr(item) for item in inputs]
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
+
+
+def copying(path: Path, name: str) -> Job:
+    return Job(stamp_of(name, path), lambda: Made({name: path.read_bytes()}))
+
+
+def require_finished(folder: Path) -> None:
+    """Refuse a step's output as the input of the next while photos are missing from it."""
+    record = _read_record(folder)
+    if record and not record["finished"]:
+        raise InputError(
+            f"{folder} is unfinished. Run the `rovebench data {record['settings']['command']}` "
+            "that made it again: it continues where it stopped."
+        )
+
+
+class Output:
+    """Each job is noted in a journal before its files are written, so that none is ever unknown."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.records = run.out / RECORDS_FOLDER
+        self.reused: set[str] = set()  # stamps of the jobs that an earlier run did
+        self.skipped: list[str] = []
+        self._journal = self.records / "journal.jsonl"
+        self._appending = threading.Lock()
+
+    def complete(
+        self, jobs: Sequence[Job], doing: str, *, threads: int = _THREADS
+    ) -> dict[str, Notes]:
+        """Bring the folder up to date. Return the notes of each job that succeeded, by stamp."""
+        entries = self._forget_all_but({job.stamp for job in jobs})
+        notes = {
+            stamp: entry["notes"]
+            for stamp, entry in entries.items()
+            if all((self.run.out / name).exists() for name in entry["files"])
+        }
+        self.reused = set(notes)
+        waiting = [job for job in jobs if job.stamp not in notes]
+        pool = ThreadPoolExecutor(min(threads, _THREADS))
+        try:
+            for count, result in enumerate(pool.map(self._do, waiting)):
+                if isinstance(result, str):
+                    self.skipped.append(result)
+                else:
+                    notes[waiting[count].stamp] = result
+                self.run.on_progress(doing, len(self.reused) + count + 1, len(jobs))
+        finally:
+            pool.shutdown(cancel_futures=True)
+        if self.skipped and not self.run.skip_unreadable:
+            raise InputError(
+                "\n".join(self.skipped) + f"\nAll else is done, in {self.run.out}. Mend these "
+                "files and run the command again, or leave them out with --skip-unreadable."
+            )
+        for fault in self.skipped:
+            logger.warning("Skipped: %s", fault)
+        return notes
+
+    def _do(self, job: Job) -> Notes | str:
+        try:
+            made = job.make()
+        except InputError as error:
+            return str(error)
+        digests = {name: hashlib.sha256(data).hexdigest() for name, data in made.files.items()}
+        entry = {"stamp": job.stamp, "files": digests, "notes": made.notes}
+        with self._appending, self._journal.open("a") as journal:
+            print(json.dumps(entry), file=journal)
+        for name, data in made.files.items():
+            if not (self.run.out / name).exists():  # one that does may have been corrected
+                with replacing(self.run.out / name) as partial:
+                    partial.write_bytes(data)
+        return made.notes
+
+    def _forget_all_but(self, stamps: set[str]) -> dict[str, Any]:
+        """Remove what was made from inputs that have since changed or gone."""
+        entries = {}
+        for line in read_text(self._journal).splitlines() if self._journal.exists() else ():
+            with suppress(ValueError):  # the last line of a run that was killed
+                entry = json.loads(line)
+                entries[entry["stamp"]] = entry
+        out = self.run.out.resolve()
+        outdated = {
+            path: digest
+            for stamp in entries.keys() - stamps
+            for name, digest in entries.pop(stamp)["files"].items()
+            if (path := out / name).exists() and out in path.resolve().parents
+        }
+        if edited := sorted(path for path, digest in outdated.items() if _digest(path) != digest):
+            raise InputError(
+                f"These files were edited, and their originals have changed or gone since: "
+                f"{listing(edited)}. Move them out of {out}, or give another --out."
+            )
+        for path in outdated:
+            path.unlink()
+            with suppress(OSError):  # still holds something
+                os.removedirs(path.parent)
+        with replacing(self._journal) as partial:
+            partial.write_text("".join(json.dumps(entry) + "\n" for entry in entries.values()))
+        return entries
+
+
+@contextmanager
+def filling(run: Run, source: Path, settings: Mapping[str, object]) -> Iterator[Output]:
+    """Claim the output folder for this input and these settings."""
+    out, output = run.out, Output(run)
+    if source.resolve().is_relative_to(out.resolve()):
+        raise InputError(f"--out {out} holds the originals, which are never changed. Give another.")
+    if out.exists() and not _read_record(out) and _holds_anything(out):
+        raise InputError(f"--out {out} holds other files. Give a new or empty folder.")
+    settings = {
+        **settings,
+        "input": Path(os.path.relpath(source.resolve(), out.resolve())).as_posix(),
+    }
+
+    def save(*, finished: bool) -> None:
+        content = {"format_version": _FORMAT_VERSION, "settings": settings, "finished": finished}
+        with replacing(output.records / "record.json") as partial:
+            partial.write_text(json.dumps(content, indent=2) + "\n")
+
+    output.records.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(output.records / ".lock").acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"Another run is writing to {out}. Wait, or give another --out.") from None
+    with lock:
+        if record := _read_record(out):
+            _require_same(record["settings"], settings, out)
+        save(finished=False)
+        yield output
+        save(finished=True)
+
+
+def _holds_anything(out: Path) -> bool:
+    # A run that was killed at once has left an empty folder of records.
+    return not out.is_dir() or any(
+        item.name != RECORDS_FOLDER or contents(Path(item)) for item in contents(out)
+    )
+
+
+def _require_same(before: Mapping[str, object], now: Mapping[str, object], out: Path) -> None:
+    changes = []
+    for key in {**now, **before}:
+        old, new = ("not given" if each.get(key) is None else each[key] for each in (before, now))
+        if old != new:
+            changes.append(f"{key} was {old}, and is now {new}")
+    if changes:
+        raise InputError(
+            f"{out} was begun with other settings: {'; '.join(changes)}. Results are never "
+            "mixed: give another --out, or delete that folder."
+        )
+
+
+def _read_record(folder: Path) -> dict[str, Any] | None:
+    path = folder / RECORDS_FOLDER / "record.json"
+    if not path.is_file():
+        return None
+    try:
+        record = json.loads(read_text(path))
+        if (version := record["format_version"]) == _FORMAT_VERSION:
+            return {"settings": dict(record["settings"]), "finished": record["finished"]}
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{path} is damaged. Delete {folder} and make it again.") from None
+    raise InputError(f"{path} has format version {version}. Upgrade rovebench to read it.")
+
+
+def _digest(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return ""  # the job that reads it names the fault
