@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from pyarrow import fs
 
 from rovebench.cache import cached
+from rovebench.data.published.catalogue import dataset_path
 from rovebench.errors import InputError
 from rovebench.files import replacing
 
@@ -85,9 +86,9 @@ class Storage:
 
 
 def local_copy(location: str) -> Path:
-    """Return a local path as it is, and for a folder on S3 a cached copy of its present state."""
+    """Return a local path as it is, and a cached copy of a published dataset or a folder on S3."""
     if not is_remote(location):
-        return Path(location)
+        return dataset_path(location)
     source = Storage(location)
     files = sorted((name, info.size, info.mtime_ns) for name, info in source.files().items())
     if not files:

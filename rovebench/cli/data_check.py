@@ -1,29 +1,60 @@
 """`rovebench data check`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rovebench.cli.output import JsonFlag, print_json, stderr, stdout
+from rovebench.errors import InputError
+from rovebench.protocols import STANDARD_1, protocol_named
+
+if TYPE_CHECKING:
+    from rovebench.data.reading import Survey
+
+DatasetArgument = Annotated[
+    Path,
+    typer.Argument(metavar="DIR", help="A dataset's folder or manifest, or a name such as cub200."),
+]
+ProtocolFlag = Annotated[
+    str, typer.Option(help="Under paper-2022, cub200 and cars196 have no validation split.")
+]
+SeedFlag = Annotated[int, typer.Option(help="Which clades to hold out.")]
+SkipFlag = Annotated[
+    bool, typer.Option("--skip-unreadable", help="Leave out photos that cannot be read.")
+]
+
+
+def surveyed(path: Path, protocol: str, split_seed: int, skip_unreadable: bool) -> "Survey":
+    from rovebench.data.published.catalogue import dataset_path, is_published
+    from rovebench.data.reading import Survey, survey_dataset
+
+    rules = protocol_named(protocol)
+    try:
+        if is_published(path):  # first, as a download shows its own progress
+            path = dataset_path(path)
+    except InputError as error:
+        survey = Survey()
+        survey.problems.errors.append(str(error))
+        return survey
+    with stderr.status("Opening every photo"):
+        return survey_dataset(
+            path, split_seed=split_seed, skip_unreadable=skip_unreadable, protocol=rules
+        )
 
 
 def check(
-    path: Annotated[Path, typer.Argument(metavar="DIR", help="A dataset's folder or manifest.")],
-    split_seed: Annotated[int, typer.Option(help="Which clades to hold out.")] = 0,
-    skip_unreadable: Annotated[
-        bool, typer.Option("--skip-unreadable", help="Leave out photos that cannot be read.")
-    ] = False,
+    path: DatasetArgument,
+    protocol: ProtocolFlag = STANDARD_1.name,
+    split_seed: SeedFlag = 0,
+    skip_unreadable: SkipFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """List every problem of a dataset and show its split. Exit 2 if it cannot be used.
 
     Example: rovebench data check my_photos
     """
-    from rovebench.data.reading import survey_dataset
-
-    with stderr.status("Opening every photo"):
-        survey = survey_dataset(path, split_seed=split_seed, skip_unreadable=skip_unreadable)
+    survey = surveyed(path, protocol, split_seed, skip_unreadable)
     errors = survey.problems.errors
     warnings = survey.problems.warnings + ([survey.cannot_split] if survey.cannot_split else [])
     images = len(survey.photos.photos) if survey.photos else 0

@@ -11,7 +11,6 @@ from rovebench.data.problems import Problems
 from rovebench.data.splits import hold_out
 from rovebench.errors import InputError, listing
 from rovebench.phylo.tree import Tree
-from rovebench.phylo.tree_files import read_tree
 from rovebench.protocols import STANDARD_1
 from rovebench.scores.reference import MIN_SCORED_LEAVES, ReferenceMatch, match_reference
 
@@ -25,12 +24,9 @@ class MatchedTree:
     match: ReferenceMatch
 
 
-def match_tree(path: Path, photos: PhotoSet, problems: Problems) -> MatchedTree | None:
-    """Read the reference, and report the species and leaves that find no partner."""
-    tree = None
-    with problems.collecting():
-        tree = read_tree(path)
-    if tree is None or not photos.photos:
+def match_tree(tree: Tree, path: Path, photos: PhotoSet, problems: Problems) -> MatchedTree | None:
+    """Report the species, and the leaves of the reference from `path`, that find no partner."""
+    if not photos.photos:
         return None
     # Both protocols share one split, made at the rank that the reference resolves.
     match = match_reference(tree, photos.species, protocol=STANDARD_1, genera=photos.genera)
@@ -76,6 +72,8 @@ def assemble(
     tree: MatchedTree | None,
     seed: int,
     problems: Problems,
+    *,
+    needs_validation: bool = True,
 ) -> Dataset:
     """Complete the given split, or make one. Raise `InputError` if that cannot be done."""
     species = photos.species
@@ -85,7 +83,8 @@ def assemble(
             f"{photos.root} has no training species. Add a train split, or give no splits."
         )
     present = set(split_of.values())
-    absent = tuple(split for split in reversed(SPLITS) if split not in present)
+    needed: tuple[Split, ...] = ("test", "val") if needs_validation else ("test",)
+    absent = tuple(split for split in needed if split not in present)
     if absent:
         pool = {
             name: photos.genera[name]

@@ -45,6 +45,18 @@ class Dataset(PhotoSet):
     missing_from_tree: tuple[str, ...]
     fingerprint: str
 
+    @property
+    def scored_splits(self) -> tuple[Split, ...]:
+        """Both held-out splits, but for a dataset that the paper ran with no validation."""
+        return ("val", "test") if self.splits["val"] else ("test",)
+
+    @property
+    def paper_clusters(self) -> int:
+        """The k of NMI under `paper-2022`: with no validation split, that of the larger half."""
+        if self.splits["val"]:
+            return len(self.species)
+        return max(map(len, self.splits.values()))
+
     def photos_of(self, split: Split) -> tuple[Photo, ...]:
         species = set(self.splits[split])
         return tuple(photo for photo in self.photos if photo.species in species)

@@ -26,6 +26,7 @@ _PHOTO_SUFFIXES = {
     *HEIF_SUFFIXES,
     *RAW_SUFFIXES,
 }
+_NOT_SPECIES = ("masks", "preparation")  # what `data segment` writes beside the photos
 _CLUTTER = frozenset(
     {"thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "__macosx", "@eadir", "$recycle.bin"}
 )
@@ -53,7 +54,7 @@ def contents(folder: Path) -> list[os.DirEntry[str]]:
 def find_in_folders(root: Path, problems: Problems) -> list[Entry]:
     """List the photos of `[images/]<species>/` or `[images/]{train,val,test}/<species>/`."""
     walk = _Walk(root, problems)
-    folders = walk.subfolders("")
+    folders = [folder for folder in walk.subfolders("") if folder.lower() not in _NOT_SPECIES]
     images = [folder for folder in folders if folder.lower() == "images"]
     if images and not any(_split_of(folder) for folder in folders):
         walk.pass_over(folders, keep=images)
@@ -106,7 +107,7 @@ def _looks_like_a_group(folder: str, photos: list[str]) -> bool:
     return sum(name_key(genus_of(each)) == name for each in inner) > 1
 
 
-def _is_photo(name: str) -> bool:
+def is_photo(name: str) -> bool:
     return name[name.rfind(".") :].lower() in _PHOTO_SUFFIXES
 
 
@@ -125,7 +126,7 @@ class _Walk:
     def subfolders(self, folder: str) -> list[str]:
         self._above_species.add((self.root / folder).resolve())
         folders, files = self._list(folder)
-        self.loose_photos += filter(_is_photo, files)
+        self.loose_photos += filter(is_photo, files)
         return folders
 
     def pass_over(self, folders: list[str], *, keep: list[str]) -> None:
@@ -144,7 +145,7 @@ class _Walk:
             folders, files = self._list(folder)
             queue += folders
             for file in files:
-                (photos if _is_photo(file) else self.other_files).append(file)
+                (photos if is_photo(file) else self.other_files).append(file)
         return photos
 
     def _list(self, folder: str) -> tuple[list[str], list[str]]:
@@ -153,7 +154,7 @@ class _Walk:
         with self.problems.collecting():
             for item in contents(self.root / folder):
                 path = f"{folder}/{item.name}" if folder else item.name
-                if item.is_symlink() and not Path(item).exists() and not _is_photo(path):
+                if item.is_symlink() and not Path(item).exists() and not is_photo(path):
                     self.problems.errors.append(
                         f"{self.root / path} is a link to nothing. Mend it or remove it."
                     )

@@ -61,6 +61,16 @@ def load_photo(path: str | Path, *, longest_side: int | None = None) -> Image.Im
         ) from None
 
 
+def photo_size(path: Path) -> tuple[int, int]:
+    """Return the upright width and height of a photo that is known to be readable."""
+    with Image.open(path, formats=_formats_for(path)) as image:
+        # Pillow turns a TIFF's size itself, and would decode a whole PNG to look for a late tag.
+        exif = {} if image.format == "TIFF" else Image.Image.getexif(image)
+        return (
+            image.size[::-1] if exif.get(ExifTags.Base.Orientation) in (5, 6, 7, 8) else image.size
+        )
+
+
 def background_colour(image: Image.Image) -> tuple[int, int, int]:
     """Return the median colour of the image's outermost pixels."""
     width, height = image.size

@@ -6,6 +6,8 @@ from pathlib import Path
 from rovebench.data.folders import contents
 from rovebench.data.manifest import TABLE_SUFFIXES
 from rovebench.data.problems import Problems
+from rovebench.data.published.archives import is_archive
+from rovebench.data.published.catalogue import PUBLISHED, dataset_path
 from rovebench.errors import InputError, listing
 from rovebench.phylo.tree_files import TREE_SUFFIXES
 
@@ -20,10 +22,18 @@ class Layout:
 
 
 def find_layout(path: str | Path, problems: Problems, *, wants_tree: bool = True) -> Layout:
-    """Locate the parts of the dataset at `path`, which is its folder or its manifest."""
-    path = Path(path).expanduser()
+    """Locate the parts of the dataset at `path`, which is its folder, manifest or name."""
+    path = dataset_path(path).expanduser()
     if not path.exists():
-        raise InputError(f"{path} does not exist. Give a dataset's folder or its CSV manifest.")
+        raise InputError(
+            f"{path} does not exist. Give a dataset's folder, its CSV manifest, or one of the "
+            f"names {listing(PUBLISHED)}."
+        )
+    if is_archive(path) and not path.is_dir():
+        raise InputError(
+            f"{path} is an archive. Unpack it and give the folder or, if it is one of "
+            f"{listing(PUBLISHED)}, run: rovebench data fetch NAME --from {path}"
+        )
     if not path.is_dir() and path.suffix.lower() not in TABLE_SUFFIXES:
         raise InputError(
             f"{path} is neither a folder nor a CSV manifest. Give the folder that holds one "

@@ -11,6 +11,11 @@ from rovebench.data.tables import Table, read_table
 from rovebench.errors import InputError, listing
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+RANKS = (
+    *("species", "genus", "subtribe", "tribe", "supertribe", "subfamily", "family", "superfamily"),
+    *("infraorder", "suborder", "order", "superorder", "subclass", "class", "phylum", "kingdom"),
+)
+_UNPLACED = ("incertae sedis", "unplaced", "unassigned", "unknown")
 _PATH_COLUMNS = ("path", "file_path", "image_path", "file", "file_name", "image", "photo")
 _SPECIES_COLUMNS = ("species", "species_name", "scientific_name", "taxon", "label")
 _NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"})
@@ -52,11 +57,31 @@ def read_manifest(path: Path, root: Path, problems: Problems) -> list[Entry]:
     return list(entries.values())
 
 
+def read_taxa(path: Path) -> list[dict[str, str]]:
+    """Return what each row of a taxonomy names, by rank, from the species up."""
+    table = read_table(path, header_has=(*_SPECIES_COLUMNS, "genus"))
+    columns = {rank: _cells(table.column(rank), table) for rank in RANKS}
+    if table.column(*_SPECIES_COLUMNS):
+        columns["species"] = _species_and_genera(table)[0]
+    # A column of numbers under "order" or "class" is a row's place or label, not a taxon.
+    return [
+        {
+            rank: name
+            for rank, name in zip(RANKS, row, strict=True)
+            if name and not name.isdigit() and name_key(name) not in _UNPLACED
+        }
+        for row in zip(*columns.values(), strict=True)
+    ]
+
+
 def read_taxonomy(path: Path, problems: Problems) -> list[tuple[str, str]]:
     """Return the species and genus of each row that gives both."""
     table = read_table(path, header_has=(*_SPECIES_COLUMNS, "genus"))
     if not any(table.column(*_SPECIES_COLUMNS) or ()):
-        problems.warnings.append(f"{path} is not used, as it has no filled column named 'species'.")
+        if not table.column(*RANKS[2:]):  # else it places genera in higher taxa
+            problems.warnings.append(
+                f"{path} is not used, as it has no filled column named 'species'."
+            )
         return []
     pairs = zip(*_species_and_genera(table), strict=True)
     return [(name, genus) for name, genus in pairs if name and genus]

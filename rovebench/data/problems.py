@@ -21,7 +21,8 @@ class Problems:
         try:
             yield
         except InputError as error:
-            self.errors.append(str(error))
+            if str(error) not in self.errors:  # a file may be read for two purposes
+                self.errors.append(str(error))
         except OSError as error:
             self.errors.append(f"{error.filename} cannot be read: {error.strerror}.")
 

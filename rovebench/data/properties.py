@@ -1,12 +1,16 @@
 """`dataset.yaml`: what a dataset says about itself."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import get_args
 
 import yaml
 
-from rovebench.data.dataset import Flip
+from rovebench.data.dataset import Flip, Split
+from rovebench.data.folders import SPLIT_NAMES
+from rovebench.data.published.catalogue import PUBLISHED, Published
 from rovebench.errors import InputError, listing
 
 FORMAT_VERSION = 1
@@ -15,6 +19,8 @@ _CHOICES: dict[str, tuple[str, ...]] = {
     "format_version": (str(FORMAT_VERSION),),
     "flip": get_args(Flip),
     "simulated": ("true", "false", "yes", "no"),
+    "tree": ("taxonomy",),
+    "published": tuple(PUBLISHED),
 }
 
 
@@ -22,6 +28,9 @@ _CHOICES: dict[str, tuple[str, ...]] = {
 class Properties:
     flip: Flip | None = None
     simulated: bool = False
+    tree_from_taxonomy: bool = False
+    published: Published | None = None
+    split: Mapping[Split, list[str]] = field(default_factory=dict)  # the taxa of each
 
 
 def read_properties(path: Path) -> Properties:
@@ -37,16 +46,20 @@ def read_properties(path: Path) -> Properties:
         raise InputError(f"{path} is not valid YAML: {error}. {example}") from None
     if document is None:
         return Properties()
-    if not isinstance(document, yaml.MappingNode) or not all(
-        isinstance(node, yaml.ScalarNode) for pair in document.value for node in pair
-    ):
+    pairs = document.value if isinstance(document, yaml.MappingNode) else [(document, None)]
+    splits = [value for key, value in pairs if _word(key) in ("split", "splits")]
+    pairs = [pair for pair in pairs if _word(pair[0]) not in ("split", "splits")]
+    if not all(isinstance(node, yaml.ScalarNode) for pair in pairs for node in pair):
         raise InputError(f"{path} does not hold plain settings. {example}")
 
     settings: dict[str, str] = {}
-    faults = []
-    for key, value in ([node.value.strip().lower() for node in pair] for pair in document.value):
-        if key not in _CHOICES:
-            faults.append(f"{key!r} is no setting; use {listing(_CHOICES)}.")
+    faults: list[str] = []
+    split = _taxa_of_splits(splits, faults)
+    for key, value in (map(_word, pair) for pair in pairs):
+        if key in SPLIT_NAMES:
+            faults.append(f"{key} belongs, indented, under a line `split:`.")
+        elif key not in _CHOICES:
+            faults.append(f"{key!r} is no setting; use {listing([*_CHOICES, 'split'])}.")
         elif key == "format_version" and value not in _CHOICES[key]:
             faults.append(f"its format_version is {value!r}, not 1; upgrade rovebench.")
         elif value not in _CHOICES[key]:
@@ -56,4 +69,35 @@ def read_properties(path: Path) -> Properties:
     if faults:
         raise InputError("\n".join(f"{path}: {fault}" for fault in faults))
     flip = next((flip for flip in get_args(Flip) if flip == settings.get("flip")), None)
-    return Properties(flip, settings.get("simulated") in ("true", "yes"))
+    return Properties(
+        flip=flip,
+        simulated=settings.get("simulated") in ("true", "yes"),
+        tree_from_taxonomy="tree" in settings,
+        published=PUBLISHED.get(settings.get("published", "")),
+        split=split,
+    )
+
+
+def _word(node: yaml.Node) -> str:
+    return node.value.strip().lower() if isinstance(node, yaml.ScalarNode) else ""
+
+
+def _taxa_of_splits(nodes: list[yaml.Node], faults: list[str]) -> dict[Split, list[str]]:
+    example = "under `split:`, write indented lines such as `test: Xantholininae, Othiini`."
+    if not all(isinstance(node, yaml.MappingNode) for node in nodes):
+        faults.append(f"split does not name the taxa of each split; {example}")
+        return {}
+    taxa: dict[Split, list[str]] = {}
+    for key, value in (pair for node in nodes for pair in node.value):
+        items = value.value if isinstance(value, yaml.SequenceNode) else [value]
+        split = SPLIT_NAMES.get(_word(key))
+        if split is None:
+            faults.append(f"{_word(key)!r} is no split; use train, val or test.")
+        elif split in taxa:
+            faults.append(f"the {split} split is set twice; keep one.")
+        elif not items or not all(map(_word, items)):
+            faults.append(f"the {split} split is not a list of taxa; {example}")
+        else:
+            names = (name.strip() for item in items for name in re.split("[,;]", item.value))
+            taxa[split] = [name for name in names if name]
+    return taxa

@@ -6,16 +6,24 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from rovebench.data.assembly import assemble, match_tree
-from rovebench.data.dataset import SPLITS, Dataset, Flip, PhotoSet, Split
+from rovebench.data.assembly import assemble
+from rovebench.data.dataset import SPLITS, Dataset, Flip, PhotoSet
 from rovebench.data.folders import Entry, find_in_folders
 from rovebench.data.layout import Layout, find_layout
-from rovebench.data.manifest import read_manifest, read_taxonomy
-from rovebench.data.names import genus_of, name_key
+from rovebench.data.manifest import read_manifest
+from rovebench.data.names import name_key
 from rovebench.data.problems import Problems
 from rovebench.data.properties import Properties, read_properties
+from rovebench.data.published.counts import differences
+from rovebench.data.stated import stated_reference, stated_splits
+from rovebench.data.taxonomy import (
+    genera_of,
+    read_lineages,
+)
 from rovebench.data.verification import verify_photos
 from rovebench.errors import InputError, listing
+from rovebench.phylo.tree import Tree
+from rovebench.protocols import STANDARD_1, Protocol
 
 logger = logging.getLogger(__name__)
 
@@ -27,14 +35,26 @@ class Survey:
     problems: Problems = field(default_factory=Problems)
     photos: PhotoSet | None = None
     dataset: Dataset | None = None
+    layout: Layout | None = None
+    reference: Tree | None = None
     cannot_split: str = ""  # why photos that are fit to embed are not fit to train on
 
 
 def read_dataset(
-    path: str | Path, *, split_seed: int = 0, skip_unreadable: bool = False
+    path: str | Path,
+    *,
+    split_seed: int = 0,
+    skip_unreadable: bool = False,
+    protocol: Protocol = STANDARD_1,
 ) -> Dataset:
-    """Read photos, labels, split and reference tree; raise one error that lists every fault."""
-    survey = survey_dataset(path, split_seed=split_seed, skip_unreadable=skip_unreadable)
+    """Read photos, labels, split and reference tree; raise one error that lists every fault.
+
+    `path` is a folder, a manifest, or the name of a published dataset. The protocol matters only
+    for those that the paper ran with no validation split.
+    """
+    survey = survey_dataset(
+        path, split_seed=split_seed, skip_unreadable=skip_unreadable, protocol=protocol
+    )
     survey.problems.log_and_raise()
     if survey.dataset is None:
         raise InputError(survey.cannot_split)
@@ -45,34 +65,59 @@ def read_photos(path: str | Path, *, skip_unreadable: bool = False) -> PhotoSet:
     """Read photos and labels alone, for work that needs no split or reference tree."""
     problems = Problems()
     layout = find_layout(path, problems, wants_tree=False)
-    photos = _photo_set(layout, _entries(layout, problems), problems, skip_unreadable)
+    properties, entries = _properties(layout, problems), _entries(layout, problems)
+    photos = _photo_set(layout, properties, entries, problems, skip_unreadable)
     problems.log_and_raise()
     return photos
 
 
 def survey_dataset(
-    path: str | Path, *, split_seed: int = 0, skip_unreadable: bool = False
+    path: str | Path,
+    *,
+    split_seed: int = 0,
+    skip_unreadable: bool = False,
+    protocol: Protocol = STANDARD_1,
 ) -> Survey:
     """Read all that can be read, going on past each fault."""
     survey = Survey()
     problems = survey.problems
     with problems.collecting():
-        layout = find_layout(path, problems)
-        entries = _entries(layout, problems)
-        survey.photos = photos = _photo_set(layout, entries, problems, skip_unreadable)
+        survey.layout = layout = find_layout(path, problems)
+        properties, entries = _properties(layout, problems), _entries(layout, problems)
+        survey.photos = photos = _photo_set(layout, properties, entries, problems, skip_unreadable)
         counts = Counter(photo.species for photo in photos.photos)
         if lone := [species for species, count in counts.items() if count == 1]:
             problems.warnings.append(
                 f"Species with one photo are no query in retrieval scores: {listing(lone)}."
             )
-        given = _given_splits(entries, layout.root, problems)
-        match = match_tree(layout.tree, photos, problems) if layout.tree else None
-        if photos.photos and (match or not layout.tree):
+        lineages = {}
+        if layout.taxonomy and (properties.split or properties.tree_from_taxonomy):
+            lineages = read_lineages(layout.taxonomy, photos.genera)
+        given = {}
+        with problems.collecting():
+            given = stated_splits(layout, properties, entries, photos, lineages, problems)
+        match = stated_reference(layout, properties, photos, lineages, problems)
+        survey.reference = match.whole if match else None
+        published = properties.published
+        if published:
+            problems.warnings += differences(published, photos, given, has_tree=bool(match))
+        # Only a protocol that chooses its epoch on each split can do without validation.
+        needed = protocol.best_epoch == "validation" or not published or published.has_validation
+        if photos.photos and (match or not (layout.tree or properties.tree_from_taxonomy)):
             try:
-                survey.dataset = assemble(photos, given, match, split_seed, problems)
+                survey.dataset = assemble(
+                    photos, given, match, split_seed, problems, needs_validation=needed
+                )
             except InputError as error:
                 survey.cannot_split = str(error)
     return survey
+
+
+def _properties(layout: Layout, problems: Problems) -> Properties:
+    if layout.properties:
+        with problems.collecting():
+            return read_properties(layout.properties)
+    return Properties()
 
 
 def _entries(layout: Layout, problems: Problems) -> list[Entry]:
@@ -107,54 +152,24 @@ def _entries(layout: Layout, problems: Problems) -> list[Entry]:
 
 
 def _photo_set(
-    layout: Layout, entries: list[Entry], problems: Problems, skip_unreadable: bool
+    layout: Layout,
+    properties: Properties,
+    entries: list[Entry],
+    problems: Problems,
+    skip_unreadable: bool,
 ) -> PhotoSet:
-    properties = Properties()
-    if layout.properties:
-        with problems.collecting():
-            properties = read_properties(layout.properties)
-    genera = _genera(layout, entries, problems)
+    genera = genera_of(layout, entries, problems)
     photos = verify_photos(layout.root, entries, problems, skip_unreadable=skip_unreadable)
     if entries and not photos and skip_unreadable:
         problems.errors.append(f"None of the photos in {layout.root} can be read. Replace them.")
     return PhotoSet(
-        name=layout.root.name,
+        name=properties.published.name if properties.published else layout.root.name,
         root=layout.root,
         photos=photos,
         genera={photo.species: genera[photo.species] for photo in photos},
         flip=properties.flip or _default_flip(layout, entries),
         simulated=properties.simulated,
     )
-
-
-def _genera(layout: Layout, entries: list[Entry], problems: Problems) -> dict[str, str]:
-    stated = {(entry.species, entry.genus) for entry in entries if entry.genus}
-    if layout.taxonomy:
-        with problems.collecting():
-            stated.update(read_taxonomy(layout.taxonomy, problems))
-    choices: dict[str, dict[str, str]] = defaultdict(dict)
-    for species, genus in sorted(stated):
-        choices[name_key(species)].setdefault(name_key(genus), genus)
-
-    genera, unlisted = {}, []
-    spelling: dict[str, str] = {}
-    for species in dict.fromkeys(entry.species for entry in entries):
-        found = sorted(choices[name_key(species)].values())
-        if len(found) > 1:
-            problems.errors.append(
-                f"{layout.taxonomy or layout.manifest}: {species} is put in the genera "
-                f"{listing(found)}. Keep one."
-            )
-        elif not found:
-            unlisted.append(species)
-        genus = found[0] if found else genus_of(species)
-        genera[species] = spelling.setdefault(name_key(genus), genus)
-    if stated and unlisted:
-        problems.warnings.append(
-            f"{layout.taxonomy or layout.manifest} gives no genus for {listing(unlisted)}. "
-            "The first word of the name is used."
-        )
-    return genera
 
 
 def _default_flip(layout: Layout, entries: list[Entry]) -> Flip:
@@ -168,16 +183,3 @@ def _default_flip(layout: Layout, entries: list[Entry]) -> Flip:
         )
         return "vertical"
     return "horizontal"
-
-
-def _given_splits(entries: list[Entry], root: Path, problems: Problems) -> dict[str, Split]:
-    found: dict[str, set[Split]] = defaultdict(set)
-    for entry in entries:
-        if entry.split:
-            found[entry.species].add(entry.split)
-    if shared := [f"{name} ({', '.join(sorted(at))})" for name, at in found.items() if len(at) > 1]:
-        problems.errors.append(
-            f"{root} has species in more than one split: {listing(shared)}. Scores are for "
-            "unseen species: keep each in one split, or give no splits and let rovebench choose."
-        )
-    return {species: min(splits) for species, splits in found.items()}

@@ -1,0 +1,67 @@
+"""The reference tree and the split that a dataset's own files give."""
+
+from collections import defaultdict
+
+from rovebench.data.assembly import MatchedTree, match_tree
+from rovebench.data.dataset import PhotoSet, Split
+from rovebench.data.folders import Entry
+from rovebench.data.layout import Layout
+from rovebench.data.problems import Problems
+from rovebench.data.properties import Properties
+from rovebench.data.taxonomy import (
+    Lineages,
+    split_by_taxon,
+    taxonomy_tree,
+)
+from rovebench.errors import InputError, listing
+from rovebench.files import naming
+from rovebench.phylo.tree_files import read_tree
+
+
+def stated_reference(
+    layout: Layout, properties: Properties, photos: PhotoSet, lineages: Lineages, problems: Problems
+) -> MatchedTree | None:
+    with problems.collecting():
+        if properties.tree_from_taxonomy:
+            if not layout.taxonomy:
+                raise InputError(
+                    f"{layout.properties} asks for a tree from the taxonomy, but there is no "
+                    "taxonomy.csv beside it. Add one, or remove the setting."
+                )
+            if layout.tree:
+                problems.warnings.append(
+                    f"{layout.tree} is not used, as dataset.yaml asks for the taxonomy's tree."
+                )
+            with naming(layout.taxonomy):
+                tree = taxonomy_tree(lineages)
+            return match_tree(tree, layout.taxonomy, photos, problems)
+        if layout.tree:
+            return match_tree(read_tree(layout.tree), layout.tree, photos, problems)
+    return None
+
+
+def stated_splits(
+    layout: Layout,
+    properties: Properties,
+    entries: list[Entry],
+    photos: PhotoSet,
+    lineages: Lineages,
+    problems: Problems,
+) -> dict[str, Split]:
+    if properties.split and layout.properties:
+        if any(entry.split for entry in entries):
+            problems.warnings.append(
+                f"The split in {layout.properties} is used, not that of the folders or manifest."
+            )
+        with naming(layout.properties):
+            return split_by_taxon(properties.split, photos.genera, lineages)
+    found: dict[str, set[Split]] = defaultdict(set)
+    for entry in entries:
+        if entry.split:
+            found[entry.species].add(entry.split)
+    if shared := [f"{name} ({', '.join(sorted(at))})" for name, at in found.items() if len(at) > 1]:
+        problems.errors.append(
+            f"{layout.root} has species in more than one split: {listing(shared)}. Scores are for "
+            "unseen species: keep each in one split, or give no splits and let rovebench choose."
+        )
+    return {species: min(splits) for species, splits in found.items()}

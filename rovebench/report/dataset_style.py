@@ -1,0 +1,60 @@
+"""What the figures of a dataset share."""
+
+from collections import Counter
+
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from rovebench.data.dataset import SPLITS
+from rovebench.data.statistics import Statistics
+
+STYLE = {
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 10,
+    "grid.color": "#e4e4e4",
+    "text.parse_math": False,  # names are users' text
+    "svg.fonttype": "none",
+    "svg.hashsalt": "rovebench",
+}
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#c4b51f", "#666666")
+
+
+def label(name: str, most: int = 36) -> str:
+    text = "".join(c if c.isprintable() and c != "_" else " " for c in name)
+    return text if len(text) <= most else f"{text[: most - 13]}…{text[-12:]}"
+
+
+def group_sizes(statistics: Statistics) -> dict[str, int]:
+    """Return the photos of each group, in the order of the legend."""
+    sizes = Counter(statistics.group_of[photo.species] for photo in statistics.photos.photos)
+    if statistics.grouping == "split":
+        return {split: sizes[split] for split in SPLITS if split in sizes}
+    return dict(sizes.most_common())
+
+
+def group_colours(statistics: Statistics) -> dict[str, str]:
+    return dict(zip(group_sizes(statistics), _COLOURS, strict=False))
+
+
+def species_colours(statistics: Statistics) -> dict[str, str]:
+    colours = group_colours(statistics)
+    return {name: colours[group] for name, group in statistics.group_of.items()}
+
+
+def entitle(figure: Figure, statistics: Statistics, title: str, *, legend: bool = True) -> None:
+    simulated = " (simulated)" if statistics.photos.simulated else ""
+    name = label(statistics.photos.name)
+    figure.suptitle(f"{name}{simulated}: {title}", x=0.01, ha="left", size=12, weight="bold")
+    if legend and statistics.grouping:
+        colours = group_colours(statistics).items()
+        figure.legend(
+            handles=[Patch(color=colour, label=label(group)) for group, colour in colours],
+            loc="outside lower center",
+            ncols=min(len(colours), 4),
+            frameon=False,
+        )
