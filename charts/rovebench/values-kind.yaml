@@ -23,6 +23,7 @@ phylogeny:
   engine: native # RevBayes is slow, and has no release for Linux on Arm
   resources: &small
     requests: {cpu: 100m, memory: 256Mi}
+    limits: {cpu: 1}
 evaluation:
   resources: *small
 leaderboard:

@@ -62,6 +62,10 @@
 {{ include "rovebench.databaseEnv" (list $root $root.Values.postgresql.database) }}
 {{ include "rovebench.storageEnv" $root }}
 {{ include "rovebench.secretVariable" (list $root "ROVEBENCH_SERVICE_TOKEN" "services" "service_token") }}
+{{- /* Left alone, faiss and the sampler would count the node's cores. */}}
+- name: {{ eq $service "phylogeny" | ternary "ROVEBENCH_JOB_THREADS" "OMP_NUM_THREADS" }}
+  valueFrom:
+    resourceFieldRef: {resource: limits.cpu}
 {{- if ne $service "phylogeny" }}
 - {name: ROVEBENCH_PHYLOGENY_URL, value: {{ include "rovebench.url" (list $root "phylogeny") | quote }}}
 {{- end }}

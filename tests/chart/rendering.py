@@ -1,0 +1,74 @@
+"""The chart's objects, and the pods that controllers would make of them."""
+
+import copy
+
+import yaml
+
+from tests.kubernetes import CHART, RELEASE, output_of
+
+# What values-production.yaml leaves to its user.
+SITE = (
+    "postgresql.host=postgres.example.org",
+    "postgresql.existingSecret=lab-postgresql",
+    "s3.endpoint=https://s3.example.org",
+    "s3.existingSecret=lab-s3",
+    "ingress.leaderboardHost=board.example.org",
+    "ingress.mlflowHost=mlflow.example.org",
+    "ingress.tlsSecret=lab-tls",
+)
+SETUPS = {"values.yaml": (), "values-kind.yaml": (), "values-production.yaml": SITE}
+
+
+def render(helm, *sets, values="values.yaml", release=RELEASE):
+    command = [helm, "template", release, CHART, "--namespace=lab", f"--values={CHART / values}"]
+    command += ["--kube-version=1.34.0", "--api-versions=ray.io/v1,monitoring.coreos.com/v1"]
+    command += [f"--set={setting}" for setting in ("image.registry=localhost", *sets)]
+    return parse(output_of(command))
+
+
+def parse(text):
+    return [item for item in yaml.load_all(text, yaml.CSafeLoader) if item]
+
+
+def named(objects, kind):
+    """Return the objects of a kind, by what follows the release in their names."""
+    return {
+        item["metadata"]["name"].removeprefix(f"{RELEASE}-"): item
+        for item in objects
+        if item["kind"] == kind
+    }
+
+
+def pod_templates(objects):
+    workloads = named(objects, "Deployment") | named(objects, "StatefulSet")
+    templates = {name: item["spec"]["template"] for name, item in workloads.items()}
+    for cluster in named(objects, "RayCluster").values():
+        templates |= _ray_templates(copy.deepcopy(cluster["spec"]))
+    return templates | named(objects, "Pod")
+
+
+def _ray_templates(cluster):
+    """Add the containers and token that KubeRay 1.7.0 adds (controllers/ray/common/pod.go)."""
+    groups = {group["groupName"]: group for group in cluster["workerGroupSpecs"]}
+    groups["head"] = cluster["headGroupSpec"]
+    token = {"name": cluster["authOptions"]["secretName"], "key": "auth_token"}
+    for name, group in groups.items():
+        pod = group["template"]["spec"]
+        ray = pod["containers"][0]
+        ray["env"].append({"name": "RAY_AUTH_MODE", "value": cluster["authOptions"]["mode"]})
+        ray["env"].append({"name": "RAY_AUTH_TOKEN", "valueFrom": {"secretKeyRef": token}})
+        source = cluster["autoscalerOptions"] if name == "head" else ray
+        added = {key: source.get(key) for key in ("securityContext", "volumeMounts", "resources")}
+        if name == "head":
+            pod["containers"].append({"name": "autoscaler", "image": ray["image"]} | added)
+        else:
+            pod["initContainers"] = [{"name": "wait-gcs-ready", "image": ray["image"]} | added]
+    return {name: group["template"] for name, group in groups.items()}
+
+
+def containers(template):
+    return template["spec"].get("initContainers", []) + template["spec"]["containers"]
+
+
+def variables(template):
+    return {each["name"]: each.get("value") for each in template["spec"]["containers"][0]["env"]}
