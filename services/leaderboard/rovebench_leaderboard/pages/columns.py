@@ -33,10 +33,12 @@ _COLUMNS = (
         "Relative align",
         1,
         3,
-        "Align, divided by that of random trees: 0 is the reference, and 1 is chance.",
+        "The distance from the reference tree, on a scale where 0 is the reference and 1 is chance.",
     ),
-    Column("align", "Align", 1, 2, "The distance of the inferred tree from the reference."),
-    Column("align_paper", "Align (paper)", 1, 2, "That distance as Hunt and Pedersen computed it."),
+    Column("align", "Align", 1, 2, "The distance from the reference, summed over clades."),
+    Column(
+        "align_paper", "Align (paper)", 1, 2, "The distance from the reference, as in the paper."
+    ),
     Column("recall_at_1", "R@1 %", 100, 1, "How often a photo's nearest photo is of its species."),
     Column(
         "map_at_r", "MAP@R %", 100, 1, "How well all photos of its species rank among its nearest."

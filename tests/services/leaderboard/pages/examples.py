@@ -87,6 +87,7 @@ class ExampleBoard:
     def __init__(self):
         texts = dict.fromkeys(("backbone", "pretraining", "submitter", "description"), AWKWARD)
         other = {"submitter": "museum-b", "submitter_entries": 1, "backbone": "dinov2-small"}
+        other["self_reported"] = {"relative_align": views.Estimate(mean=0.111)}
         self.entries = [
             entry(3, "proxynca", 0.40, 0.70, rank=1, tied=True),
             entry(2, "multisimilarity", 0.42, 0.90, rank=1, tied=True, verified=True, **other),

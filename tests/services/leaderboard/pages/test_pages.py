@@ -132,6 +132,7 @@ def test_every_kind_of_site_can_be_walked_through(tab, homes, board):
 
         follow(tab, "multisimilarity")
         assert "Tied for rank 1 of 4" in tab.inner_text(".heading")
+        assert tab.inner_text("#self-reported b") == "0.111"
         link = tab.get_by_role("link", name="MLflow").get_attribute("href")
         assert link == board.entry(2).mlflow_url
         leaves = tab.locator(".tree .names text").all_text_contents()

@@ -1,0 +1,1 @@
+"""The platform on one machine, for `rovebench up`."""
