@@ -1,0 +1,27 @@
+import pytest
+
+from rovebench.report.classification import background_verdicts
+from rovebench.report.published import published_figure
+
+
+@pytest.mark.parametrize(
+    ("whole", "background", "verdict"),
+    [(0.9, 0.6, "leak"), (0.9, 0.3, "clean"), (0.3, 0.3, "inconclusive")],
+)
+def test_verdicts(whole, background, verdict):
+    runs = [
+        {"split": "test", "top_1": top, "top_5": 1}
+        | {"settings": {"rank": "species", "backbone": "net", "shown": shown}}
+        for shown, top in (("whole", whole), ("background", background))
+    ]
+    results = {"runs": runs, "controls": [{"rank": "species", "top_1": 0.25}]}
+    results["dataset"] = {"split_sizes": {"test": 100}}
+    assert background_verdicts(results) == [
+        {"rank": "species", "backbone": "net", "verdict": verdict}
+    ]
+
+
+def test_published_figures_are_found_by_method_group_and_score():
+    assert published_figure("table3", "resnet50", "genus", "top_1") == "98.2 ± 0.4"
+    assert published_figure("table4", "lifted", "val", "align_paper") == "10.5 ± 0.7"
+    assert published_figure("table4", "random trees", "test", "nmi") == ""
