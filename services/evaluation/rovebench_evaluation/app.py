@@ -1,10 +1,12 @@
 """The evaluation service's routes."""
 
+import asyncio
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from fastapi import FastAPI, File, Response
+from fastapi.concurrency import run_in_threadpool
 
 from rovebench.scores.records import ResultRecord, ScoresRecord
 from rovebench_evaluation import handler
@@ -26,11 +28,13 @@ def create_app(settings: EvaluationSettings, database: Database) -> FastAPI:
     queue = JobQueue(database, settings)
     workers = Workers(queue, partial(handler.score, settings=settings), preload=[handler.__name__])
     router = guarded_router(equals(settings.service_token), prefix="/v1")
+    unpacking = asyncio.Semaphore(2)  # bounds the memory; the other uploads wait on disk
 
     @router.post("/jobs", status_code=202)
-    def submit_embeddings(request: Annotated[EvaluationRequest, File()]) -> Job:
+    async def submit_embeddings(request: Annotated[EvaluationRequest, File()]) -> Job:
         """Queue the scoring of embeddings. A repeated request gets the same job."""
-        return queue.submit(payload_of(request, settings))
+        async with unpacking:
+            return await run_in_threadpool(lambda: queue.submit(payload_of(request, settings)))
 
     add_job_routes(router, database, queue)
 
