@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from rovebench.embeddings import write_embeddings as write_embeddings
     from rovebench.errors import InputError as InputError
     from rovebench.errors import RovebenchError as RovebenchError
+    from rovebench.learning.losses.base import Loss as Loss
+    from rovebench.learning.losses.base import LossContext as LossContext
     from rovebench.phylo.inference import infer_tree as infer_tree
     from rovebench.phylo.matrix_files import read_matrix as read_matrix
     from rovebench.phylo.sample_files import write_tree_sample as write_tree_sample
@@ -32,6 +34,8 @@ _MODULES = {
     "write_embeddings": "embeddings",
     "InputError": "errors",
     "RovebenchError": "errors",
+    "Loss": "learning.losses.base",
+    "LossContext": "learning.losses.base",
     "infer_tree": "phylo.inference",
     "read_matrix": "phylo.matrix_files",
     "write_tree_sample": "phylo.sample_files",

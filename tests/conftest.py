@@ -13,6 +13,9 @@ from rovebench.cli.app import main
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
+_USERS_OWN = ("AWS_", "MLFLOW_TRACKING", "MLFLOW_S3", "MLFLOW_EXP", "RAY_ADDRESS", "ROVEBENCH_")
+_FOR_TESTS = ("ROVEBENCH_TEST_DATA", "ROVEBENCH_REQUIRE_ALL")
+
 
 def lacking(reason):
     """Skip in a user's clone; fail in CI, where everything must be present."""
@@ -76,9 +79,7 @@ def private_environment(tmp_path_factory):
     """Keep the tests out of the user's cache, cluster, MLflow store and buckets."""
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.startswith(
-                ("AWS_", "MLFLOW_TRACKING", "MLFLOW_S3", "MLFLOW_EXP", "RAY_ADDRESS")
-            ):
+            if name.startswith(_USERS_OWN) and name not in _FOR_TESTS:
                 patch.delenv(name)
         patch.setenv("ROVEBENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from rovebench.errors import InputError, RovebenchError
-from rovebench_ray.config import SweepConfig
+from rovebench_ray.settings import RunSettings
 
 logger = logging.getLogger(__name__)
 
@@ -70,7 +70,7 @@ def _stand_in_home(folder: Path) -> dict[str, str]:
     }
 
 
-def cluster_address(config: SweepConfig) -> str | None:
+def cluster_address(config: RunSettings) -> str | None:
     address = config.ray_address or os.environ.get("RAY_ADDRESS")
     return None if address == "local" else address or None
 
@@ -114,7 +114,7 @@ class Allotment:
     concurrent_trials: int
 
 
-def allot(config: SweepConfig, nodes: list[Mapping[str, float]]) -> Allotment:
+def allot(config: RunSettings, nodes: list[Mapping[str, float]]) -> Allotment:
     """Share out the nodes' resources.
 
     The threads depend on the machine and never on the number of trials, because they change the

@@ -5,78 +5,61 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import fields
-from typing import Annotated, Any, Literal, Self, TypeVar
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Discriminator,
     Field,
     Tag,
     model_validator,
 )
 
-from rovebench.learning.losses import LOSSES, loss_name
-from rovebench.learning.settings import Execution, Precision, Recipe, SelectionScore
+from rovebench.errors import InputError
+from rovebench.learning.losses import LOSSES, find_loss, loss_name
+from rovebench.learning.losses.sources import FILE_LOSS, LossSource
+from rovebench.learning.settings import Recipe, SelectionScore
+from rovebench.phylo.settings import EngineName
 from rovebench.protocols import STANDARD_1, protocol_named
-
-T = TypeVar("T")
+from rovebench_ray.settings import (
+    ANY_CASE,
+    NUMBER,
+    Count,
+    Place,
+    Rate,
+    RunSettings,
+    Seeds,
+    Settings,
+    T,
+    Values,
+    listed,
+)
 
 SEARCHABLE = ("learning_rate", "loss_learning_rate", "weight_decay", "batch_size", "embedding_size")
 MOST_TRIALS = 10_000
-# The data and the backbone are told apart by their hashes, wherever they lie. With other
-# tree_moves, every trial is scored again.
-_MAY_CHANGE = {
-    *("data", "backbone", "out", "storage", "skip_unreadable", "ray_address", "workers"),
-    *("cpus_per_worker", "gpus_per_worker", "concurrent_trials", "checkpoint_seconds"),
-    *("chunk_size", "compile", "tree_moves"),
-}
-
-
-def _no_flag(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("must be a number")
-    return value
-
-
-def _listed(value: Any) -> Any:
-    if isinstance(value, str):
-        return [item.strip() for item in value.split(",") if item.strip()]
-    return value if isinstance(value, list | tuple) else [value]
-
-
-def _distinct(values: tuple[T, ...]) -> tuple[T, ...]:
-    if not values:
-        raise ValueError("needs at least one value")
-    if len(set(values)) < len(values):
-        raise ValueError("has a value twice")
-    return values
 
 
 def _sizes(value: Any) -> Any:
-    items = _listed(value)
+    items = listed(value)
     if any(str(item).startswith("0") for item in items[1:]):
         raise ValueError("seems to have a thousands separator. Write 2048, not 2,048")
     return value
 
 
-def _lower(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
+def _from_environment(variable: str, default: str | None = None) -> Any:
+    return Field(default_factory=lambda: os.environ.get(variable) or default, validate_default=True)
 
 
-_NUMBER = BeforeValidator(_no_flag)
-_ANY_CASE = BeforeValidator(_lower)
-Count = Annotated[int, Field(ge=1, le=1_000_000), _NUMBER]
-Seed = Annotated[int, Field(ge=0, lt=2**31), _NUMBER]
-Rate = Annotated[float, Field(gt=0), _NUMBER]
-Place = Annotated[str, Field(min_length=1), AfterValidator(os.path.expanduser)]
-Values = Annotated[tuple[T, ...], BeforeValidator(_listed), AfterValidator(_distinct)]
+def _address(url: str) -> str | None:
+    if url and not re.match(r"https?://\S+$", url):
+        raise ValueError("must be an address such as http://127.0.0.1:8002")
+    return url or None  # an empty flag overrides the environment
 
 
-class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+Address = Annotated[str, AfterValidator(_address)] | None
 
 
 class Range(Settings):
@@ -96,7 +79,7 @@ def _rates_or_range(value: Any) -> Any:
     if isinstance(value, str) and value.count(":") == 1:
         return dict(zip(("low", "high"), value.split(":"), strict=True))
     # 0,0004 would be read as 0 and 4, and 1,5e-4 as 1 and 5e-4.
-    items = _listed(value)
+    items = listed(value)
     if len(items) > 1 and any(re.fullmatch(r"0*[1-9]\d*", str(item)) for item in items):
         raise ValueError("seems to have a decimal comma. Write 0.001 or 1e-3, and 1.0 for one")
     return value
@@ -110,47 +93,37 @@ ValuesOrRange = Annotated[
 ]
 
 
-class SweepConfig(Settings):
-    data: Place
-    out: Place
-    storage: Place | None = None  # of the trials; by default `out`
+class SweepConfig(RunSettings):
     protocol: Annotated[str, AfterValidator(lambda name: protocol_named(name).name)] = (
         STANDARD_1.name
     )
-    split_seed: Seed = 0
-    skip_unreadable: bool = False
-
     loss: Values[Annotated[str, AfterValidator(loss_name)]] = tuple(LOSSES)
-    seeds: Annotated[int, Field(ge=1, le=1000), _NUMBER] = 5
+    seeds: Seeds = 5
     backbone: Place = Recipe.backbone
     pretrained: bool = Recipe.pretrained
-    image_size: Annotated[int, Field(ge=16, le=2048)] = Recipe.image_size
     epochs: Count = Recipe.epochs
     accumulate: Count = Recipe.accumulate
-    select_by: Annotated[SelectionScore, _ANY_CASE] = Recipe.select_by
+    select_by: Annotated[SelectionScore, ANY_CASE] = Recipe.select_by
     learning_rate: ValuesOrRange[Rate] = (Recipe.learning_rate,)
     loss_learning_rate: ValuesOrRange[Rate] = (Recipe.loss_learning_rate,)
-    weight_decay: ValuesOrRange[Annotated[float, Field(ge=0), _NUMBER]] = (Recipe.weight_decay,)
+    weight_decay: ValuesOrRange[Annotated[float, Field(ge=0), NUMBER]] = (Recipe.weight_decay,)
     batch_size: Sizes[Annotated[int, Field(ge=4, le=16_384, multiple_of=2)]] = (Recipe.batch_size,)
     embedding_size: Sizes[Annotated[int, Field(ge=2, le=8192)]] = (Recipe.embedding_size,)
 
-    search: Annotated[Literal["grid", "random", "optuna"], _ANY_CASE] = "grid"
+    published: Annotated[Literal["table4", "table4-cub"], ANY_CASE] | None = None
+
+    search: Annotated[Literal["grid", "random", "optuna"], ANY_CASE] = "grid"
     search_trials: Count = 10  # candidates a loss, unless the search is a grid
-    search_seeds: Annotated[int, Field(ge=1, le=1000), _NUMBER] | None = None
+    search_seeds: Seeds | None = None
     early_stopping: bool = False
 
-    tree_engine: Annotated[Literal["native", "revbayes", "upgma", "nj"], _ANY_CASE] = "native"
+    tree_engine: Annotated[EngineName, ANY_CASE] = _from_environment(
+        "ROVEBENCH_TREE_ENGINE", "native"
+    )
     tree_moves: Annotated[int, Field(ge=1000)] | None = None
 
-    ray_address: str | None = None
-    workers: Count = 1
-    cpus_per_worker: Count | None = None
-    gpus_per_worker: Annotated[float, Field(ge=0, le=1)] | None = None
-    concurrent_trials: Count | None = None
-    checkpoint_seconds: Annotated[float, Field(ge=0), _NUMBER] = 60
-    precision: Annotated[Precision, _ANY_CASE] = Execution.precision
-    chunk_size: Count | None = None
-    compile: bool = Execution.compile
+    evaluation_url: Address = _from_environment("ROVEBENCH_EVALUATION_URL")
+    phylogeny_url: Address = _from_environment("ROVEBENCH_PHYLOGENY_URL")
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -180,11 +153,29 @@ class SweepConfig(Settings):
         if self.tree_moves and self.tree_engine in ("upgma", "nj"):
             raise ValueError(f"{self.tree_engine} does not sample; leave out tree_moves")
         paper = protocol_named(self.protocol).best_epoch == "each_split"
+        if self.published and not paper:
+            raise ValueError("the published figures compare only under protocol paper-2022")
         if paper and "select_by" in self.model_fields_set:
             raise ValueError(f"{self.protocol} always chooses by recall_at_1; leave out select_by")
         if self.candidates * self.seeds_per_candidate * len(self.loss) > MOST_TRIALS:
             raise ValueError(f"a search may have {MOST_TRIALS:,} trials at most")
         return self
+
+    @property
+    def loss_files(self) -> tuple[Path, ...]:
+        found = filter(None, map(FILE_LOSS.fullmatch, self.loss))
+        return tuple(dict.fromkeys(Path(match["file"]).expanduser() for match in found))
+
+    @cached_property
+    def losses(self) -> dict[str, LossSource]:
+        """The losses by name. Their files are read once, and then travel with these settings."""
+        sources: dict[str, LossSource] = {}
+        for source in map(find_loss, self.loss):
+            # Trials' folders are named after the loss, and some disks ignore letter case.
+            if source.name.lower() in map(str.lower, sources):
+                raise InputError(f"Two losses are named {source.name}. Rename one's class.")
+            sources[source.name] = source
+        return sources
 
     @property
     def space(self) -> dict[str, tuple[float, ...] | Range]:
@@ -207,16 +198,13 @@ class SweepConfig(Settings):
         whole_grid = self.search == "grid" and not self.early_stopping
         return self.search_seeds or (self.seeds if whole_grid else 1)
 
-    @property
-    def execution(self) -> Execution:
-        return Execution(self.precision, self.chunk_size, self.compile)
-
     def recipe(self, loss: str, chosen: Mapping[str, Any]) -> Recipe:
         """Return the recipe of a loss, with the chosen values of the searched hyperparameters."""
-        given = {field.name: getattr(self, field.name) for field in fields(Recipe)}
+        given = {field.name: getattr(self, field.name, None) for field in fields(Recipe)}
         fixed = {name: given[name][0] for name in SEARCHABLE if name not in self.space}
-        return Recipe(**{**given, **fixed, **chosen, "loss": loss})
+        named = {"loss": loss, "loss_source": self.losses[loss].version}
+        return Recipe(**{**given, **fixed, **chosen, **named})
 
     def identity(self) -> dict[str, Any]:
-        """Return the settings that may not change while a sweep is under way."""
-        return self.model_dump(mode="json", exclude=_MAY_CHANGE)
+        losses = [source.label for source in self.losses.values()]
+        return super().identity() | {"loss": losses}

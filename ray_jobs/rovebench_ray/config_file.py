@@ -3,16 +3,22 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from rovebench.data.names import near_matches
+from rovebench.data.published.catalogue import is_published
 from rovebench.errors import InputError
+from rovebench.learning.losses.sources import FILE_LOSS
 from rovebench_ray.config import SweepConfig
+from rovebench_ray.settings import RunSettings, listed
 
+Config = TypeVar("Config", bound=RunSettings)
+
+_EXPERIMENTS = Path(__file__).with_name("experiments")
 _FORMAT_VERSION = "1"
 _MOST_BYTES = 100_000
 _MOST_DEPTH = 2
@@ -38,6 +44,11 @@ def _plain(node: yaml.Node, depth: int = 0) -> Any:
 
 
 def _read_file(path: Path) -> dict[str, Any]:
+    ready = {file.stem: file for file in _EXPERIMENTS.glob("*.yaml")}
+    if not path.is_file():
+        path = ready.get(str(path).lower().removesuffix(".yaml"), path)
+    if not path.exists():
+        raise InputError(f"There is no file {path}. The ready ones are {', '.join(sorted(ready))}.")
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give a dataset with --data {path}.")
     if path.stat().st_size > _MOST_BYTES:
@@ -53,16 +64,29 @@ def _read_file(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} has format version {version}. Upgrade rovebench to read it.")
     for name in ("data", "out", "storage"):
         if isinstance(place := settings.get(name), str) and not re.match(r"~|\w+://", place):
-            settings[name] = str(path.parent / place)
-    if isinstance(model := settings.get("backbone"), str) and (path.parent / model).is_dir():
-        settings["backbone"] = str((path.parent / model).absolute())
+            by_name = name == "data" and is_published(place) and not (path.parent / place).exists()
+            settings[name] = place if by_name else str(path.parent / place)
+
+    def beside(model: Any) -> Any:
+        is_folder = isinstance(model, str) and (path.parent / model).is_dir()
+        return str((path.parent / model).absolute()) if is_folder else model
+
+    if models := settings.get("backbone"):
+        settings["backbone"] = (
+            [*map(beside, models)] if isinstance(models, list) else beside(models)
+        )
+    if "loss" in settings:
+        settings["loss"] = [
+            str(path.parent / loss) if FILE_LOSS.fullmatch(str(loss)) and loss[0] != "~" else loss
+            for loss in listed(settings["loss"])
+        ]
     return settings
 
 
-def _describe(problem: ErrorDetails) -> str:
+def _describe(problem: ErrorDetails, kind: type[RunSettings]) -> str:
     name = str(problem["loc"][0]) if problem["loc"] else ""
     if problem["type"] == "extra_forbidden" and len(problem["loc"]) == 1:
-        guesses = near_matches(name, SweepConfig.model_fields)
+        guesses = near_matches(name, kind.model_fields)
         return f"{name}: no such setting." + (f" Did you mean {guesses[0]}?" if guesses else "")
     if problem["type"] == "missing" and len(problem["loc"]) == 1:
         return f"{name}: missing. Give --{name}, or '{name}:' in a YAML file."
@@ -77,13 +101,17 @@ def _describe(problem: ErrorDetails) -> str:
 
 
 def read_config(path: Path | None, flags: Mapping[str, Any]) -> SweepConfig:
+    return read_settings(SweepConfig, path, flags)
+
+
+def read_settings(kind: type[Config], path: Path | None, flags: Mapping[str, Any]) -> Config:
     """Combine a file, whose paths are relative to itself, and the flags, which override it."""
     settings = _read_file(path) if path else {}
     settings |= {name: value for name, value in flags.items() if value is not None}
     try:
-        return SweepConfig(**settings)
+        return kind(**settings)
     except ValidationError as error:
-        problems = "".join(f"\n  {_describe(problem)}" for problem in error.errors())
+        problems = "".join(f"\n  {_describe(problem, kind)}" for problem in error.errors())
         raise InputError(
             f"Cannot use the settings{f' of {path}' if path else ''}:{problems}"
         ) from None

@@ -4,10 +4,12 @@ from collections.abc import Iterable
 
 from rovebench.errors import RovebenchError
 from rovebench.tracking.records import Trial
-from rovebench_ray.config import SweepConfig
+from rovebench_ray.settings import RunSettings
 
 
-def out_of_memory(config: SweepConfig, trial: Trial) -> str:
+def out_of_memory(config: RunSettings, trial: Trial) -> str:
+    if trial.recipe.rank:  # batch norm needs the whole batch
+        return "A worker ran out of memory. Lower --concurrent-trials or --batch-size."
     held = config.chunk_size or -(-trial.recipe.batch_size // config.workers)
     return (
         f"A worker ran out of memory with {held} photos at a time. Run the same command with "
@@ -16,7 +18,7 @@ def out_of_memory(config: SweepConfig, trial: Trial) -> str:
     )
 
 
-def lasting_cause(errors: Iterable[BaseException], config: SweepConfig, trial: Trial) -> str | None:
+def lasting_cause(errors: Iterable[BaseException], config: RunSettings, trial: Trial) -> str | None:
     """Return the cause and the remedy of a failure that another attempt would meet too."""
     from ray.exceptions import OutOfMemoryError
 

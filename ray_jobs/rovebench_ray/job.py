@@ -1,23 +1,43 @@
-"""What all the trials of a sweep share."""
+"""What all the trials of a sweep share, and how each is trained and scored."""
 
-from dataclasses import dataclass
-from typing import Any
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Generic, TypeVar
 
-from rovebench.data.dataset import Dataset
-from rovebench.protocols import Protocol, protocol_named
+from rovebench.data.dataset import PhotoSet
+from rovebench.data.published.catalogue import is_published
+from rovebench.storage import is_remote, local_copy
+from rovebench.tracking.records import Trial, TrialRecord
 from rovebench.tracking.sweep_folder import SweepFolder
 from rovebench_ray.cluster import Allotment
-from rovebench_ray.config import SweepConfig
+from rovebench_ray.settings import RunSettings
+
+if TYPE_CHECKING:
+    from rovebench.learning.resumable import Resumable
+
+Config = TypeVar("Config", bound=RunSettings)
+Photos = TypeVar("Photos", bound=PhotoSet)
 
 
 @dataclass(frozen=True)
-class Job:
-    config: SweepConfig
-    dataset: Dataset
-    backbone: Any  # a reference into Ray's object store: only the workers fetch the weights
+class Job(ABC, Generic[Config]):
+    config: Config
     folder: SweepFolder
     allotment: Allotment
 
-    @property
-    def protocol(self) -> Protocol:
-        return protocol_named(self.config.protocol)
+    @abstractmethod
+    def training(self, trial: Trial) -> "Resumable":
+        """Called on each of the trial's workers."""
+
+    @abstractmethod
+    def score(self, record: TrialRecord) -> TrialRecord:
+        """Add the scores of a trained trial. Called once its workers are gone."""
+
+    def save_extras(self, trial: Trial, folder: Path) -> None:
+        """Add to the files of a trained trial."""
+
+    def on_this_machine(self, photos: Photos) -> Photos:
+        if is_remote(self.config.data) or is_published(self.config.data):
+            return replace(photos, root=local_copy(self.config.data))
+        return photos

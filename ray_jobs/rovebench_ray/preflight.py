@@ -5,9 +5,12 @@ import shutil
 
 from rovebench.data.dataset import Dataset
 from rovebench.errors import InputError
+from rovebench.learning.losses.check import try_once
 from rovebench.storage import is_remote
 from rovebench_ray.cluster import cluster_address
 from rovebench_ray.config import Range, SweepConfig
+from rovebench_ray.scorer import Scorer
+from rovebench_ray.settings import RunSettings
 
 logger = logging.getLogger(__name__)
 
@@ -16,19 +19,32 @@ _FEW_STEPS = 50
 _LITTLE_MOVEMENT = 0.005
 
 
-def check_setup(config: SweepConfig) -> None:
+def check_places(config: RunSettings) -> None:
     if is_remote(config.out):
         raise InputError(f"--out is a folder on this machine. Give {config.out} as --storage.")
     for place in (config.data, config.out, config.storage or ""):
         if "://" in place and not is_remote(place):
             raise InputError(f"Cannot use {place}: give a local path or s3://BUCKET/FOLDER.")
-    if config.tree_engine == "revbayes" and not cluster_address(config) and not shutil.which("rb"):
+
+
+def check_setup(config: SweepConfig) -> None:
+    check_places(config)
+    elsewhere = cluster_address(config) or Scorer.of(config).is_remote
+    if config.tree_engine == "revbayes" and not elsewhere and not shutil.which("rb"):
         raise InputError(
             "RevBayes (rb) is not on the PATH. Install it, or use --tree-engine native."
         )
+    for source in config.losses.values():
+        if source.version:
+            try_once(source)
 
 
-def warn_of_short_training(config: SweepConfig, dataset: Dataset) -> None:
+def check_dataset(config: SweepConfig, dataset: Dataset) -> None:
+    if config.space and "val" not in dataset.scored_splits:
+        raise InputError(
+            f"Under {config.protocol}, {dataset.name} has no validation split to search on. "
+            "Use --protocol standard-1, or give one value for each setting."
+        )
     photos, batch_size = len(dataset.photos_of("train")), min(config.batch_size)
     rates = config.learning_rate
     rate = rates.high if isinstance(rates, Range) else max(rates)

@@ -18,6 +18,11 @@ from rovebench.tracking.records import Trial, TrialRecord
 logger = logging.getLogger(__name__)
 
 
+def _on_validation(scores: Mapping[str, float], prefix: str = "") -> str:
+    titles = {f"{prefix}map_at_r": "MAP@R", f"{prefix}top_1": "top-1"}
+    return "".join(f"val {titles[name]} {scores[name]:.3f}" for name in titles if name in scores)
+
+
 class SweepProgress(Progress):
     def __init__(self, console: Console, trials: int) -> None:
         super().__init__(
@@ -40,7 +45,7 @@ class SweepProgress(Progress):
         if trial.id not in self._bars:
             self._bars[trial.id] = self.add_task(trial.label, total=trial.recipe.epochs, note="")
         last = point["epoch"] == trial.recipe.epochs
-        note = "scoring" if last else f"val MAP@R {point['val_map_at_r']:.3f}"
+        note = "scoring" if last else _on_validation(point, "val_")
         self.update(self._bars[trial.id], completed=point["epoch"], note=note)
 
     def show_record(self, record: TrialRecord) -> None:
@@ -54,4 +59,4 @@ class SweepProgress(Progress):
         elif record.status == "stopped":
             logger.info("%s: stopped early, after epoch %d", start, record.curves[-1]["epoch"])
         else:
-            logger.info("%s: val MAP@R %.3f", start, record.scores["val"]["map_at_r"])
+            logger.info("%s: %s", start, _on_validation(record.scores.get("val", {})) or "done")

@@ -12,11 +12,13 @@ from ray import tune
 from ray.tune.schedulers import ASHAScheduler, FIFOScheduler
 from ray.tune.search import Searcher
 
+from rovebench.protocols import protocol_named
 from rovebench.tracking.records import Trial, TrialRecord
 from rovebench_ray.cluster import environment
+from rovebench_ray.config import SweepConfig
 from rovebench_ray.job import Job
-from rovebench_ray.schedule import Schedule
 from rovebench_ray.trial import run_trial
+from rovebench_ray.trial_queue import TrialQueue
 
 OnPoint = Callable[[Trial, Mapping[str, float]], None]
 
@@ -38,11 +40,11 @@ class _Unsaved:
 class _Halving(_Unsaved, FIFOScheduler):
     """ASHA among the search trials of each loss apart, so that no loss stops another's."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, config: SweepConfig) -> None:
         super().__init__()
         self.stopped: set[str] = set()
-        self._epochs = epochs = job.config.epochs
-        self._protocol = job.protocol
+        self._epochs = epochs = config.epochs
+        self._protocol = protocol_named(config.protocol)
         self._by_loss: dict[str | None, ASHAScheduler] = defaultdict(
             lambda: ASHAScheduler(
                 "epoch",
@@ -77,7 +79,9 @@ class _Halving(_Unsaved, FIFOScheduler):
 class _FromSchedule(_Unsaved, Searcher):
     """Hands Tune the schedule's trials, and the schedule their records."""
 
-    def __init__(self, job: Job, schedule: Schedule, halving: _Halving, on_point: OnPoint) -> None:
+    def __init__(
+        self, job: Job, schedule: TrialQueue, halving: _Halving | None, on_point: OnPoint
+    ) -> None:
         super().__init__()
         self._job, self._schedule, self._halving, self._on_point = job, schedule, halving, on_point
         self._running: dict[str, Trial] = {}
@@ -102,7 +106,7 @@ class _FromSchedule(_Unsaved, Searcher):
         folder = self._job.folder
         self.on_trial_result(trial_id, result or {})
         trial, curves = self._running.pop(trial_id), list(self._curves.pop(trial_id, {}).values())
-        if trial.id in self._halving.stopped:
+        if self._halving and trial.id in self._halving.stopped:
             record: TrialRecord | None = TrialRecord(trial=trial, status="stopped", curves=curves)
         else:
             record = folder.record_of(trial)
@@ -113,12 +117,13 @@ class _FromSchedule(_Unsaved, Searcher):
         self._schedule.complete(record)
 
 
-def run_schedule(job: Job, schedule: Schedule, on_point: OnPoint) -> None:
-    halving = _Halving(job)
-    for record in schedule.records.values():  # so that a continued search is as strict as before
-        for point in record.curves:
-            halving.judge(record.trial, point)
-    early_stopping = job.config.early_stopping
+def run_queue(job: Job, schedule: TrialQueue, on_point: OnPoint) -> None:
+    halving = None
+    if isinstance(job.config, SweepConfig) and job.config.early_stopping:
+        halving = _Halving(job.config)
+        for record in schedule.records.values():  # so that a continued search is as strict
+            for point in record.curves:
+                halving.judge(record.trial, point)
     with (
         tempfile.TemporaryDirectory() as scratch,
         # Even when told to be silent, Tune prints about its scratch folder.
@@ -130,10 +135,10 @@ def run_schedule(job: Job, schedule: Schedule, on_point: OnPoint) -> None:
             tune.with_resources(tune.with_parameters(run_trial, job=job), _DRIVER_RESOURCES),
             tune_config=tune.TuneConfig(
                 search_alg=_FromSchedule(job, schedule, halving, on_point),
-                scheduler=halving if early_stopping else None,
+                scheduler=halving,
                 num_samples=-1,
                 # A stopped trial's workers end only with the process that drove them.
-                reuse_actors=not early_stopping,
+                reuse_actors=halving is None,
             ),
             run_config=tune.RunConfig(
                 name="sweep",

@@ -2,22 +2,16 @@
 
 import tempfile
 import time
-from dataclasses import replace
 from pathlib import Path
 
-import ray
 import torch
 from ray import train
 
-from rovebench.embeddings import Embeddings, write_embeddings
+from rovebench.embeddings import write_embeddings
 from rovebench.errors import RovebenchError
 from rovebench.learning.hardware import default_device, is_out_of_memory, uses_bf16
 from rovebench.learning.model import save_model
-from rovebench.learning.training import Task, Training
 from rovebench.learning.workers import Workers
-from rovebench.scores.clustering import nmi
-from rovebench.scores.retrieval import retrieval_scores
-from rovebench.storage import is_remote, local_copy
 from rovebench.tracking.records import Trial, TrialRecord
 from rovebench_ray.failures import out_of_memory
 from rovebench_ray.job import Job
@@ -37,21 +31,7 @@ def train_trial(job: Job, trial: Trial) -> None:
 
 def _train(job: Job, trial: Trial) -> None:
     started = time.perf_counter()
-    config, dataset, protocol = job.config, job.dataset, job.protocol
-    if is_remote(config.data):
-        dataset = replace(dataset, root=local_copy(config.data))
-
-    def score(embeddings: Embeddings) -> dict[str, float]:
-        vectors, labels = embeddings.vectors, embeddings.labels
-        found = retrieval_scores(vectors, labels)
-        scores = {name: found[name] for name in ("recall_at_1", "map_at_r")}
-        if protocol.best_epoch == "each_split":  # the paper reports the best NMI of any epoch
-            species = len(dataset.species)
-            scores["nmi"] = nmi(vectors, labels, protocol=protocol, dataset_species=species)
-        return scores
-
-    task = Task(dataset, ray.get(job.backbone), trial.recipe, protocol, trial.seed, trial.splits)
-    training = Training(task, config.execution, score)
+    config, training = job.config, job.training(trial)
     if checkpoint := train.get_checkpoint():
         with checkpoint.as_directory() as folder:
             training.restore(Path(folder, _STATE_FILE))
@@ -75,6 +55,7 @@ def _train(job: Job, trial: Trial) -> None:
         save_model(training.model, Path(folder, "model.safetensors"))
         for split, values in embeddings.items():
             write_embeddings(values, Path(folder, f"{split}.npz"))
+        job.save_extras(trial, Path(folder))
         job.folder.files_of(trial).upload(Path(folder))
     device = default_device()
     machine: dict[str, str | int] = {

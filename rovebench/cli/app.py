@@ -5,14 +5,20 @@ import sys
 
 import typer
 
+from rovebench.cli.classify import classify
 from rovebench.cli.compare import compare
 from rovebench.cli.data import data
 from rovebench.cli.demo import demo
 from rovebench.cli.embed import embed
 from rovebench.cli.evaluate import evaluate
+from rovebench.cli.job import job
+from rovebench.cli.leaderboard import leaderboard
+from rovebench.cli.loss import loss
 from rovebench.cli.output import stderr
 from rovebench.cli.run import run
+from rovebench.cli.submit import submit
 from rovebench.cli.tree import tree
+from rovebench.cli.up import up
 from rovebench.errors import InputError, RovebenchError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -25,11 +31,17 @@ def rovebench() -> None:
 
 app.command()(demo)
 app.command()(run)
+app.command()(classify)
 app.command()(embed)
 app.command()(tree)
 app.command()(compare)
 app.command()(evaluate)
 app.add_typer(data, name="data")
+app.add_typer(loss, name="loss")
+app.command()(up)
+app.add_typer(job, name="job")
+app.command()(submit)
+app.add_typer(leaderboard, name="leaderboard")
 
 
 class _ConsoleHandler(logging.Handler):

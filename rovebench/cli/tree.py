@@ -52,6 +52,7 @@ def tree(
     Example: rovebench tree photos --out runs/tree
     """
     from rovebench.cli.tree_progress import infer_with_progress
+    from rovebench.data.published.catalogue import is_published
     from rovebench.embeddings import read_embeddings
     from rovebench.files import naming
     from rovebench.phylo.matrix_files import read_matrix, write_matrix
@@ -69,7 +70,7 @@ def tree(
     )
     rules = protocol_named(protocol)
     _check_folder(out)
-    if source.is_dir():
+    if source.is_dir() or is_published(source):
         embeddings = embed_folder(source, backbone, checkpoint, image_size, skip_unreadable)
         matrix = leaf_traits(embeddings, protocol=rules)
     elif backbone or checkpoint or image_size or skip_unreadable:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,7 +29,18 @@ class PhotoCache:
     views: NDArray[np.uint8]  # photos x side x side x 3, as shown at evaluation
 
 
-def photo_cache(root: Path, photos: Sequence[Photo], image_size: int, view: View) -> PhotoCache:
+class Treatment(Protocol):
+    """A change to each photo before it is stored."""
+
+    @property
+    def key(self) -> str: ...
+
+    def __call__(self, photo: Photo, image: Image.Image) -> Image.Image: ...
+
+
+def photo_cache(
+    root: Path, photos: Sequence[Photo], image_size: int, view: View, treat: Treatment | None = None
+) -> PhotoCache:
     """Open the cache of these photos, in this order, and make it first if there is none."""
 
     def decode(photo: Photo) -> tuple[Image.Image, Image.Image]:
@@ -38,6 +50,7 @@ def photo_cache(root: Path, photos: Sequence[Photo], image_size: int, view: View
                     f"{file.name} has changed since the dataset was read. Start again."
                 )
         image = working_copy(root / photo.id, image_size)
+        image = treat(photo, image) if treat else image
         return image, evaluation_view(image, image_size, view)
 
     def fill(folder: Path) -> None:
@@ -57,7 +70,8 @@ def photo_cache(root: Path, photos: Sequence[Photo], image_size: int, view: View
         np.save(folder / "sizes.npy", np.array(sizes, dtype=np.int64))
 
     content = hashlib.sha256(" ".join(photo.digest for photo in photos).encode()).hexdigest()
-    folder = cached(f"photos-v{_FORMAT_VERSION}/{content[:32]}-{image_size}-{view}", fill)
+    name = f"{content[:32]}-{image_size}-{view}" + (f"-{treat.key}" if treat else "")
+    folder = cached(f"photos-v{_FORMAT_VERSION}/{name}", fill)
     sizes = np.load(folder / "sizes.npy")
     lengths = 3 * sizes.prod(axis=1)
     return PhotoCache(

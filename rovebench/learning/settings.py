@@ -7,6 +7,8 @@ from rovebench.protocols import Protocol
 
 Precision = Literal["auto", "fp32", "bf16"]
 SelectionScore = Literal["map_at_r", "recall_at_1"]
+Rank = Literal["species", "genus"]
+Shown = Literal["whole", "specimen", "background"]
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,10 @@ class Recipe:
     weight_decay: float = 4e-4
     accumulate: int = 1  # mine each batch in this many separate parts, and sum their gradients
     select_by: SelectionScore = "map_at_r"
+    loss_source: str | None = None  # the hash or version of a loss that is not rovebench's
+    # Only a classifier has these: what it tells apart, and the part of each photo that it sees.
+    rank: Rank | None = None
+    shown: Shown | None = None
 
     def steps_per_epoch(self, training_photos: int) -> int:
         return max(1, training_photos // self.batch_size)

@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,22 +12,23 @@ from numpy.typing import NDArray
 
 from rovebench.data.dataset import Dataset, Split
 from rovebench.embeddings import Embeddings
-from rovebench.errors import RovebenchError
 from rovebench.learning.backbones import Backbone
 from rovebench.learning.embedding import Embedder, labelled
 from rovebench.learning.hardware import default_device
 from rovebench.learning.learner import Learner
-from rovebench.learning.losses import loss_class
+from rovebench.learning.losses import find_loss
 from rovebench.learning.losses.base import LossContext
+from rovebench.learning.losses.sources import LossSource
 from rovebench.learning.model import EmbeddingModel, ModelCard
 from rovebench.learning.photo_cache import photo_cache
+from rovebench.learning.resumable import Resumable, diverged
 from rovebench.learning.settings import Execution, Recipe
 from rovebench.learning.workers import Workers
-from rovebench.protocols import Protocol
+from rovebench.protocols import PAPER_2022, Protocol
+from rovebench.scores.reference import match_reference
 
 Scorer = Callable[[Embeddings], dict[str, float]]
 
-_STATE_VERSION = 1
 _PROBE_PHOTOS = 512  # training photos that are scored, to show that the loss learns at all
 _PROBES = 5  # times that they are scored, besides before the first step
 
@@ -43,16 +43,26 @@ class Task:
     protocol: Protocol
     seed: int
     splits: tuple[Split, ...] = ("val", "test")  # a search leaves out test
+    loss: LossSource | None = None  # by default, the one that the recipe names
+
+    def loss_context(self, source: LossSource) -> LossContext:
+        dataset, training_species = self.dataset, self.dataset.splits["train"]
+        # The paper's faults are kept only in its own losses.
+        as_run = self.protocol.losses_as_run and source.version is None
+        species = dataset.species if as_run else training_species
+        tree = None
+        if dataset.reference:  # the leaves of that protocol are species, at any rank of reference
+            tree = match_reference(
+                dataset.reference, training_species, protocol=PAPER_2022, genera=dataset.genera
+            ).tree
+        return LossContext(len(species), self.recipe.embedding_size, as_run, species, tree)
 
 
-class Training:
+class Training(Resumable):
     def __init__(self, task: Task, execution: Execution, score: Scorer) -> None:
+        super().__init__()
         dataset, recipe, protocol = task.dataset, task.recipe, task.protocol
         self._task, self._score = task, score
-        self.curves: list[dict[str, float]] = []  # one entry an epoch, from before the first step
-        self.chosen_epochs: dict[Split, int] = {}
-        self._chosen_vectors: dict[Split, torch.Tensor] = {}
-        self._chosen_weights: dict[str, torch.Tensor] = {}
         self._photos = {split: dataset.photos_of(split) for split in ("train", *task.splits)}
         self._caches = {
             split: photo_cache(dataset.root, photos, recipe.image_size, protocol.evaluation_view)
@@ -62,20 +72,21 @@ class Training:
 
         torch.manual_seed(task.seed)
         card = ModelCard(task.backbone.architecture, recipe.image_size, protocol.evaluation_view)
-        loss_type = loss_class(recipe.loss) if recipe.loss else None
-        if loss_type:
+        source = (task.loss or find_loss(recipe.loss)) if recipe.loss else None
+        if source:
+            loss_type = source.load()
             card = replace(
                 card, embedding_size=recipe.embedding_size, unit_length=loss_type.unit_length
             )
         self.model = EmbeddingModel(task.backbone.build(), card)
         self._embedder = Embedder(self.model, execution, default_device(), Workers.current())
-        if not loss_type:
+        if not source:
             return
-        classes = dataset.species if protocol.losses_as_run else dataset.splits["train"]
-        label_of = {species: label for label, species in enumerate(classes)}
+        context = task.loss_context(source)
+        label_of = {species: label for label, species in enumerate(context.species)}
         self.learner = Learner(
             self._embedder,
-            loss_type(LossContext(len(classes), recipe.embedding_size, protocol.losses_as_run)),
+            loss_type(context),
             self._caches["train"],
             [label_of[photo.species] for photo in self._photos["train"]],
             recipe=recipe,
@@ -85,7 +96,6 @@ class Training:
         )
 
     def epochs(self) -> Iterator[dict[str, float]]:
-        """Run the epochs that remain, and yield the point that each adds to the curves."""
         recipe = self._task.recipe
         if recipe.loss is None:
             return
@@ -101,12 +111,13 @@ class Training:
                 embeddings = self._embed(split)
                 point |= self._scores(split, embeddings)
                 if epoch > 0:
-                    self._keep_if_best(split, point, embeddings)
+                    score = f"{split}_{recipe.selection_score(self._task.protocol)}"
+                    first = split == watched[0]  # validation, unless the dataset has none
+                    self._keep_if_best(split, score, point, embeddings, with_weights=first)
             self.curves.append(point)
             yield point
 
     def finish(self) -> dict[Split, Embeddings]:
-        """Put the chosen weights into the model, and return the embeddings to be scored."""
         if self._chosen_weights:
             self.model.load_state_dict(self._chosen_weights)
         return {
@@ -116,24 +127,6 @@ class Training:
             for split in self._task.splits
         }
 
-    def save(self, path: Path) -> None:
-        state = {
-            "format_version": _STATE_VERSION,
-            "parts": [part.state_dict() for part in self._stateful_parts()],
-            "curves": self.curves,
-            "chosen": (self.chosen_epochs, self._chosen_vectors, self._chosen_weights),
-        }
-        torch.save(state, path)
-
-    def restore(self, path: Path) -> None:
-        state = torch.load(path, map_location="cpu", weights_only=True)
-        if state["format_version"] != _STATE_VERSION:
-            raise RovebenchError("A newer rovebench began this trial. Upgrade to finish it.")
-        for part, saved in zip(self._stateful_parts(), state["parts"], strict=True):
-            part.load_state_dict(saved)
-        self.curves = state["curves"]
-        self.chosen_epochs, self._chosen_vectors, self._chosen_weights = state["chosen"]
-
     def _stateful_parts(self) -> tuple[Any, ...]:
         return self.model, self.learner.loss, self.learner.optimiser
 
@@ -142,15 +135,9 @@ class Training:
         steps = range((epoch - 1) * self._steps, epoch * self._steps)
         loss = torch.stack([self.learner.step(step) for step in steps]).mean().item()
         if not math.isfinite(loss):
-            raise self._diverged(f"The loss became {loss} in epoch {epoch}")
+            raise diverged(f"The loss became {loss} in epoch {epoch}", self._task.recipe)
         images = self._steps * self._task.recipe.batch_size
         return {"train_loss": loss, "images_per_second": images / (time.perf_counter() - started)}
-
-    def _diverged(self, symptom: str) -> RovebenchError:
-        return RovebenchError(
-            f"{symptom}. Try a --learning-rate below {self._task.recipe.learning_rate:g}, "
-            "or --precision fp32, with another --out."
-        )
 
     def _probe(self) -> NDArray[np.int64]:
         """Choose the training photos to score: of a large set, 16 each of some species."""
@@ -166,22 +153,10 @@ class Training:
         wanted = np.arange(len(views)) if rows is None else rows
         vectors = self._embedder.embed(lambda part: views[wanted[part]], len(wanted))
         if not np.isfinite(vectors).all():
-            raise self._diverged(
-                f"The embeddings became NaN or infinite in epoch {len(self.curves)}"
-            )
+            symptom = f"The embeddings became NaN or infinite in epoch {len(self.curves)}"
+            raise diverged(symptom, self._task.recipe)
         return labelled(vectors, [self._photos[split][row] for row in wanted])
 
     def _scores(self, split: Split, embeddings: Embeddings) -> dict[str, float]:
         scores = self._embedder.workers.from_first(lambda: self._score(embeddings))
         return {f"{split}_{name}": float(value) for name, value in scores.items()}
-
-    def _keep_if_best(self, split: Split, point: dict[str, float], embeddings: Embeddings) -> None:
-        score = f"{split}_{self._task.recipe.selection_score(self._task.protocol)}"
-        best = self.chosen_epochs.get(split)
-        if best is not None and point[score] <= self.curves[best][score]:
-            return
-        self.chosen_epochs[split] = int(point["epoch"])
-        self._chosen_vectors[split] = torch.from_numpy(embeddings.vectors)
-        if split == "val":
-            weights = self.model.state_dict()
-            self._chosen_weights = {name: value.clone() for name, value in weights.items()}

@@ -8,10 +8,17 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from rovebench.phylo.tree_files import parse_newick
 from rovebench.report.curves import curves_svg
-from rovebench.report.table import caveats, chosen_hyperparameters, result_table
+from rovebench.report.table import caveats, chosen_hyperparameters, result_tables
 from rovebench.report.tanglegram import tanglegram_svg
 from rovebench.tracking.records import UNTRAINED, TrialRecord
 from rovebench.tracking.sweep_folder import SweepFolder
+
+
+def render(template: str, **values: Any) -> str:
+    environment = Environment(
+        loader=PackageLoader("rovebench.report"), autoescape=True, undefined=StrictUndefined
+    )
+    return environment.get_template(template).render(dataset=values["results"]["dataset"], **values)
 
 
 class _TreeFigure(NamedTuple):
@@ -36,7 +43,8 @@ def _tree_figure(
 def report_page(
     results: Mapping[str, Any], records: Sequence[TrialRecord], folder: SweepFolder
 ) -> str:
-    test, val = result_table(results, "test"), result_table(results, "val")
+    tables = result_tables(results)[::-1]
+    test = tables[0]
     by_name = defaultdict(list)
     for record in records:
         if record.status == "finished" and record.trial.stage != "search":
@@ -49,15 +57,17 @@ def report_page(
     curves = {
         name: [r.curves for r in group] for name, group in by_name.items() if name != UNTRAINED
     }
-    environment = Environment(
-        loader=PackageLoader("rovebench.report"), autoescape=True, undefined=StrictUndefined
-    )
-    return environment.get_template("report.html").render(
+    held_out = tables[-1]
+    panels = {
+        "train_map_at_r": ("Training species", "MAP@R"),
+        f"{held_out.split}_map_at_r": (f"{held_out.title} species", "MAP@R"),
+    }
+    return render(
+        "report.html",
         results=results,
-        dataset=results["dataset"],
-        tables=(test, val),
+        tables=tables,
         caveats=caveats(results),
         chosen=chosen_hyperparameters(results),
         trees=trees,
-        curves=curves_svg(curves) if curves else None,
+        curves=curves_svg(curves, panels) if curves else None,
     )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from rovebench.protocols import protocol_named
+from rovebench.report.published import PUBLISHED_NOTE, published_figure
 from rovebench.scores.seeds import Interval, mean_interval, ranks_with_ties
 
 
@@ -51,6 +52,21 @@ class ResultTable:
     split: str
     columns: tuple[Column, ...]  # the last is the headline, which rows are ranked by
     rows: tuple[Row, ...]
+    published: str | None  # the paper's table that stands beside it
+
+    @property
+    def header(self) -> list[str]:
+        return [title for c in self.columns for title in (c.title, "Paper")[: self._width(c)]]
+
+    def cells(self, row: Row) -> list[str]:
+        def both(column: Column) -> tuple[str, str]:
+            paper = published_figure(self.published, row.name, self.split, column.score)
+            return column.text(row.scores.get(column.score)), paper
+
+        return [text for column in self.columns for text in both(column)[: self._width(column)]]
+
+    def _width(self, column: Column) -> int:
+        return 2 if self.published and column.score in ("nmi", "align_paper") else 1
 
     @property
     def title(self) -> str:
@@ -92,7 +108,14 @@ def result_table(results: Mapping[str, Any], split: str) -> ResultTable:
         return Row(name, runs[0]["stage"] == "control", len(runs), converged(name), rank, scores)
 
     unranked = [name for name in groups if name not in ranks]
-    return ResultTable(split, columns, tuple(map(row, [*ranks, *unranked])))
+    rows = tuple(map(row, [*ranks, *unranked]))
+    return ResultTable(split, columns, rows, results.get("config", {}).get("published"))
+
+
+def result_tables(results: Mapping[str, Any]) -> list[ResultTable]:
+    """Return the table of validation, if the dataset has that split, and then of test."""
+    species = results["dataset"]["splits"]
+    return [result_table(results, split) for split in ("val", "test") if species[split]]
 
 
 def chosen_hyperparameters(results: Mapping[str, Any]) -> dict[str, str]:
@@ -102,9 +125,8 @@ def chosen_hyperparameters(results: Mapping[str, Any]) -> dict[str, str]:
         for run in [*results["runs"], *results["stopped"], *results["failures"]]
         if run["loss"]
     ]
-    varied = [
-        name for name in (tried or [{}])[0] if name != "loss" and len({s[name] for s in tried}) > 1
-    ]
+    names = [name for name in (tried or [{}])[0] if name not in ("loss", "loss_source")]
+    varied = [name for name in names if len({settings[name] for settings in tried}) > 1]
     return {
         run["loss"]: ", ".join(f"{name} {run['settings'][name]:.5g}" for name in varied)
         for run in results["runs"]
@@ -112,11 +134,17 @@ def chosen_hyperparameters(results: Mapping[str, Any]) -> dict[str, str]:
     }
 
 
+def general_caveats(results: Mapping[str, Any]) -> list[str]:
+    simulated = "The specimens are simulated: these scores say nothing about real photos."
+    failures = [f"Trial {row['trial']} failed: {row['error']}" for row in results["failures"]]
+    return [simulated, *failures] if results["dataset"]["simulated"] else failures
+
+
 def caveats(results: Mapping[str, Any]) -> list[str]:
     """List what a reader must know before trusting the tables."""
     dataset, notes = results["dataset"], []
-    if dataset["simulated"]:
-        notes.append("The specimens are simulated: these scores say nothing about real photos.")
+    if results.get("config", {}).get("published"):
+        notes.append(PUBLISHED_NOTE)
     if missing := dataset["missing_from_tree"]:
         notes.append(f"Not in the reference tree, and in no tree score: {', '.join(missing)}.")
     rows = [*results["runs"], *results["controls"]]
@@ -126,6 +154,4 @@ def caveats(results: Mapping[str, Any]) -> list[str]:
             "their rows are unranked. The same command with a large --tree-moves infers the "
             "trees again."
         )
-    for failure in results["failures"]:
-        notes.append(f"Trial {failure['trial']} failed: {failure['error']}")
-    return notes
+    return notes + general_caveats(results)

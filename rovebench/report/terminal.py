@@ -1,39 +1,46 @@
 """A sweep's results in the terminal."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from rovebench.report.table import caveats, chosen_hyperparameters, result_table
-from rovebench.tracking.results import SCORED_SPLITS
+from rovebench.report.table import caveats, chosen_hyperparameters, result_tables
+
+
+def print_table(
+    console: Console,
+    title: str,
+    header: Sequence[str],
+    rows: Sequence[Sequence[str]],
+    dimmed: Sequence[bool],
+    name_columns: int,
+) -> None:
+    shown = Table(
+        title=title, title_justify="left", box=box.SIMPLE_HEAD, padding=0, show_edge=False
+    )
+    for at, text in enumerate(header):
+        shown.add_column(f" {text}", justify="left" if at < name_columns else "right", no_wrap=True)
+    for row, dim in zip(rows, dimmed, strict=True):
+        shown.add_row(*(f" {cell}" for cell in row), style="dim" if dim else None)
+    # Never cut a figure short: a narrow terminal wraps the lines instead.
+    wide = Console(file=console.file, width=200, markup=False, emoji=False, highlight=False)
+    wide.print(shown, "")
 
 
 def print_results(results: Mapping[str, Any], console: Console) -> None:
     dataset = results["dataset"]
-    for split in SCORED_SPLITS:
-        table = result_table(results, split)
-        title = (
-            f"{table.title}: {len(dataset['splits'][split])} species of {dataset['name']}, "
-            f"{results['protocol']}"
-        )
-        shown = Table(
-            title=title, title_justify="left", box=box.SIMPLE_HEAD, padding=0, show_edge=False
-        )
-        shown.add_column("#", justify="right")
-        shown.add_column("Loss", no_wrap=True)
-        for column in table.columns:
-            shown.add_column(f" {column.title}", justify="right", no_wrap=True)
-        for row in table.rows:
-            cells = (f" {column.text(row.scores.get(column.score))}" for column in table.columns)
-            name = row.name + ("" if row.converged else "*")
-            shown.add_row(row.rank, name, *cells, style="dim" if row.control else None)
-        # Never cut a figure short: a narrow terminal wraps the lines instead.
-        Console(file=console.file, width=120, markup=False, emoji=False, highlight=False).print(
-            shown, ""
-        )
+    for table in result_tables(results):
+        species = len(dataset["splits"][table.split])
+        title = f"{table.title}: {species} species of {dataset['name']}, {results['protocol']}"
+        rows = [
+            [row.rank, row.name + ("" if row.converged else "*"), *table.cells(row)]
+            for row in table.rows
+        ]
+        controls = [row.control for row in table.rows]
+        print_table(console, title, ["#", "Loss", *table.header], rows, controls, 2)
     notes = ["Means and 95% intervals over seeds; = marks losses that they cannot tell apart."]
     if table.lower_is_better:
         notes.append("Relative align: 0 is the reference tree, 1 is chance.")

@@ -87,6 +87,11 @@ class Tracker:
                 "use a file in the sweep's folder."
             ) from error
 
+    @property
+    def ids(self) -> dict[str, str]:
+        """Where the sweep's parent run is."""
+        return {"experiment_id": self._experiment, "run_id": self._parent}
+
     def log_point(self, trial: Trial, point: Mapping[str, float]) -> None:
         with self._tolerating_failure():
             if not self._unreachable:  # each attempt may take minutes

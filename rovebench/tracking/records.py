@@ -15,6 +15,7 @@ from rovebench.storage import Storage
 
 Stage = Literal["search", "final", "control"]
 UNTRAINED = "untrained backbone"
+_FOR_EMBEDDINGS = ("embedding_size", "loss_learning_rate", "accumulate", "select_by")
 
 
 class Stored(BaseModel):
@@ -54,13 +55,16 @@ class Trial(BaseModel):
         settings = {**asdict(self.recipe), "weights": self.weights}
         if self.recipe.loss is None:
             return {name: settings[name] for name in ("backbone", "weights", "image_size")}
-        return settings
+        unused = _FOR_EMBEDDINGS if self.recipe.rank else ()
+        return {n: value for n, value in settings.items() if value is not None and n not in unused}
 
     @property
     def method(self) -> str:
         """A name for all the settings but the seed."""
         digest = hashlib.sha256(json.dumps(self.settings, sort_keys=True).encode()).hexdigest()
-        return f"{self.recipe.loss or 'untrained'}-{self.recipe.backbone}-{digest[:8]}"
+        recipe = self.recipe
+        kind = f"{recipe.rank}-{recipe.shown}" if recipe.rank else recipe.loss or "untrained"
+        return f"{kind}-{recipe.backbone}-{digest[:8]}"
 
     @property
     def id(self) -> str:
@@ -70,6 +74,8 @@ class Trial(BaseModel):
     def label(self) -> str:
         if self.recipe.loss is None:
             return UNTRAINED
+        if self.recipe.rank:
+            return f"{self.recipe.backbone} {self.recipe.rank} {self.recipe.shown} seed {self.seed}"
         search = f" search {self.method[-8:]}" if self.stage == "search" else ""
         return f"{self.recipe.loss}{search} seed {self.seed}"
 

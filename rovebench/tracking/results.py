@@ -5,14 +5,13 @@ from collections.abc import Iterable
 from importlib import metadata
 from typing import Any
 
-from rovebench.data.dataset import Dataset, Split
+from rovebench.data.dataset import Dataset
 from rovebench.protocols import Protocol
 from rovebench.scores.evaluation import random_tree_scores
 from rovebench.tracking.records import UNTRAINED, TrialRecord
 
 FORMAT_VERSION = 1
 RANDOM_TREES = "random trees"
-SCORED_SPLITS: tuple[Split, ...] = ("val", "test")
 
 _PACKAGES = (
     "rovebench",
@@ -46,17 +45,27 @@ def _identified(record: TrialRecord) -> dict[str, Any]:
     }
 
 
-def _rows(record: TrialRecord) -> list[dict[str, Any]]:
+def score_rows(record: TrialRecord) -> list[dict[str, Any]]:
+    epochs = record.chosen_epochs
     return [
         _identified(record)
-        | {
-            "split": split,
-            "epoch": record.chosen_epochs.get(split, record.chosen_epochs.get("val")),
-        }
-        | _ALWAYS
-        | scores
-        | {"converged": record.converged.get(split)}
-        for split, scores in record.scores.items()
+        | {"split": split, "epoch": epochs.get(split, epochs.get("val"))}
+        | found
+        for split, found in record.scores.items()
+    ]
+
+
+def failure_rows(records: Iterable[TrialRecord]) -> list[dict[str, Any]]:
+    failed = (record for record in records if record.status == "failed")
+    return [_identified(record) | {"error": record.error} for record in failed]
+
+
+def _rows(record: TrialRecord) -> list[dict[str, Any]]:
+    return [
+        row
+        | {name: row.get(name) for name in _ALWAYS}
+        | {"converged": record.converged.get(row["split"])}
+        for row in score_rows(record)
     ]
 
 
@@ -65,7 +74,7 @@ def _random_rows(dataset: Dataset, protocol: Protocol) -> list[dict[str, Any]]:
         return []
     names = {"trial": "random-trees", "method": RANDOM_TREES, "settings": {}, "stage": "control"}
     rows = []
-    for split in SCORED_SPLITS:
+    for split in dataset.scored_splits:
         if scores := random_tree_scores(
             dataset.reference, dataset.splits[split], protocol=protocol, genera=dataset.genera
         ):
@@ -101,9 +110,5 @@ def collect_results(
             for record in records
             if record.status == "stopped"
         ],
-        "failures": [
-            _identified(record) | {"error": record.error}
-            for record in records
-            if record.status == "failed"
-        ],
+        "failures": failure_rows(records),
     }

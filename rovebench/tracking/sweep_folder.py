@@ -1,8 +1,12 @@
 """Where a sweep keeps its state, and the guard against mixing two sweeps."""
 
+import tempfile
 import uuid
+from pathlib import Path
 from typing import Any
 
+from rovebench.data.dataset import Split
+from rovebench.embeddings import Embeddings, read_embeddings
 from rovebench.errors import InputError
 from rovebench.storage import Storage
 from rovebench.tracking.records import Stored, Trial, TrialRecord
@@ -55,6 +59,12 @@ class SweepFolder:
 
     def record_of(self, trial: Trial) -> TrialRecord | None:
         return TrialRecord.load(self.files_of(trial) / "trial.json")
+
+    def embeddings_of(self, trial: Trial, split: Split) -> Embeddings:
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder, f"{split}.npz")
+            file.write_bytes((self.files_of(trial) / file.name).read())
+            return read_embeddings(file)
 
     def save_record(self, record: TrialRecord) -> None:
         record.save(self.files_of(record.trial) / "trial.json")

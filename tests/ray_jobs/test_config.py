@@ -125,3 +125,29 @@ def test_the_machine_may_change_during_a_sweep_but_not_the_method():
     assert identity(workers=2, chunk_size=8, data="moved") == identity()
     changes = [{"epochs": 3}, {"seeds": 2}, {"split_seed": 1}, {"protocol": "paper-2022"}]
     assert all(identity(**change) != identity() for change in changes)
+
+
+def test_a_loss_file_is_found_beside_the_settings_and_known_by_its_content(read, tmp_path):
+    def losses(code):
+        (tmp_path / "mine.py").write_text(code)
+        config = read("data: a\nout: b\nloss: triplet, mine.py:Mine")
+        assert config.loss_files == (tmp_path / "mine.py",)
+        return config.identity()["loss"]
+
+    assert losses("one") == ["triplet", "Mine@7692c3ad3540bb80"]  # by sha256sum
+    assert losses("two") != losses("one")
+
+
+def test_two_losses_of_one_name_are_refused(read, tmp_path):
+    (tmp_path / "mine.py").touch()
+    with pytest.raises(InputError, match="Two losses are named Triplet"):
+        read("data: a\nout: b\nloss: triplet, mine.py:Triplet").identity()
+
+
+def test_the_platforms_variables_are_defaults(read, monkeypatch):
+    monkeypatch.setenv("ROVEBENCH_TREE_ENGINE", "RevBayes")
+    monkeypatch.setenv("ROVEBENCH_EVALUATION_URL", "http://evaluation:8002")
+    config = read(CLEAN)
+    assert (config.tree_engine, config.evaluation_url) == ("revbayes", "http://evaluation:8002")
+    config = read(CLEAN, tree_engine="nj", evaluation_url="")
+    assert (config.tree_engine, config.evaluation_url) == ("nj", None)

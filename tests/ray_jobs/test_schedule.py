@@ -28,7 +28,7 @@ def play(path, *, most=math.inf, at_once=1, outcome=outcome, **settings):
     config = SweepConfig(data="a", out="b", loss="triplet,margin", **{"seeds": 2} | settings)
     folder = SweepFolder(Storage(str(path)))
     state = open_sweep(folder, folder, config.identity())
-    schedule, started, running = Schedule(config, BACKBONE, folder, state, lambda _: None), [], []
+    schedule, started, running = Schedule(config, BACKBONE, folder, state), [], []
     while (schedule.has_work() or running) and len(started) - len(running) < most:
         while len(running) < at_once and (trial := schedule.next_trial()):
             started.append(trial)

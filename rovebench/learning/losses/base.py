@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 
+from rovebench.phylo.tree import Tree
+
 
 @dataclass(frozen=True)
 class LossContext:
@@ -12,6 +14,8 @@ class LossContext:
     classes: int  # labels run from 0 to classes - 1
     embedding_size: int
     as_run: bool = False  # keep the faults of the paper's code
+    species: tuple[str, ...] = ()  # the name of each label
+    tree: Tree | None = None  # the reference, cut down to the training species that it has
 
 
 class Loss(nn.Module):

@@ -1,0 +1,71 @@
+"""What `run` and `classify` have in common."""
+
+import shlex
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+
+from rovebench.cli.output import print_json, stderr, stdout
+
+DATA, METHOD, SEARCH, MACHINE = "Data", "Method", "Search", "Machine"
+
+
+def flag(panel: str, text: str, metavar: str | None = None) -> Any:
+    # The defaults are the settings' own, so that a flag which is left out yields to the YAML file.
+    return typer.Option(help=text, metavar=metavar, rich_help_panel=panel, show_default=False)
+
+
+File = Annotated[
+    Path | None,
+    typer.Argument(
+        help="YAML settings, named like the flags, or one of the paper's tables, such as table3.",
+        show_default=False,
+    ),
+]
+Data = Annotated[str | None, flag(DATA, "The dataset: here, on S3, or by name.", "DIR")]
+Out = Annotated[str | None, flag(DATA, "The folder for the results.", "DIR")]
+Storage = Annotated[str | None, flag(DATA, "Keep trials here, not in --out.", "DIR")]
+SkipUnreadable = Annotated[bool | None, flag(DATA, "Leave out damaged photos.")]
+ImageSize = Annotated[int | None, flag(METHOD, "In pixels. Default 224.")]
+CpusPerWorker = Annotated[int | None, flag(MACHINE, "Default: half the cores, at most 8.")]
+GpusPerWorker = Annotated[
+    float | None, flag(MACHINE, "0.25 puts four trials on a GPU. Default 1, if there is one.")
+]
+ConcurrentTrials = Annotated[int | None, flag(MACHINE, "Default: all that fit.")]
+Precision = Annotated[str | None, flag(MACHINE, "auto (default), fp32 or bf16.")]
+CheckpointSeconds = Annotated[
+    float | None, flag(MACHINE, "Least time between checkpoints. Default 60.")
+]
+RayAddress = Annotated[
+    str | None, flag(MACHINE, "A Ray cluster. Default: RAY_ADDRESS, else this machine.")
+]
+
+
+def settings_among(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: ",".join(value) if isinstance(value, list) else value
+        for name, value in arguments.items()
+        if name not in ("file", "as_json")
+    }
+
+
+def show(
+    results: Mapping[str, Any],
+    out: str,
+    print_tables: Callable[[Mapping[str, Any], Console], None],
+    as_json: bool,
+) -> None:
+    from rovebench.tracking.mlflow_runs import tracking_uri
+
+    if as_json:
+        print_json(results)
+    else:
+        print_tables(results, stdout)
+    stderr.print(f"Report: {Path(out, 'report.html')}", soft_wrap=True)
+    if (uri := tracking_uri(Path(out))).startswith("sqlite"):
+        stderr.print(f"MLflow: mlflow ui --backend-store-uri {shlex.quote(uri)}", soft_wrap=True)
+    if results["failures"]:
+        raise typer.Exit(1)

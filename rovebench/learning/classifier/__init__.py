@@ -1,0 +1,1 @@
+"""The paper's classification baselines, and the check for a telling background."""
