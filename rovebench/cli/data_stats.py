@@ -63,6 +63,8 @@ def stats(
         f"{summary['genera']:>6,}  {summary['tree_depth']:>10}",
     ]
     for split, counts in (summary["splits"] or {}).items():
+        if not counts["species"]:
+            continue
         lines.append(
             f"{'  ' + split:<{width}}  {counts['images']:>7,}  {counts['species']:>7,}  "
             f"{counts['genera']:>6,}"

@@ -46,11 +46,13 @@ def read_properties(path: Path) -> Properties:
         raise InputError(f"{path} is not valid YAML: {error}. {example}") from None
     if document is None:
         return Properties()
-    pairs = document.value if isinstance(document, yaml.MappingNode) else [(document, None)]
-    splits = [value for key, value in pairs if _word(key) in ("split", "splits")]
-    pairs = [pair for pair in pairs if _word(pair[0]) not in ("split", "splits")]
+    not_plain = InputError(f"{path} does not hold plain settings. {example}")
+    if not isinstance(document, yaml.MappingNode):
+        raise not_plain
+    splits = [value for key, value in document.value if _word(key) in ("split", "splits")]
+    pairs = [pair for pair in document.value if _word(pair[0]) not in ("split", "splits")]
     if not all(isinstance(node, yaml.ScalarNode) for pair in pairs for node in pair):
-        raise InputError(f"{path} does not hold plain settings. {example}")
+        raise not_plain
 
     settings: dict[str, str] = {}
     faults: list[str] = []

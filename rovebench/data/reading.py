@@ -16,10 +16,7 @@ from rovebench.data.problems import Problems
 from rovebench.data.properties import Properties, read_properties
 from rovebench.data.published.counts import differences
 from rovebench.data.stated import stated_reference, stated_splits
-from rovebench.data.taxonomy import (
-    genera_of,
-    read_lineages,
-)
+from rovebench.data.taxonomy import Lineages, genera_of, read_lineages
 from rovebench.data.verification import verify_photos
 from rovebench.errors import InputError, listing
 from rovebench.phylo.tree import Tree
@@ -67,6 +64,9 @@ def read_photos(path: str | Path, *, skip_unreadable: bool = False) -> PhotoSet:
     layout = find_layout(path, problems, wants_tree=False)
     properties, entries = _properties(layout, problems), _entries(layout, problems)
     photos = _photo_set(layout, properties, entries, problems, skip_unreadable)
+    if properties.published:
+        splits = {entry.species: entry.split for entry in entries if entry.split}
+        problems.warnings += differences(properties.published, photos, splits)
     problems.log_and_raise()
     return photos
 
@@ -90,7 +90,7 @@ def survey_dataset(
             problems.warnings.append(
                 f"Species with one photo are no query in retrieval scores: {listing(lone)}."
             )
-        lineages = {}
+        lineages: Lineages = {}
         if layout.taxonomy and (properties.split or properties.tree_from_taxonomy):
             lineages = read_lineages(layout.taxonomy, photos.genera)
         given = {}
@@ -100,7 +100,7 @@ def survey_dataset(
         survey.reference = match.whole if match else None
         published = properties.published
         if published:
-            problems.warnings += differences(published, photos, given, has_tree=bool(match))
+            problems.warnings += differences(published, photos, given, lacks_tree=not match)
         # Only a protocol that chooses its epoch on each split can do without validation.
         needed = protocol.best_epoch == "validation" or not published or published.has_validation
         if photos.photos and (match or not (layout.tree or properties.tree_from_taxonomy)):

@@ -93,7 +93,7 @@ def taxonomy_tree(lineages: Lineages) -> Tree:
         )
     by_genus = all("genus" in taxa for taxa in placed.values())
     paths = {
-        taxa["genus"] if by_genus else name: [*reversed(taxa.items()), ("species", name)]
+        taxa["genus"] if by_genus else name: [*reversed(list(taxa.items())), ("species", name)]
         for name, taxa in placed.items()
     }
     leaves = sorted(paths, key=name_key)

@@ -80,10 +80,10 @@ def _genera(statistics: Statistics) -> Figure:
     figure = Figure(figsize=(9, _ROW * sum(rows) + 0.4 + 0.8 * len(rows)), layout="constrained")
     axes = figure.subplots(len(rows), squeeze=False, height_ratios=rows)[:, 0]
     _draw_bars(axes[0], {genus: parts[genus] for genus, _ in largest}, len(largest), "italic")
-    which = "Each genus"
+    which = "Each genus,"
     if len(parts) > len(largest):
-        which = f"The {len(largest)} largest of {len(parts):,} genera"
-    axes[0].set_title(f"{which}, divided into its species")
+        which = f"The {len(largest)} largest of {len(parts):,} genera, each"
+    axes[0].set_title(f"{which} divided into its species")
     if groups:
         colour_of = group_colours(statistics)
         bars = {group: [(count, colour_of[group])] for group, count in groups.items()}
@@ -123,7 +123,7 @@ def _draw_bars(axes: Axes, bars: Bars, rows: int, style: str) -> None:
             boxes.append([(start, low), (end, low), (end, high), (start, high)])
             colours.append(colour)
         species = f" in {len(parts)} species" if len(parts) > 1 else ""
-        axes.text(end, row, f" {end:,}{species}", va="center", size=7.5, color="#444")
+        axes.text(end, row, f" {end:,}{species}", va="center_baseline", size=7.5, color="#444")
         longest = max(longest, end)
     axes.add_collection(PolyCollection(boxes, facecolors=colours, edgecolors="white", lw=0.5))
     axes.set_yticks(range(len(bars)), map(label, bars), style=style, size=8)

@@ -1,6 +1,7 @@
 """What the figures of a dataset share."""
 
 from collections import Counter
+from typing import Any
 
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
@@ -8,13 +9,15 @@ from matplotlib.patches import Patch
 from rovebench.data.dataset import SPLITS
 from rovebench.data.statistics import Statistics
 
-STYLE = {
+STYLE: dict[Any, Any] = {
     "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.axisbelow": True,
     "axes.titlelocation": "left",
     "axes.titlesize": 10,
+    "figure.constrained_layout.h_pad": 0.08,
+    "figure.constrained_layout.w_pad": 0.08,
     "grid.color": "#e4e4e4",
     "text.parse_math": False,  # names are users' text
     "svg.fonttype": "none",

@@ -153,7 +153,7 @@ class TestCars196:
         assert set(dataset.splits["train"]) == {name.replace("/", "-") for name in CARS[:10]}
         assert "cars_annos.mat is not the makers' file" in caplog.text
 
-    def test_validation_takes_whole_makes_and_no_tree_is_missed(self, tmp_path):
+    def test_validation_takes_whole_makes_and_no_tree_is_missed(self, tmp_path, caplog):
         survey = survey_dataset(install_tiny("cars196", tmp_path))
         train, val = (
             {name.split()[0] for name in survey.dataset.splits[s]} for s in ("train", "val")
@@ -162,6 +162,8 @@ class TestCars196:
         assert sorted([*train, *val]) == ["AM", "Acura", "Audi", "BMW", "Eagle"]
         (warning,) = survey.problems.warnings
         assert "80 photos, not 16,185; 20 classes, not 196" in warning
+        read_photos("cars196")
+        assert warning in caplog.text
 
     def test_a_failed_fetch_leaves_the_earlier_copy(self, tmp_path, cli):
         before = read_dataset(install_tiny("cars196", tmp_path)).fingerprint

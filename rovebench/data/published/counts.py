@@ -8,7 +8,11 @@ from rovebench.data.published.catalogue import Published
 
 
 def differences(
-    published: Published, photos: PhotoSet, split_of: Mapping[str, Split], *, has_tree: bool
+    published: Published,
+    photos: PhotoSet,
+    split_of: Mapping[str, Split],
+    *,
+    lacks_tree: bool = False,
 ) -> list[str]:
     """Return a warning for each way in which this copy is not the paper's dataset."""
     in_split = Counter(split_of.get(photo.species) for photo in photos.photos)
@@ -25,7 +29,7 @@ def differences(
             f"This copy of {published.name} has {'; '.join(wrong)}. Its scores cannot be compared "
             f"with published ones. Replace it with: {fetch}"
         )
-    if published.has_tree and not has_tree:
+    if published.has_tree and lacks_tree:
         warnings.append(
             f"This copy of {published.name} has no reference tree, so no tree is scored. It needs "
             f"{published.what_to_get}. Add the tree's file with: {fetch}"

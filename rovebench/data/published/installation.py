@@ -105,7 +105,8 @@ def _files(place: Path, work: Path) -> list[Path]:
 
 
 def _walk(root: Path) -> list[Path]:
-    files, folders, seen = [], [root], set()
+    files: list[Path] = []
+    folders, seen = [root], set()
     for folder in folders:
         if (real := folder.resolve()) not in seen:
             seen.add(real)

@@ -65,7 +65,7 @@ def _rove(files: Sequence[Path]) -> Release:
 def _cub(files: Sequence[Path]) -> Release:
     photos = _class_folders(files, _named_like(r"\d{3}\.\D.*"), usual_root="images")
     tree = _tree_among(files, "cub200_phylogeny.nh")
-    taxonomy = {}
+    taxonomy: dict[str, dict[str, str]] = {}
     # The paper's tree stops at the genus. Common names hide that, but each genus has brackets of
     # its own, even around a single species, as no resolved phylogeny has.
     groups = re.findall(r"\(([^()]+)\)", read_text(tree)) if tree else []
