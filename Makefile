@@ -7,7 +7,7 @@ demo: install
 	$(BIN)/rovebench demo --out runs/demo
 
 test: install
-	$(BIN)/pytest
+	PATH="$(CURDIR)/$(BIN):$$PATH" pytest --numprocesses 2 --dist loadgroup
 
 lint: install
 	$(BIN)/ruff check .

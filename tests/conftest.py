@@ -24,6 +24,19 @@ def lacking(reason):
     pytest.skip(reason)
 
 
+def pytest_configure():
+    # Tests run side by side, and OpenMP's threads spin while they wait for a core.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keep each folder's tests in one process, so that its servers and sweeps start once."""
+    for item in items:
+        folder = item.path.relative_to(Path(__file__).parent).parts[0]
+        item.add_marker(pytest.mark.xdist_group(folder))
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("revbayes") and not shutil.which("rb"):
         pytest.skip("RevBayes (rb) is not on the PATH")

@@ -34,7 +34,8 @@ def from_wheel(tmp_path_factory):
 
 def test_the_wheel_installs_only_names_that_start_with_rovebench(from_wheel):
     names = {path.name.split("-")[0] for path in from_wheel.iterdir()}
-    assert names == {"bin", "rovebench", "rovebench_ray"}
+    packages = ("ray", "service", "evaluation", "leaderboard", "phylogeny")
+    assert names == {"bin", "rovebench", *(f"rovebench_{name}" for name in packages)}
 
 
 def test_a_git_url_installs_what_the_wheel_does(from_wheel, program, tmp_path):
