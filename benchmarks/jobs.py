@@ -7,6 +7,7 @@ baseline infers the same trees in one process. It fails if a job is lost, stored
 """
 
 import logging
+import re
 import shutil
 import sys
 import tempfile
@@ -33,7 +34,7 @@ SETTINGS = [InferenceSettings(seed=seed, moves=20_000, threads=1) for seed in ra
 
 
 def count(service: Replica, message: str) -> int:
-    return sum(line["message"] == message for line in service.lines())
+    return service.log.read_text().count(message)
 
 
 def serve(url: str, folder: Path) -> tuple[list[str], float, list[object], int]:
@@ -55,11 +56,10 @@ def serve(url: str, folder: Path) -> tuple[list[str], float, list[object], int]:
             clients[1].wait(job_id)
         seconds = time.perf_counter() - started
         samples = [plain(clients[1].result(job_id).trees) for job_id in ids[::2]]
-    endings = Counter(
-        line["job"]
-        for line in doomed.lines() + survivor.lines()
-        if line.get("ending") == "succeeded"
-    )
+    logs = doomed.log.read_text() + survivor.log.read_text()
+    endings = Counter(re.findall(r'"job": "(\w+)".*"ending": "succeeded"', logs))
+    if not endings:
+        sys.exit("The replicas' logs name no finished job.")
     return ids, seconds, samples, sum(times > 1 for times in endings.values())
 
 

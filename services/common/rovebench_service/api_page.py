@@ -33,6 +33,8 @@ def _type_of(schema: dict[str, Any]) -> str:
     else:
         name = "file" if "contentMediaType" in schema else schema.get("type", "any")
     notes = [
-        f"{words} {json.dumps(schema[key])}" for key, words in _BOUNDS.items() if key in schema
+        f"{words} {json.dumps(schema[key]).removesuffix('.0')}"
+        for key, words in _BOUNDS.items()
+        if key in schema
     ]
     return f"{name} ({', '.join(notes)})" if notes else name

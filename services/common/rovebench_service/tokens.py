@@ -29,7 +29,7 @@ def guarded_router(authenticate: Authenticate, *, prefix: str = "") -> APIRouter
 
             async def guarded(request: Request) -> Response:
                 given = await _BEARER(request)
-                caller = given and await run_in_threadpool(authenticate, given.credentials)
+                caller = await run_in_threadpool(authenticate, given.credentials) if given else None
                 if not caller:
                     fault = "The token is wrong or revoked" if given else "A token is needed"
                     advice = "Send a valid one in the header `Authorization: Bearer TOKEN`."

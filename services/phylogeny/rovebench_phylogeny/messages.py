@@ -1,6 +1,6 @@
 """What a client sends. There is no place in it for Rev code."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
@@ -11,7 +11,7 @@ from rovebench.phylo.traits import TraitMatrix
 
 Row = Annotated[list[Annotated[float, Field(strict=True)] | None], Field(fail_fast=True)]
 
-_EXAMPLE = {
+_EXAMPLE: dict[str, Any] = {
     "taxa": ["Stenus", "Dianous", "Lathrobium", "Paederus"],
     "values": [[0.1, 1.0], [0.2, 0.9], [1.3, None], [1.2, -0.4]],
     "settings": {"seed": 1},

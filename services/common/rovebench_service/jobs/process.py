@@ -106,7 +106,10 @@ def _run(handler: Handler, task: Task, pipe: Connection, scratch: str) -> None:
     outcome = _attempt(handler, task)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     warnings = dict.fromkeys(_storable(record.getMessage()) for record in said.buffer)
-    pipe.send(replace(outcome, warnings=tuple(warnings)))
+    try:
+        pipe.send(replace(outcome, warnings=tuple(warnings)))
+    except BrokenPipeError:
+        _die_with_replica(scratch)
 
 
 def _attempt(handler: Handler, task: Task) -> Outcome:

@@ -5,25 +5,19 @@ import sqlalchemy as sa
 
 def job_tables(metadata: sa.MetaData, name: str) -> tuple[sa.Table, sa.Table]:
     """Return the jobs and their data, kept apart because SQLite rewrites a row to renew a lease."""
-    columns = {
-        "lease": sa.String(32),
-        "cause": sa.String(16),
-        "error": sa.Text(),
-        **dict.fromkeys(("lease_ends", "started", "ended"), sa.Double()),
-    }
-    required = {
-        "state": sa.String(16),
-        "attempts": sa.Integer(),
-        "created": sa.Double(),
-        "warnings": sa.JSON(),
-    }
     jobs = sa.Table(
         name,
         metadata,
         sa.Column("id", sa.String(32), primary_key=True),
         sa.Column("request_key", sa.String(64), unique=True),
-        *(sa.Column(column, kind) for column, kind in columns.items()),
-        *(sa.Column(column, kind, nullable=False) for column, kind in required.items()),
+        sa.Column("state", sa.String(16), nullable=False),
+        sa.Column("attempts", sa.Integer, nullable=False),
+        sa.Column("lease", sa.String(32)),  # new with each claim
+        sa.Column("created", sa.Double, nullable=False),  # times are seconds since 1970
+        *(sa.Column(time, sa.Double) for time in ("lease_ends", "started", "ended")),
+        sa.Column("cause", sa.String(16)),
+        sa.Column("error", sa.Text),
+        sa.Column("warnings", sa.JSON, nullable=False),
         sa.Index(f"{name}_by_state", "state", "created"),
     )
     data = sa.Table(
