@@ -57,30 +57,24 @@ def main():
     parser.add_argument("leaves", type=Path)
     parser.add_argument("--count", type=int, default=240)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--unet", action="store_true", help="also train one, on cluttered trays")
+    parser.add_argument("--unet", action="store_true", help="clutter the trays, and train one")
+    parser.add_argument("--steps", type=int)
+    parser.add_argument("--image-size", type=int)
     arguments = parser.parse_args()
     leaves = Random(arguments.seed).sample(sorted(arguments.leaves.rglob("*.png")), arguments.count)
-    for cluttered in (False, True)[: 1 + arguments.unet]:
-        print("Cluttered trays" if cluttered else "Plain trays")
-        with tempfile.TemporaryDirectory() as name:
-            trays, crops, drawn = (Path(name, each) for each in ("trays", "crops", "drawn"))
-            truths = compose_trays(trays, leaves, seed=arguments.seed, cluttered=cluttered)
-            crop_trays(trays, Run(crops))
-            if cluttered:
-                for crop in Random(0).sample(sorted(crops.glob("images/*/*")), 20):
-                    save_mask(truths.pop(crop.name).mask, drawn / crop.parent.name / crop.name)
-            measure("threshold", crops, truths, lambda *_: Threshold())
-            measure("plain", crops, truths, lambda *_: PlainMethod())
-            if cluttered:
-                from rovebench.learning.unet_method import NewUNet, UNetRecipe
+    with tempfile.TemporaryDirectory() as name:
+        trays, crops, drawn = (Path(name, each) for each in ("trays", "crops", "drawn"))
+        truths = compose_trays(trays, leaves, seed=arguments.seed, cluttered=arguments.unet)
+        crop_trays(trays, Run(crops))
+        if arguments.unet:
+            from rovebench.learning.unet_method import NewUNet, UNetRecipe
 
-                measure(
-                    "unet",
-                    crops,
-                    truths,
-                    lambda source, run: NewUNet(source, UNetRecipe(), run),
-                    drawn,
-                )
+            for crop in Random(0).sample(sorted(crops.glob("images/*/*")), 20):
+                save_mask(truths.pop(crop.name).mask, drawn / crop.parent.name / crop.name)
+            recipe = UNetRecipe(None, arguments.steps, arguments.image_size)
+            measure("unet", crops, truths, lambda source, run: NewUNet(source, recipe, run), drawn)
+        measure("plain", crops, truths, lambda *_: PlainMethod())
+        measure("threshold", crops, truths, lambda *_: Threshold())
 
 
 if __name__ == "__main__":

@@ -11,8 +11,9 @@ from pathlib import Path
 from rovebench.data.images import background_colour, load_photo
 from rovebench.data.layout import find_layout
 from rovebench.data.names import name_key
+from rovebench.data.preparation.claims import filling
 from rovebench.data.preparation.inselect import SUFFIX, Tray, read_tray
-from rovebench.data.preparation.output import Job, Made, Run, filling, stamp_of
+from rovebench.data.preparation.output import Job, Made, Run, stamp_of
 from rovebench.data.preparation.pixels import encoded, turned
 from rovebench.data.preparation.sheets import write_csv
 from rovebench.data.preparation.sources import companions, files_under

@@ -15,8 +15,9 @@ from skimage.measure import moments_central
 
 from rovebench.data.images import background_colour, load_photo
 from rovebench.data.masks import MASKS_FOLDER, Mask, load_mask, mask_names
+from rovebench.data.preparation.claims import filling
 from rovebench.data.preparation.outlines import border_of, checked
-from rovebench.data.preparation.output import Job, Made, Run, filling, stamp_of
+from rovebench.data.preparation.output import Job, Made, Run, stamp_of
 from rovebench.data.preparation.pixels import Colour, as_image, blanked, encoded, turned
 from rovebench.data.preparation.plain import segment_plain
 from rovebench.data.preparation.sheets import read_column, write_csv

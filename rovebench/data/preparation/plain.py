@@ -32,8 +32,10 @@ def segment_plain(photo: Image.Image) -> Outline:
 
     level = np.linalg.norm(background + 10, axis=2)  # even black then has a direction
     direction = (background + 10) / level[..., None]
-    brighter = np.einsum("ijk,ijk->ij", pixels - background, direction)
-    tint = np.linalg.norm(pixels - background - brighter[..., None] * direction, axis=2)
+    difference = pixels - background
+    brighter = np.einsum("ijk,ijk->ij", difference, direction)
+    lighting = brighter[..., None] * direction
+    tint = np.linalg.norm(difference - lighting, axis=2)
     light_noise = max(_LEAST_NOISE[0], 1.48 * np.median(np.abs(brighter[sampled])))
     tint = tint / max(_LEAST_NOISE[1], np.median(tint[sampled]))
     distance = np.hypot(brighter / light_noise, tint)
@@ -46,12 +48,15 @@ def segment_plain(photo: Image.Image) -> Outline:
     specimen = evidence > _DIFFERS
     if (specimen & distinct).sum() < 0.4 * distinct.sum():
         specimen |= distinct  # a grey specimen, which colour cannot tell from a shadow
+    else:  # JPEG smears a specimen's colour into its shadow
+        specimen &= evidence > 0.6 * ndimage.maximum_filter(evidence, 11)
     # Stay off the blurred rim of an edge, but on the ridge of a thin leg.
     specimen &= distance > 0.7 * ndimage.maximum_filter(distance, 5)
     specimen &= distance > 0.2 * np.median(distance[distinct]) if distinct.any() else False
     plain = distance < _MATCHES
 
-    found = watershed(_edges(pixels), np.where(specimen, 2, _large_patches(plain))) == 2
+    edges = _edges(difference - 0.7 * lighting)  # a shadow's edge is one of lighting alone
+    found = watershed(edges, np.where(specimen, 2, _large_patches(plain))) == 2
     found = _with_markings_filled(found, distance)
 
     soft = ndimage.gaussian_filter(found.astype(np.float32), 0.5)

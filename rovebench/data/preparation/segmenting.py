@@ -9,8 +9,9 @@ from typing import Protocol
 
 from rovebench.data.images import load_photo
 from rovebench.data.masks import MASKS_FOLDER, load_mask, mask_names
+from rovebench.data.preparation.claims import filling
 from rovebench.data.preparation.outlines import Segmenter, checked
-from rovebench.data.preparation.output import Job, Made, Output, Run, filling, stamp_of
+from rovebench.data.preparation.output import Job, Made, Output, Run, stamp_of
 from rovebench.data.preparation.pixels import Colour, as_image, blanked, encoded
 from rovebench.data.preparation.plain import segment_plain
 from rovebench.data.preparation.review import Reviewed, read_accepted, write_review

@@ -10,12 +10,12 @@ from rovebench.data.folders import contents, is_photo
 from rovebench.data.layout import Layout, find_layout
 from rovebench.data.manifest import read_manifest
 from rovebench.data.masks import MASKS_FOLDER, find_masks, mask_names, masks_folder
+from rovebench.data.preparation.claims import require_finished
 from rovebench.data.preparation.output import (
     RECORDS_FOLDER,
     Job,
     Made,
     copying,
-    require_finished,
     stamp_of,
 )
 from rovebench.data.preparation.sheets import as_csv

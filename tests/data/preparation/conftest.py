@@ -52,3 +52,10 @@ def files_in():
 @pytest.fixture
 def rows_of():
     return lambda path: list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
+
+
+@pytest.fixture
+def segment(cli, beetles, tmp_path):
+    return lambda *flags, out="out": cli(
+        "data", "segment", beetles, "--out", tmp_path / out, "--json", *flags
+    )

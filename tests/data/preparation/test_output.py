@@ -6,13 +6,6 @@ from rovebench.data.preparation.segmenting import PlainMethod, segment_photos
 from rovebench.data.preparation.sources import read_source
 
 
-@pytest.fixture
-def segment(cli, beetles, tmp_path):
-    return lambda *flags, out="out": cli(
-        "data", "segment", beetles, "--out", tmp_path / out, "--json", *flags
-    )
-
-
 def test_an_interrupted_run_continues(cli, segment, beetles, tmp_path, files_in):
     def stop(doing, done, total):
         if done == 3:

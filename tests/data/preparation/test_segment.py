@@ -6,13 +6,6 @@ from rovebench.data.masks import save_mask
 from rovebench.data.preparation.plain import segment_plain
 
 
-@pytest.fixture
-def segment(cli, beetles, tmp_path):
-    return lambda *flags, out="out": cli(
-        "data", "segment", beetles, "--out", tmp_path / out, "--json", *flags
-    )
-
-
 @pytest.mark.parametrize("scale", [1, 5])
 @pytest.mark.parametrize(
     ("card", "body"), [("white", "black"), ("black", "white"), ("white", "grey"), ("blue", "green")]
