@@ -162,6 +162,11 @@ class SweepConfig(RunSettings):
         return self
 
     @property
+    def scoring(self) -> dict[str, Any]:
+        """The settings that, once changed, have every trial scored again."""
+        return {"tree_engine": self.tree_engine, "tree_moves": self.tree_moves}
+
+    @property
     def loss_files(self) -> tuple[Path, ...]:
         found = filter(None, map(FILE_LOSS.fullmatch, self.loss))
         return tuple(dict.fromkeys(Path(match["file"]).expanduser() for match in found))

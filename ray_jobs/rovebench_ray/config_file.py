@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from rovebench.data.names import near_matches
-from rovebench.data.published.catalogue import is_published
+from rovebench.data.published.catalogue import PUBLISHED
 from rovebench.errors import InputError
 from rovebench.learning.losses.sources import FILE_LOSS
 from rovebench_ray.config import SweepConfig
@@ -19,6 +19,7 @@ from rovebench_ray.settings import RunSettings, listed
 Config = TypeVar("Config", bound=RunSettings)
 
 _EXPERIMENTS = Path(__file__).with_name("experiments")
+_COMMANDS = {"table2": "classify", "table3": "classify", "table4": "run", "table4-cub": "run"}
 _FORMAT_VERSION = "1"
 _MOST_BYTES = 100_000
 _MOST_DEPTH = 2
@@ -64,7 +65,9 @@ def _read_file(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} has format version {version}. Upgrade rovebench to read it.")
     for name in ("data", "out", "storage"):
         if isinstance(place := settings.get(name), str) and not re.match(r"~|\w+://", place):
-            by_name = name == "data" and is_published(place) and not (path.parent / place).exists()
+            by_name = (
+                name == "data" and place.lower() in PUBLISHED and not (path.parent / place).exists()
+            )
             settings[name] = place if by_name else str(path.parent / place)
 
     def beside(model: Any) -> Any:
@@ -107,6 +110,9 @@ def read_config(path: Path | None, flags: Mapping[str, Any]) -> SweepConfig:
 def read_settings(kind: type[Config], path: Path | None, flags: Mapping[str, Any]) -> Config:
     """Combine a file, whose paths are relative to itself, and the flags, which override it."""
     settings = _read_file(path) if path else {}
+    command = _COMMANDS.get(str(settings.get("published")).lower())
+    if command and (command == "run") != (kind is SweepConfig):
+        raise InputError(f"{path} is for another command. Use: rovebench {command} {path}")
     settings |= {name: value for name, value in flags.items() if value is not None}
     try:
         return kind(**settings)

@@ -1,4 +1,7 @@
-"""The trials of `rovebench run`: train an embedding, then score it and its trees."""
+"""The trials of `rovebench run`: train an embedding, then score it and its trees.
+
+Each of a trial's processes unpickles the job, so it imports what it needs only when it runs.
+"""
 
 import tempfile
 from dataclasses import dataclass
@@ -7,12 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from rovebench.data.dataset import Dataset, Split
 from rovebench.embeddings import Embeddings
-from rovebench.phylo.sample_files import write_tree_sample
 from rovebench.phylo.settings import InferenceSettings
-from rovebench.phylo.tree_files import format_newick
 from rovebench.protocols import Protocol, protocol_named
-from rovebench.scores.clustering import nmi
-from rovebench.scores.retrieval import retrieval_scores
 from rovebench.tracking.records import Trial, TrialRecord
 from rovebench_ray.config import SweepConfig
 from rovebench_ray.job import Job
@@ -53,6 +52,9 @@ class EmbeddingJob(Job[SweepConfig]):
             (folder / "loss.py").write_bytes(loss.code)
 
     def score(self, record: TrialRecord) -> TrialRecord:
+        from rovebench.phylo.sample_files import write_tree_sample
+        from rovebench.phylo.tree_files import format_newick
+
         trial, config = record.trial, self.config
         inference = InferenceSettings(
             engine=config.tree_engine,
@@ -76,13 +78,16 @@ class EmbeddingJob(Job[SweepConfig]):
                     Path(trees, f"{stem}.nwk").write_text(format_newick(tree) + "\n", "utf-8")
                 (self.folder.files_of(trial) / f"{split}_trees").upload(Path(trees))
         return record.model_copy(
-            update={"scores": scores, "converged": converged, "tree_moves": config.tree_moves}
+            update={"scores": scores, "converged": converged, "scoring": config.scoring}
         )
 
     def _splits(self, trial: Trial) -> tuple[Split, ...]:
         return tuple(split for split in trial.splits if split in self.dataset.scored_splits)
 
     def _score_epoch(self, embeddings: Embeddings) -> dict[str, float]:
+        from rovebench.scores.clustering import nmi
+        from rovebench.scores.retrieval import retrieval_scores
+
         vectors, labels, protocol = embeddings.vectors, embeddings.labels, self.protocol
         found = retrieval_scores(vectors, labels)
         scores = {name: found[name] for name in ("recall_at_1", "map_at_r")}

@@ -2,10 +2,14 @@
 
 import logging
 import shutil
+import sys
+from contextlib import redirect_stdout
 
 from rovebench.data.dataset import Dataset
 from rovebench.errors import InputError
 from rovebench.learning.losses.check import try_once
+from rovebench.learning.losses.context import loss_context
+from rovebench.protocols import protocol_named
 from rovebench.storage import is_remote
 from rovebench_ray.cluster import cluster_address
 from rovebench_ray.config import Range, SweepConfig
@@ -34,9 +38,6 @@ def check_setup(config: SweepConfig) -> None:
         raise InputError(
             "RevBayes (rb) is not on the PATH. Install it, or use --tree-engine native."
         )
-    for source in config.losses.values():
-        if source.version:
-            try_once(source)
 
 
 def check_dataset(config: SweepConfig, dataset: Dataset) -> None:
@@ -45,6 +46,11 @@ def check_dataset(config: SweepConfig, dataset: Dataset) -> None:
             f"Under {config.protocol}, {dataset.name} has no validation split to search on. "
             "Use --protocol standard-1, or give one value for each setting."
         )
+    protocol = protocol_named(config.protocol)
+    with redirect_stdout(sys.stderr):  # what a loss prints is no part of the results
+        for source in config.losses.values():
+            if source.version:
+                try_once(source, loss_context(dataset, protocol, source, config.embedding_size[0]))
     photos, batch_size = len(dataset.photos_of("train")), min(config.batch_size)
     rates = config.learning_rate
     rate = rates.high if isinstance(rates, Range) else max(rates)

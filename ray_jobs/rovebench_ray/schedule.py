@@ -21,7 +21,7 @@ class Schedule(TrialQueue):
         self, config: SweepConfig, backbone: Backbone, folder: SweepFolder, state: SweepState
     ) -> None:
         each_loss = config.candidates * config.seeds_per_candidate + config.seeds
-        super().__init__(folder, 1 + len(config.loss) * each_loss, config.tree_moves)
+        super().__init__(folder, 1 + len(config.loss) * each_loss, config.scoring)
         self._config, self._backbone, self._state = config, backbone, state
         self._searching = list(config.losses) if config.space else []
 

@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING, Any, Self
 from rovebench.data.dataset import Dataset
 from rovebench.embeddings import Embeddings
 from rovebench.errors import InputError, RovebenchError
-from rovebench.phylo.inference import infer_tree
 from rovebench.phylo.settings import InferenceSettings
 from rovebench.protocols import Protocol
-from rovebench.scores.evaluation import Result, evaluate
 from rovebench_ray.config import SweepConfig
 
 if TYPE_CHECKING:
+    from rovebench.scores.evaluation import Result
     from rovebench_evaluation.client import EvaluationClient
     from rovebench_phylogeny.client import PhylogenyClient
 
@@ -47,7 +46,10 @@ class Scorer:
         dataset: Dataset,
         protocol: Protocol,
         inference: InferenceSettings,
-    ) -> Result:
+    ) -> "Result":
+        from rovebench.phylo.inference import infer_tree
+        from rovebench.scores.evaluation import evaluate
+
         rules: dict[str, Any] = {
             "protocol": protocol,
             "inference": inference,
@@ -68,11 +70,15 @@ class Scorer:
             ) from error
 
     def _evaluation(self) -> "EvaluationClient | None":
+        if not self.evaluation_url:
+            return None
         from rovebench_evaluation.client import EvaluationClient
 
-        return EvaluationClient(self.evaluation_url, self.token) if self.evaluation_url else None
+        return EvaluationClient(self.evaluation_url, self.token)
 
     def _phylogeny(self) -> "PhylogenyClient | None":
+        if not self.phylogeny_url:
+            return None
         from rovebench_phylogeny.client import PhylogenyClient
 
-        return PhylogenyClient(self.phylogeny_url, self.token) if self.phylogeny_url else None
+        return PhylogenyClient(self.phylogeny_url, self.token)

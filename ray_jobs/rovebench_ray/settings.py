@@ -10,11 +10,12 @@ from rovebench.learning.settings import Execution, Precision, Recipe
 T = TypeVar("T")
 
 # The data and the backbone are told apart by their hashes, wherever they lie. With other
-# tree_moves, every trial is scored again.
+# settings for trees, every trial is scored again.
 _MAY_CHANGE = {
     *("data", "backbone", "out", "storage", "skip_unreadable", "ray_address", "workers"),
     *("cpus_per_worker", "gpus_per_worker", "concurrent_trials", "checkpoint_seconds"),
-    *("chunk_size", "compile", "tree_moves", "evaluation_url", "phylogeny_url", "published"),
+    *("chunk_size", "compile", "evaluation_url", "phylogeny_url"),
+    *("tree_engine", "tree_moves", "published"),
 }
 
 

@@ -26,6 +26,7 @@ def run_sweep(config: SweepConfig, console: Console) -> dict[str, Any]:
     """Run the trials that the sweep still lacks, write its files, and return its results."""
     check_setup(config)
     protocol, scorer = protocol_named(config.protocol), Scorer.of(config)
+    scorer.check()
     dataset = read_dataset(
         local_copy(config.data).absolute(),
         split_seed=config.split_seed,
@@ -52,10 +53,8 @@ def run_sweep(config: SweepConfig, console: Console) -> dict[str, Any]:
     with alone_in(Path(config.out)):
         session = Session(config, identity, provenance | {"protocol": protocol.name}, dataset.name)
         schedule = Schedule(config, backbone, session.folder, session.state)
-        if schedule.has_work():
-            scorer.check()
         records = sorted(session.run(schedule, make_job, console), key=place)
-        settings = identity | {"tree_moves": config.tree_moves, "published": config.published}
+        settings = identity | config.scoring | {"published": config.published}
         results = collect_results(dataset, protocol, settings, records)
         means = {
             f"test/{row.name}": {score: interval.mean for score, interval in row.scores.items()}

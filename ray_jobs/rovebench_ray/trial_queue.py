@@ -1,17 +1,18 @@
 """The trials of a sweep that are still to run, and the records of those that have ended."""
 
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 from rovebench.tracking.records import Trial, TrialRecord
 from rovebench.tracking.sweep_folder import SweepFolder
 
 
 class TrialQueue:
-    def __init__(self, folder: SweepFolder, size: int, tree_moves: int | None = None) -> None:
+    def __init__(self, folder: SweepFolder, size: int, scoring: Mapping[str, Any]) -> None:
         self.size = size  # of the whole sweep
         self.records: dict[str, TrialRecord] = {}
-        self._folder, self._tree_moves = folder, tree_moves
+        self._folder, self._scoring = folder, scoring
         self._queue: deque[Trial] = deque()
         self._on_record: Callable[[TrialRecord], None] = lambda record: None
 
@@ -24,7 +25,7 @@ class TrialQueue:
     def add(self, trials: Iterable[Trial]) -> None:
         for trial in trials:
             record = self._folder.record_of(trial)
-            if record and record.is_complete(self._tree_moves):
+            if record and record.is_complete(self._scoring):
                 self.complete(record)
             else:
                 self._queue.append(trial)

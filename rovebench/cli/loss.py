@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import redirect_stdout
 from dataclasses import asdict
 from typing import Annotated
 
@@ -29,7 +30,8 @@ def check(
     from rovebench.learning.losses.check import check_loss
 
     source = find_loss(name)
-    findings = check_loss(source)
+    with redirect_stdout(sys.stderr):  # what the loss prints is no part of the result
+        findings = check_loss(source)
     passed = all(finding.verdict != "failed" for finding in findings)
     if as_json:
         checks = [asdict(finding) for finding in findings]

@@ -17,15 +17,14 @@ from rovebench.learning.embedding import Embedder, labelled
 from rovebench.learning.hardware import default_device
 from rovebench.learning.learner import Learner
 from rovebench.learning.losses import find_loss
-from rovebench.learning.losses.base import LossContext
+from rovebench.learning.losses.context import loss_context
 from rovebench.learning.losses.sources import LossSource
 from rovebench.learning.model import EmbeddingModel, ModelCard
 from rovebench.learning.photo_cache import photo_cache
 from rovebench.learning.resumable import Resumable, diverged
 from rovebench.learning.settings import Execution, Recipe
 from rovebench.learning.workers import Workers
-from rovebench.protocols import PAPER_2022, Protocol
-from rovebench.scores.reference import match_reference
+from rovebench.protocols import Protocol
 
 Scorer = Callable[[Embeddings], dict[str, float]]
 
@@ -44,18 +43,6 @@ class Task:
     seed: int
     splits: tuple[Split, ...] = ("val", "test")  # a search leaves out test
     loss: LossSource | None = None  # by default, the one that the recipe names
-
-    def loss_context(self, source: LossSource) -> LossContext:
-        dataset, training_species = self.dataset, self.dataset.splits["train"]
-        # The paper's faults are kept only in its own losses.
-        as_run = self.protocol.losses_as_run and source.version is None
-        species = dataset.species if as_run else training_species
-        tree = None
-        if dataset.reference:  # the leaves of that protocol are species, at any rank of reference
-            tree = match_reference(
-                dataset.reference, training_species, protocol=PAPER_2022, genera=dataset.genera
-            ).tree
-        return LossContext(len(species), self.recipe.embedding_size, as_run, species, tree)
 
 
 class Training(Resumable):
@@ -82,7 +69,7 @@ class Training(Resumable):
         self._embedder = Embedder(self.model, execution, default_device(), Workers.current())
         if not source:
             return
-        context = task.loss_context(source)
+        context = loss_context(dataset, protocol, source, recipe.embedding_size)
         label_of = {species: label for label, species in enumerate(context.species)}
         self.learner = Learner(
             self._embedder,

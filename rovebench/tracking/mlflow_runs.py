@@ -116,6 +116,7 @@ class Tracker:
             tags = {f"machine.{name}": value for name, value in record.machine.items()}
             tags |= {f"{split}.converged": str(value) for split, value in record.converged.items()}
             tags |= {f"seconds.{name}": round(value) for name, value in record.seconds.items()}
+            tags |= {name: value for name, value in record.scoring.items() if value}
             tags["mlflow.note.content"] = (record.error or "")[:4000]
             self._client.log_batch(
                 run_id, metrics, tags=[RunTag(n, str(v)) for n, v in tags.items()]

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any, Literal, Self
 
@@ -93,7 +94,7 @@ class TrialRecord(Stored):
     chosen_epochs: dict[Split, int] = {}
     scores: dict[Split, dict[str, float]] = {}
     converged: dict[Split, bool] = {}
-    tree_moves: int | None = None  # what its trees were asked to take
+    scoring: dict[str, Any] = {}  # the settings that its trees were inferred with
     machine: dict[str, str | int] = {}
     seconds: dict[str, float] = {}
 
@@ -102,8 +103,8 @@ class TrialRecord(Stored):
         """Whether the model and its embeddings are stored, even if scoring them failed."""
         return "training" in self.seconds
 
-    def is_complete(self, tree_moves: int | None) -> bool:
-        scored = self.status == "finished" and self.tree_moves == tree_moves
+    def is_complete(self, scoring: Mapping[str, Any]) -> bool:
+        scored = self.status == "finished" and self.scoring == scoring
         return scored or self.status == "stopped"
 
     def validation_score(self, protocol: Protocol) -> float:
@@ -112,4 +113,5 @@ class TrialRecord(Stored):
         return max(point[name] for point in self.curves if point["epoch"] > 0)
 
     def failed(self, error: str) -> "TrialRecord":
-        return self.model_copy(update={"status": "failed", "error": error})
+        unscored: dict[str, Any] = {"scores": {}, "converged": {}}
+        return self.model_copy(update={"status": "failed", "error": error, **unscored})

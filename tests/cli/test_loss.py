@@ -38,6 +38,7 @@ def test_known_losses_pass(cli, name):
     ("result", "failing", "message"),
     [
         ("embeddings @ labels", "runs", "(line 16)"),
+        ("print(labels) or exit()", "runs", "SystemExit"),
         ("cosines.sum(1)", "finite gradients", "not shape (32,)"),
         (f"{VALUE}.item()", "finite gradients", "not float"),
         (f"{VALUE}.detach()", "finite gradients", "No gradient reaches"),

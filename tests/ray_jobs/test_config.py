@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from rovebench.errors import InputError
@@ -151,3 +153,11 @@ def test_the_platforms_variables_are_defaults(read, monkeypatch):
     assert (config.tree_engine, config.evaluation_url) == ("revbayes", "http://evaluation:8002")
     config = read(CLEAN, tree_engine="nj", evaluation_url="")
     assert (config.tree_engine, config.evaluation_url) == ("nj", None)
+
+
+def test_a_ready_file_keeps_its_datasets_name_and_knows_its_command(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "rove-tree-11").mkdir()
+    assert read_config(Path("Table4"), {"out": "b"}).data == "rove-tree-11"
+    with pytest.raises(InputError, match="rovebench classify table3"):
+        read_config(Path("table3"), {"out": "b"})

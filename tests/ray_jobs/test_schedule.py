@@ -13,6 +13,7 @@ from rovebench_ray.schedule import Schedule
 
 BACKBONE = Backbone(Architecture("resnet18", {}, (0.5,) * 3, (0.5,) * 3), None, "random")
 BEST_RATE = {"triplet": 1e-4, "margin": 1e-2, None: 1}
+SCORING = {"tree_engine": "native", "tree_moves": None}
 GRID = {"learning_rate": "1e-4,1e-3,1e-2"}
 RANGE = {"learning_rate": "1e-6:1", "search_trials": 12}
 
@@ -20,7 +21,7 @@ RANGE = {"learning_rate": "1e-6:1", "search_trials": 12}
 def outcome(trial):
     score = -abs(math.log10(trial.recipe.learning_rate / BEST_RATE[trial.recipe.loss]))
     curves = [{"epoch": 0, "val_map_at_r": 9}, {"epoch": 1, "val_map_at_r": score}]
-    return TrialRecord(trial=trial, status="finished", curves=curves)
+    return TrialRecord(trial=trial, status="finished", curves=curves, scoring=SCORING)
 
 
 def play(path, *, most=math.inf, at_once=1, outcome=outcome, **settings):

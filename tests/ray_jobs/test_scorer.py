@@ -55,4 +55,4 @@ def test_a_wrong_address_or_no_token_stops_a_sweep_before_it_trains(
     assert "Set ROVEBENCH_SERVICE_TOKEN" in cli(*command(tmp_path)[3:]).stderr
     monkeypatch.setenv("ROVEBENCH_SERVICE_TOKEN", "secret")
     assert f"{nowhere} does not answer" in cli(*command(tmp_path)[3:]).stderr
-    assert not (tmp_path / "trials").exists()
+    assert not list(tmp_path.iterdir())

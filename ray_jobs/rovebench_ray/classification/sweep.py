@@ -60,7 +60,7 @@ def run_classification(config: ClassifyConfig, console: Console) -> dict[str, An
 
     with alone_in(Path(config.out)):
         session = Session(config, identity, provenance, photos.name)
-        queue = TrialQueue(session.folder, len(trials))
+        queue = TrialQueue(session.folder, len(trials), scoring={})
         queue.add(trials)
         session.run(queue, make_job, console)
         records = [queue.records[trial.id] for trial in trials]

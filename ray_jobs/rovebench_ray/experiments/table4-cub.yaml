@@ -3,5 +3,6 @@
 data: cub200
 protocol: paper-2022
 backbone: resnet50.tv_in1k
+precision: fp32
 seeds: 5
 published: table4-cub

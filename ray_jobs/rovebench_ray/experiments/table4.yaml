@@ -3,5 +3,6 @@
 data: rove-tree-11
 protocol: paper-2022
 backbone: resnet50.tv_in1k
+precision: fp32
 seeds: 5
 published: table4

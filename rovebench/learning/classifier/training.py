@@ -101,7 +101,8 @@ class ClassifierTraining(Resumable):
         nn.Module.train(self.model)  # with batch norm, which the model's own train() freezes
         bf16 = uses_bf16(self._embedder.execution.precision, device)
         losses = []
-        for rows in np.array_split(rng.permutation(len(self._labels)), steps):
+        drawn = rng.permutation(len(self._labels))[: steps * recipe.batch_size]
+        for rows in np.split(drawn, steps):
             images = to_device(torch.from_numpy(self._views["train"][rows]), device)
             images = distort(images.permute(0, 3, 1, 2), self._task.photos.flip)
             with torch.autocast(device.type, torch.bfloat16, bf16):
@@ -113,7 +114,7 @@ class ClassifierTraining(Resumable):
             losses.append(loss.detach())
         if not math.isfinite(mean := torch.stack(losses).mean().item()):
             raise diverged(f"The loss became {mean} in epoch {epoch}", recipe)
-        speed = len(self._labels) / (time.perf_counter() - started)
+        speed = len(drawn) / (time.perf_counter() - started)
         return {"train_loss": mean, "images_per_second": speed}
 
     def _names(self, split: Split) -> tuple[str, ...]:

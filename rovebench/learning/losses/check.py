@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -12,7 +12,7 @@ from torch.nn.functional import normalize
 
 from rovebench.errors import InputError
 from rovebench.learning.losses.base import Loss, LossContext
-from rovebench.learning.losses.sources import LossSource
+from rovebench.learning.losses.sources import ANY_FAULT, LossSource
 from rovebench.learning.sampling import BalancedSampler
 from rovebench.phylo.tree import Tree
 from rovebench.scores.retrieval import retrieval_scores
@@ -21,6 +21,7 @@ _SPECIES, _PHOTOS, _BATCH, _WIDTH = 16, 12, 32, 128
 _TELLING_FEATURES, _NOISY_FEATURES = 8, 24
 _STEPS, _LEAST_GAIN = 300, 0.15
 _SECONDS = 45
+_NAMES = tuple(f"species {number}" for number in range(_SPECIES))
 
 
 @dataclass(frozen=True)
@@ -32,14 +33,14 @@ class Finding:
 
 def _toy_tree() -> Tree:
     """Species on a balanced tree, whose branches all have length 1."""
-    species = tuple(f"species {number}" for number in range(_SPECIES))
+    # As in a real tree, a leaf's number is not its label.
+    species = tuple(np.random.default_rng(0).permutation(_NAMES).tolist())
     parents = np.append(_SPECIES + np.arange(2 * _SPECIES - 2) // 2, -1)
     return Tree(species, parents, (parents >= 0).astype(float))
 
 
-def _toy_context() -> LossContext:
-    tree = _toy_tree()
-    return LossContext(_SPECIES, _WIDTH, species=tree.taxa, tree=tree)
+def _toy_context(tree: Tree) -> LossContext:
+    return LossContext(_SPECIES, _WIDTH, species=_NAMES, tree=tree)
 
 
 def _gradients(loss: Loss, embeddings: Tensor, labels: Tensor) -> Tensor:
@@ -63,24 +64,26 @@ def _gradients(loss: Loss, embeddings: Tensor, labels: Tensor) -> Tensor:
     return torch.cat([value.detach()[None], embeddings.grad.flatten()])
 
 
-def _ordinary_batch() -> tuple[Tensor, Tensor]:
-    embeddings = torch.randn(_BATCH, _WIDTH, generator=torch.Generator().manual_seed(0))
-    return embeddings, torch.arange(_BATCH) // 2
+def _ordinary_batch(context: LossContext) -> tuple[Tensor, Tensor]:
+    generator = torch.Generator().manual_seed(0)
+    embeddings = torch.randn(_BATCH, context.embedding_size, generator=generator)
+    return embeddings, torch.arange(_BATCH) // 2 % context.classes
 
 
-def try_once(source: LossSource) -> None:
+def try_once(source: LossSource, context: LossContext) -> None:
     """Refuse a loss that cannot take a single step."""
     loss_type = source.load()
     try:
-        _gradients(loss_type(_toy_context()), *_ordinary_batch())
-    except Exception as error:  # the user's code may raise anything
+        _gradients(loss_type(context), *_ordinary_batch(context))
+    except ANY_FAULT as error:
         raise InputError(f"{source.target} fails on a batch: {source.describe(error)}") from error
 
 
 def _learn_toy_problem(loss: Loss, tree: Tree) -> str:
     """Train a linear map to find the few features that evolved along the tree, among noise."""
     rng = np.random.default_rng(0)
-    means = tree.membership().T @ rng.normal(size=(len(tree.parents), _TELLING_FEATURES))
+    under = tree.membership()[:, [tree.taxa.index(name) for name in _NAMES]]
+    means = under.T @ rng.normal(size=(len(tree.parents), _TELLING_FEATURES))
     labels = np.repeat(np.arange(_SPECIES), _PHOTOS)
 
     def specimens(of: np.ndarray) -> Tensor:
@@ -112,20 +115,21 @@ def _learn_toy_problem(loss: Loss, tree: Tree) -> str:
     return outcome
 
 
-def _findings(source: LossSource, loss_type: type[Loss]) -> Iterator[Finding]:
-    context, (embeddings, labels) = _toy_context(), _ordinary_batch()
+def _findings(source: LossSource) -> Iterator[Finding]:
+    loss_type, tree = source.load(), _toy_tree()
+    embeddings, labels = _ordinary_batch(_toy_context(tree))
 
-    def fresh() -> Loss:
+    def fresh(tree: Tree = tree) -> Loss:
         torch.manual_seed(0)
-        return loss_type(context)
+        return loss_type(_toy_context(tree))
 
     def runs() -> str:
         with torch.no_grad():
             fresh()(embeddings, labels)
         return f"On {_BATCH} embeddings of {_WIDTH} values."
 
-    def finite(embeddings: Tensor, labels: Tensor) -> Callable[[], str]:
-        return lambda: f"The loss is {_gradients(fresh(), embeddings, labels)[0]:.4g}."
+    def finite(embeddings: Tensor, labels: Tensor, tree: Tree = tree) -> Callable[[], str]:
+        return lambda: f"The loss is {_gradients(fresh(tree), embeddings, labels)[0]:.4g}."
 
     def repeats() -> str:
         if not torch.equal(*(_gradients(fresh(), embeddings, labels) for _ in range(2))):
@@ -133,20 +137,22 @@ def _findings(source: LossSource, loss_type: type[Loss]) -> Iterator[Finding]:
         return "One seed gives one gradient."
 
     def learns() -> str:
-        return _learn_toy_problem(fresh(), _toy_tree())
+        return _learn_toy_problem(fresh(), tree)
 
-    # Those that are not vital go wrong only in rare batches, or with several workers.
+    # The checks that are not vital matter in rare batches, on some trees or with several workers.
     for check, vital, attempt in (
         ("runs", True, runs),
         ("finite gradients", True, finite(embeddings, labels)),
         ("two equal embeddings", False, finite(embeddings[labels], labels)),
         ("a batch of one species", False, finite(embeddings[:4], 0 * labels[:4])),
+        ("a tree with no lengths", False, finite(embeddings, labels, replace(tree, lengths=None))),
+        ("a species off the tree", False, finite(embeddings, labels, tree.pruned(_NAMES[1:]))),
         ("repeatable", False, repeats),
         ("learns", True, learns),
     ):
         try:
             yield Finding(check, "ok", attempt())
-        except Exception as error:  # the user's code may raise anything
+        except ANY_FAULT as error:
             yield Finding(check, "failed" if vital else "warning", source.describe(error))
             if vital:
                 return
@@ -154,16 +160,21 @@ def _findings(source: LossSource, loss_type: type[Loss]) -> Iterator[Finding]:
 
 def check_loss(source: LossSource) -> list[Finding]:
     """Run the checks up to the first that fails. A loss that is too slow is left running."""
-    loss_type = source.load()
     findings: list[Finding] = []
+    refusals: list[InputError] = []
 
     def collect() -> None:
-        for finding in _findings(source, loss_type):
-            findings.append(finding)
+        try:
+            for finding in _findings(source):
+                findings.append(finding)
+        except InputError as error:
+            refusals.append(error)
 
     thread = threading.Thread(target=collect, daemon=True)
     thread.start()
     thread.join(_SECONDS)
+    if refusals:
+        raise refusals[0]
     if thread.is_alive():
         advice = f"The checks took over {_SECONDS} s. Replace loops with tensor operations."
         return [*findings, Finding("speed", "failed", advice)]

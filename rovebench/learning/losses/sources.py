@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from rovebench.learning.losses.base import Loss
 
 FILE_LOSS = re.compile(r"(?P<file>.+\.py):(?P<name>\w+)")
+ANY_FAULT = (Exception, SystemExit)  # the user's code may raise anything, or call exit()
 _MOST_BYTES = 2**20
 
 
@@ -39,7 +40,7 @@ class LossSource:
             found = resolve_name(self.target) if self.code is None else self._from_code(self.code)
         except InputError:
             raise
-        except Exception as error:  # the user's code may raise anything
+        except ANY_FAULT as error:
             raise InputError(f"Cannot load {self.target}: {self.describe(error)}") from error
         return as_loss(found, self.name)
 

@@ -12,8 +12,7 @@ from rovebench.errors import InputError
 from rovebench.learning.losses import find_loss, loss_class, loss_name
 from rovebench.learning.losses.base import LossContext
 from rovebench.learning.losses.check import try_once
-from rovebench.learning.settings import Recipe
-from rovebench.learning.training import Task
+from rovebench.learning.losses.context import loss_context
 from rovebench.protocols import PAPER_2022, STANDARD_1
 
 PLAIN = """
@@ -60,6 +59,7 @@ def test_an_edited_file_is_another_loss(saved):
         (PLAIN, "Sprad", "has no class Sprad. It defines Spread"),
         ("x = 1\ndef f(:\n", "f", r"SyntaxError.*line 2"),
         ("\nimport nowhere", "f", r"No module named 'nowhere' \(line 2\)"),
+        ("exit(3)", "f", "SystemExit: 3"),
         ("def f(x, y): pass", "f", "must be a subclass of rovebench.Loss"),
         (PLAIN.replace("power=2", "power"), "Spread", "needs power"),
         (PLAIN.replace("sum()", "summ()"), "Spread", r"fails on a batch.*summ.*\(line 12\)"),
@@ -69,7 +69,7 @@ def test_an_edited_file_is_another_loss(saved):
 )
 def test_faults_in_a_file_are_named(saved, code, name, message):
     with pytest.raises(InputError, match=message):
-        try_once(find_loss(saved(code, name)))
+        try_once(find_loss(saved(code, name)), LossContext(16, 8))
 
 
 @pytest.mark.parametrize(
@@ -92,7 +92,7 @@ def test_the_papers_losses_keep_their_names():
 )
 def test_each_loss_of_pytorch_metric_learning_takes_a_step(name):
     source = find_loss(name)
-    try_once(source)
+    try_once(source, LossContext(16, 8))
     assert type(source.load()(LossContext(3, 8)).module) is getattr(pml, name)
 
 
@@ -111,7 +111,7 @@ def test_an_installed_package_offers_a_loss(tmp_path, monkeypatch):
 @pytest.mark.parametrize("protocol", [STANDARD_1, PAPER_2022], ids=lambda protocol: protocol.name)
 def test_a_loss_is_told_of_the_training_species_alone(saved, tiny_photos, protocol):
     dataset = read_dataset(tiny_photos)
-    context = Task(dataset, None, Recipe(), protocol, 0).loss_context(find_loss(saved(PLAIN)))
+    context = loss_context(dataset, protocol, find_loss(saved(PLAIN)), 8)
     assert context.species == dataset.splits["train"]
     assert sorted(context.tree.taxa) == sorted(context.species)
 
