@@ -7,6 +7,7 @@ from rovebench.errors import InputError
 from rovebench.storage import Storage, local_copy
 from rovebench_ray.config import SweepConfig
 from rovebench_ray.submission.upload import dataset_upload
+from tests.data.releases import install_tiny
 
 
 @pytest.fixture
@@ -66,6 +67,14 @@ def test_a_manifest_of_any_name_with_this_machines_paths_works_elsewhere(photos,
     upload.send()
     assert_same(str(upload.place), manifest)
     assert len(read_dataset(str(upload.place)).photos) == len(rows)
+
+
+def test_a_published_dataset_goes_up_with_its_split_and_tree(tmp_path, monkeypatch):
+    monkeypatch.setenv("ROVEBENCH_CACHE", str(tmp_path / "cache"))
+    install_tiny("rove-tree-11", tmp_path)
+    upload = planned("rove-tree-11", Storage(str(tmp_path / "storage")))
+    upload.send()
+    assert_same(str(upload.place), "rove-tree-11")
 
 
 def test_photos_outside_the_manifests_folder_are_refused(photos, tmp_path):
