@@ -6,6 +6,7 @@ The parent holds the other end of standard input, so even one that is killed lea
 import subprocess
 import sys
 from contextlib import suppress
+from itertools import count
 from select import select
 
 import psutil
@@ -22,8 +23,11 @@ def _remember_descendants(family: set[psutil.Process]) -> None:
 def main(command: list[str]) -> int:
     process = subprocess.Popen(command, stdin=subprocess.DEVNULL)
     family: set[psutil.Process] = set()
-    while process.poll() is None and not select([sys.stdin], [], [], 0.5)[0]:
-        _remember_descendants(family)
+    for turn in count():
+        if process.poll() is not None or select([sys.stdin], [], [], 0.25)[0]:
+            break
+        if turn % 20 == 0:  # it reads the whole table of processes
+            _remember_descendants(family)
     _remember_descendants(family)
     process.terminate()
     with suppress(subprocess.TimeoutExpired):

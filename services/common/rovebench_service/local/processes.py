@@ -62,9 +62,9 @@ class Children:
             if child.guard.stdin:
                 child.guard.stdin.close()
         for child in self._running:
-            if child.guard.wait() < 0:  # the guard itself was killed
-                with suppress(ProcessLookupError):
-                    os.killpg(child.guard.pid, signal.SIGKILL)
+            child.guard.wait()
+            with suppress(OSError):  # its group is empty, unless the guard was killed or missed one
+                os.killpg(child.guard.pid, signal.SIGKILL)
 
     def start(self, name: str, command: Sequence[str], variables: Mapping[str, str]) -> Child:
         self._logs.mkdir(exist_ok=True)

@@ -33,7 +33,7 @@ _COLUMNS = (
         "Relative align",
         1,
         3,
-        "The distance from the reference tree, on a scale where 0 is the reference and 1 is chance.",
+        "The distance from the reference, on a scale where 0 is the reference and 1 is chance.",
     ),
     Column("align", "Align", 1, 2, "The distance from the reference, summed over clades."),
     Column(

@@ -1,6 +1,6 @@
-"""The pages' figures: intervals on a common axis, and trees facing the reference."""
+"""The pages' figures: scores, their intervals on a common axis, and trees facing the reference."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -8,8 +8,8 @@ from markupsafe import Markup
 
 from rovebench.phylo.tree_files import parse_newick
 from rovebench.report.tanglegram import tanglegram_svg
-from rovebench_leaderboard.pages.columns import all_rows
-from rovebench_leaderboard.views import Estimate, Ranking
+from rovebench_leaderboard.pages.columns import Column, all_rows
+from rovebench_leaderboard.views import Estimate, Ranking, Row
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,26 @@ def difference_axis(difference: Estimate, *, lower_is_better: bool) -> Axis:
     """Centred on no difference, with the first entry's advantage to the left."""
     reach = _reach([difference]) * (1 if lower_is_better else -1)
     return Axis(-reach, reach, 0)
+
+
+def score(column: Column, estimate: Estimate) -> Markup:
+    interval = "\N{EN DASH}".join(column.bounds(estimate))
+    return Markup(f"<b>{column.number(estimate.mean)}</b> <small>{interval}</small>")
+
+
+def score_cells(row: Row, columns: Sequence[Column], axis: Axis) -> Markup:
+    """A ranking's cells of numbers, which would take most of its time in a template."""
+    cells: list[str] = []
+    for column in columns:
+        estimate, first = row.scores.get(column.score), not cells
+        if estimate is None:
+            cells.append("<td></td>")
+        else:
+            attributes = f'class="score{" headline" * first}" data-value="{estimate.mean:.6g}"'
+            cells.append(f"<td {attributes}>{score(column, estimate)}</td>")
+        if first:
+            cells.append(f'<td class="axis">{axis.plot(estimate) if estimate else ""}</td>')
+    return Markup("".join(cells))
 
 
 @lru_cache(maxsize=128)

@@ -3,6 +3,7 @@
 import gzip
 import re
 from collections.abc import Awaitable, Callable
+from threading import Lock
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
@@ -47,15 +48,17 @@ class _Renderings:
 
     def __init__(self) -> None:
         self._kept: dict[tuple[str, bool, str], tuple[Ranking, bytes]] = {}
+        self._writing = Lock()  # readers who come together after a change share one rendering
 
     def response(
         self, request: Request, ranking: Ranking, write: Callable[[Ranking], str], media_type: str
     ) -> Response:
         key = (ranking.benchmark.name, ranking.verified_only, media_type)
-        source, packed = self._kept.get(key, (None, b""))
-        if source is not ranking:
-            packed = gzip.compress(write(ranking).encode(), compresslevel=3)
-            self._kept[key] = (ranking, packed)
+        with self._writing:
+            source, packed = self._kept.get(key, (None, b""))
+            if source is not ranking:
+                packed = gzip.compress(write(ranking).encode(), compresslevel=3)
+                self._kept[key] = (ranking, packed)
         headers = {"Vary": "Accept-Encoding"}
         if "gzip" in request.headers.get("Accept-Encoding", ""):
             return Response(packed, 200, headers | {"Content-Encoding": "gzip"}, media_type)
