@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from threading import Semaphore
 from typing import IO, Any
 
 import sqlalchemy as sa
@@ -31,6 +32,7 @@ logger = logging.getLogger(__name__)
 
 Uploads = Sequence[tuple[str, IO[bytes]]]
 
+_UNPACKING = Semaphore(2)  # bounds the memory that uploads take
 _DECLARED = ("method", "backbone", "pretraining", "code_url", "description", "deterministic")
 _REPLACED = (*Training.model_fields, "files", "estimates", "per_seed")
 
@@ -149,7 +151,7 @@ def _checked(
     definition: Definition, training: Training, uploads: Uploads
 ) -> Iterator[tuple[Files, Path]]:
     """Yield the files, if all are sound, and a folder that holds them as the storage will."""
-    with tempfile.TemporaryDirectory() as scratch:
+    with _UNPACKING, tempfile.TemporaryDirectory() as scratch:
         named = [(name, Path(scratch, f"{n}.npz")) for n, (name, _) in enumerate(uploads)]
         for (_, upload), (_, path) in zip(uploads, named, strict=True):
             with path.open("wb") as file:

@@ -1,16 +1,15 @@
 """The job that scores an entry, and what its end writes into the entry."""
 
-import tempfile
+import io
 import uuid
 from collections.abc import Iterator
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any, Literal
 
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
-from rovebench.embeddings import read_embeddings
+from rovebench.embeddings import MAX_UNPACKED_BYTES, load_embeddings
 from rovebench.errors import listing
 from rovebench.storage import Storage
 from rovebench_leaderboard.benchmarks import column_of, mark_changed
@@ -36,9 +35,8 @@ def score_entry(storage: str, task: Task) -> bytes:
 
     def seeds() -> Iterator[Seed]:
         for name, path in order.files:
-            with tempfile.NamedTemporaryFile(suffix=".npz") as file:
-                Path(file.name).write_bytes((Storage(storage) / path).read())
-                yield Seed(name, read_embeddings(file.name).vectors)
+            file = io.BytesIO((Storage(storage) / path).read())
+            yield Seed(name, load_embeddings(file, max_unpacked_bytes=MAX_UNPACKED_BYTES).vectors)
 
     scores = Scorer(order.definition).score(seeds(), deterministic=order.deterministic)
     return scores.model_dump_json().encode()

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from rovebench.data.names import name_key
-from rovebench.embeddings import Embeddings, read_embeddings
+from rovebench.embeddings import Embeddings, load_embeddings
 from rovebench.errors import InputError, listing
 from rovebench.files import naming
 from rovebench_leaderboard.forms import MOST_PHOTOS, MOST_SEEDS, ListedPhoto
@@ -72,14 +72,15 @@ def read_for(
     """Return a file's rows in the order of the photos, and with their labels."""
     _check_size(path)
     try:
-        given = read_embeddings(path)
+        given = load_embeddings(path, max_unpacked_bytes=MOST_UNPACKED_BYTES)
     except InputError as error:
-        raise InputError(_non_finite(path) or str(error).removeprefix(f"{path}: ")) from None
+        raise InputError(_non_finite(path) or str(error)) from None
     rows = _rows_of(photos, given.ids, f"Give each photo that {listed_by} exactly once.")
     _check_labels(photos, [given.labels[row] for row in rows])
     if float(np.abs(given.vectors).max()) > LARGEST_VALUE:
         raise InputError(f"It has values beyond {LARGEST_VALUE:g}. Scale them to nearer 1.")
-    vectors = given.vectors[rows].astype(np.float32 if given.vectors.itemsize <= 4 else np.float64)
+    chosen = given.vectors[rows]
+    vectors = chosen.astype(np.float32) if chosen.itemsize <= 4 else chosen.astype(np.float64)
     return Embeddings(vectors, tuple(p.species for p in photos), tuple(p.id for p in photos))
 
 

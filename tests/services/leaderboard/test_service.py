@@ -63,7 +63,7 @@ def test_from_submissions_to_a_ranking_with_a_verified_entry(database_url, tmp_p
     run = {"mlflow": {"experiment_id": "1", "run_id": "abc"}}
     good = first.submit("toy", toy.submission("good", **run), toy.files())
     fitted = second.submit("toy", toy.submission("fitted", **ALONE), toy.files([0], noise=0.01))
-    second.submit("toy", toy.submission("poor", **ALONE), toy.files([0], true_tree=False))
+    poor = second.submit("toy", toy.submission("poor", **ALONE), toy.files([0], true_tree=False))
     second.submit("toy", toy.submission("hasty"), toy.files([5]))
     service.operator.add_control("toy", RERUN, toy.files([0], noise=2))
     assert [row.status for row in anyone.ranking("toy").unranked] == ["scoring"] * 4
@@ -80,7 +80,7 @@ def test_from_submissions_to_a_ranking_with_a_verified_entry(database_url, tmp_p
     entry = anyone.entry(good.id)
     assert entry.mlflow_url == "http://127.0.0.1:5000/#/experiments/1/runs/abc"
     assert [seed.name for seed in entry.per_seed] == list(toy.files())
-    assert anyone.compare(good.id, fitted.id).differences["map_at_r"].better == "second"
+    assert anyone.compare(poor.id, good.id).differences["align"].better == "second"
 
     assert not service.operator.verify(fitted.id, RERUN, toy.files([1], true_tree=False)).verified
     service.work()
