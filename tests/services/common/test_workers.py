@@ -52,7 +52,7 @@ def test_each_kind_of_ending(working, tmp_path):
 
 
 def test_a_job_over_time_is_killed_with_its_children_and_the_next_waits_its_turn(working, tmp_path):
-    queue = working(job_seconds=1.5, concurrent_jobs=1, lease_seconds=10)
+    queue = working(job_seconds=3, concurrent_jobs=1, lease_seconds=10)
     jobs = queue.submit(f"spin {tmp_path}/pids".encode()), queue.submit(b"echo")
     slow, following = (ended(queue, job) for job in jobs)
     assert (slow.cause, slow.attempts) == ("time_limit", 1)
