@@ -84,9 +84,11 @@ class LeaderboardClient(ServiceClient):
         try:
             return super().request(method, path, **options)
         except RovebenchError as error:
-            if detail := str(error).partition(f"{self.url} answered 404: ")[2]:
-                raise NotFoundError(detail) from None
-            raise
+            if not (detail := str(error).partition(f"{self.url} answered 404: ")[2]):
+                raise
+            if detail.startswith("Not Found"):  # no route, so not the leaderboard's own message
+                detail = f"{self.url} has no {path}. Check the name, and the leaderboard's address."
+            raise NotFoundError(detail) from None
 
     def _upload(self, path: str, field: str, form: Training, files: Files) -> Entry:
         parts = [("files", (name, content)) for name, content in files.items()]

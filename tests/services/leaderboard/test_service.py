@@ -249,6 +249,8 @@ def test_a_benchmark_never_changes_and_its_entries_meet_no_others(start):
         service.operator.register(toy.definition(protocol="paper-2022"))
     with pytest.raises(NotFoundError, match="The benchmarks are toy"):
         service.anyone.ranking("moths")
+    with pytest.raises(NotFoundError, match="Check the name"):
+        service.anyone.ranking("runs/moths")
     for name in ("one", "other"):
         fill(service.database.engine, 1, name=name)
     with pytest.raises(InputError, match="different benchmarks"):
