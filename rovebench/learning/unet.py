@@ -8,6 +8,7 @@ import safetensors.torch
 import segmentation_models_pytorch as smp
 import torch
 from PIL import Image
+from scipy import ndimage
 from torch import Tensor, nn
 
 from rovebench.data.preparation.outlines import Outline, outline_of
@@ -52,6 +53,9 @@ class UNet(nn.Module):
             straight, mirrored = self(torch.stack([image, image.flip(2)])).sigmoid()[:, 0].cpu()
         soft = ((straight + mirrored.flip(1)) / 2).numpy()
         unsure = 1 - np.count_nonzero(soft > 0.8) / max(1, np.count_nonzero(soft > 0.2))
+        holes, _ = ndimage.label(ndimage.binary_fill_holes(soft > 0.5) & (soft <= 0.5))
+        small = np.bincount(holes.ravel()) < np.count_nonzero(soft > 0.5) / 200
+        soft = np.where(small[holes] & (holes > 0), 1, soft)  # pale markings, not gaps
         return outline_of(soft, photo.size, unsure=float(2 * unsure))
 
 
