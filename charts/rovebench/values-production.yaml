@@ -11,9 +11,9 @@ ray:
   idleSeconds: 1800 # a new worker must copy and decode the dataset again
   head:
     resources:
-      requests: {cpu: 16, memory: 96Gi}
-      limits: {cpu: 16, memory: 96Gi}
-    sharedMemory: 16Gi
+      requests: {cpu: 16, memory: 192Gi}
+      limits: {cpu: 16, memory: 192Gi}
+    sharedMemory: 40Gi
     cache: {size: 200Gi}
   workers:
     gpu:
@@ -31,11 +31,15 @@ phylogeny:
   resources:
     requests: {cpu: 4, memory: 4Gi}
 evaluation:
-  replicas: 2
-  maxReplicas: 8
+  # A job holds its place, with no CPU, while it waits for its tree. So an autoscaler would not
+  # grow this service, and it has a place for every tree that can be inferred at once.
+  replicas: 4
+  concurrentJobs: 4
   resources:
-    requests: {cpu: 1, memory: 4Gi}
+    requests: {cpu: 2, memory: 8Gi}
     limits: {cpu: 4, memory: 8Gi}
+  env:
+    - {name: ROVEBENCH_JOB_SECONDS, value: "21600"}
 leaderboard:
   replicas: 2
   maxReplicas: 4

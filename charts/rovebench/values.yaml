@@ -33,7 +33,7 @@ ray:
   # Where those volumes appear.
   volumeMounts: []
   head:
-    # The head trains nothing, but drives the sweeps.
+    # The head trains nothing, but needs 3 GB, and 0.6 GB or more for each trial that is running.
     resources:
       requests: {cpu: 2, memory: 12Gi}
       limits: {cpu: 4, memory: 12Gi}

@@ -50,9 +50,9 @@ _SETTINGS = {
 }
 
 
-def _from_mlflow(path: str, **query: str) -> Any:
+def _from_mlflow(route: str, **query: str) -> Any:
     user = (os.environ["MLFLOW_TRACKING_USERNAME"], os.environ["MLFLOW_TRACKING_PASSWORD"])
-    url = os.environ["MLFLOW_TRACKING_URI"] + path
+    url = os.environ["MLFLOW_TRACKING_URI"] + route
     try:
         return httpx.get(url, params=query, auth=user, timeout=60).raise_for_status().json()
     except httpx.HTTPError as error:

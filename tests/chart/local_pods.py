@@ -34,7 +34,7 @@ class LocalPods:
         network = f"127.{random.SystemRandom().randrange(1, 255)}.{os.getpid() % 256}"
         self.address = {name: f"{network}.{1 + n}" for n, name in enumerate(self.templates)}
         self._inside = {name: f"{network}.{101 + n}" for n, name in enumerate(self.templates)}
-        self.gcs_port, self.dashboard_port = free_ports(2)
+        (self.dashboard_port,) = free_ports(1)
         (folder / "ray_bootstrap_config.yaml").write_text("{}")  # as in the images' HOME
         for name, template in self.templates.items():
             self._make_volumes(name, template["spec"])
@@ -109,9 +109,10 @@ class LocalPods:
 
     def start(self, pod):
         """Do what a kubelet does, until every probe passes."""
-        if "command" not in (container := self.templates[pod]["spec"]["containers"][0]):
-            return self._start_ray(pod)
+        if pod == "head":
+            return self._start_head()
         self.initialise(pod)
+        container = self.templates[pod]["spec"]["containers"][0]
         probes = [probe for name, probe in container.items() if name.endswith("Probe")]
         return self._serve(pod, self.command(pod), probes)
 
@@ -119,7 +120,10 @@ class LocalPods:
         log = self.folder / f"{pod}.log"
         process = self._stack.enter_context(running(command, log))
         self._stack.callback(_kill_descendants, process.pid)
-        wait_for(lambda: process.poll() is not None or all(self._passes(pod, p) for p in probes))
+        for probe in probes:
+            wait_for(
+                lambda probe=probe: process.poll() is not None or self._passes(pod, probe), 900
+            )
         assert process.poll() is None, log.read_text()
 
     def _passes(self, pod, probe):
@@ -130,32 +134,39 @@ class LocalPods:
         port = self._port(pod, probe["httpGet"]["port"])
         return urlopen(f"http://{self.address[pod]}:{port}{probe['httpGet']['path']}", timeout=10)
 
-    def _start_ray(self, pod):
-        """Run the command and probe that KubeRay 1.7.0 would write."""
+    def _start_head(self):
+        """Run the command and probe that KubeRay 1.7.0 would write.
+
+        Ray allows no second node while it is held to loopback, so the head gets a worker's CPUs.
+        """
         (cluster,) = (item["spec"] for item in named(self.objects, "RayCluster").values())
-        groups = {group["groupName"]: group for group in cluster["workerGroupSpecs"]}
-        group = groups.get(pod, cluster["headGroupSpec"])
-        limits = group["template"]["spec"]["containers"][0]["resources"]["limits"]
-        agent, metrics, client, dashboard_metrics = free_ports(4)
-        flags = {"num-cpus": limits["cpu"], "memory": int(parse_quantity(limits["memory"]))}
-        flags |= group["rayStartParams"] | {"resources": '{"TPU": 0}'}  # no search for TPUs
-        flags |= {"dashboard-agent-listen-port": agent, "metrics-export-port": metrics}
-        flags |= {"min-worker-port": 0, "max-worker-port": 0}
-        gcs, words = f"127.0.0.1:{self.gcs_port}", ["ray", "start", "--block"]
-        if pod == "head":
-            words += ["--head", "--no-monitor"]
-            flags |= {"port": self.gcs_port, "ray-client-server-port": client}
-            flags |= {"dashboard-host": "127.0.0.1", "dashboard-port": self.dashboard_port}
-        else:
-            flags["address"] = gcs
+        limits = {
+            pod: self.templates[pod]["spec"]["containers"][0]["resources"]["limits"]
+            for pod in ("head", "cpu")
+        }
+        gcs, agent, metrics, client, dashboard_metrics = free_ports(5)
+        flags = cluster["headGroupSpec"]["rayStartParams"] | {
+            "num-cpus": limits["cpu"]["cpu"],
+            "memory": int(parse_quantity(limits["head"]["memory"])),
+            "resources": '{"TPU": 0}',  # no search for TPUs
+            "port": gcs,
+            "dashboard-host": "127.0.0.1",
+            "dashboard-port": self.dashboard_port,
+            "dashboard-agent-listen-port": agent,
+            "metrics-export-port": metrics,
+            "ray-client-server-port": client,
+            "min-worker-port": 0,
+            "max-worker-port": 0,
+        }
+        words = ["ray", "start", "--head", "--block", "--no-monitor"]
         command = self.command(
-            pod,
+            "head",
             words=[*words, *(f"--{name}={value}" for name, value in flags.items())],
-            RAY_ADDRESS=gcs,
+            RAY_ADDRESS=f"127.0.0.1:{gcs}",
             RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0,  # or Ray listens on the outside address
             DASHBOARD_METRIC_PORT=dashboard_metrics,
         )
-        self._serve(pod, command, [{"url": f"http://127.0.0.1:{agent}/api/healthz"}])
+        self._serve("head", command, [{"url": f"http://127.0.0.1:{agent}/api/healthz"}])
 
 
 def _kill_descendants(pid):
@@ -168,7 +179,7 @@ def _kill_descendants(pid):
 
 @contextmanager
 def local_pods(objects, program):
-    """Start all pods at once, as Kubernetes would, and yield them when they are ready."""
+    """Yield the pods when all are ready. As in Kubernetes, no server waits for another's start."""
     programs = [Path(sys.executable).parent, Path(program("initdb")).resolve().parent]
     programs.append(Path(program("weed")).parent)
     # Not pytest's folder, which is private and too long for the paths of Ray's sockets.
@@ -177,9 +188,7 @@ def local_pods(objects, program):
     with ExitStack() as stack:
         stack.callback(shutil.rmtree, folder, ignore_errors=True)
         pods = LocalPods(objects, folder, programs, stack)
-        workers = {"cpu", "gpu"} & set(pods.templates)  # KubeRay holds them until the head is up
-        groups = [[name] for name in pods.templates if name not in {"test", "head", *workers}]
+        pods.start("head")  # alone, because Ray gives up if its agent is slow to start
         with ThreadPoolExecutor(len(pods.templates)) as pool:
-            starts = [["head", *workers], *groups]
-            list(pool.map(lambda names: [pods.start(name) for name in names], starts))
+            list(pool.map(pods.start, set(pods.templates) - {"head", "cpu", "test"}))
         yield pods

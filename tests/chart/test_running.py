@@ -1,5 +1,6 @@
 """A chart can be valid and still not work, so these tests run what it renders."""
 
+import re
 import subprocess
 
 import httpx
@@ -11,9 +12,9 @@ from rovebench.errors import RovebenchError
 from rovebench.storage import Storage
 from rovebench_service import provision
 from tests.chart.local_pods import local_pods
-from tests.chart.rendering import render
-from tests.kubernetes import output_of
-from tests.servers import NO_TELEMETRY
+from tests.chart.rendering import render, variables
+from tests.kubernetes import CHART, output_of
+from tests.servers import NO_TELEMETRY, wait_for
 
 
 @pytest.fixture(scope="module")
@@ -42,8 +43,10 @@ def test_the_helm_test_benchmark_passes_without_the_model_hub(pods):
     with psycopg.connect(database_url(pods, "rovebench")) as database:
         for table in ("evaluation_jobs", "phylogeny_jobs"):
             assert database.execute(f"SELECT state FROM {table}").fetchall() == [("succeeded",)] * 4
-    assert list((pods.folder / "cpu/cache/rovebench").glob("photos-*"))  # the worker trained
-    assert not list((pods.folder / "head/cache/rovebench").glob("photos-*"))
+    assert list((pods.folder / "head/cache/rovebench").glob("photos-*"))
+    # The head trained in a worker's stead, which shows something only if they are given the same.
+    head, worker = (variables(pods.templates[pod]) for pod in ("head", "cpu"))
+    assert dict(head.items() - worker.items()).keys() == {"ROVEBENCH_RAY_NODES"}
 
 
 def test_an_upgrade_can_run_the_init_containers_again(pods):
@@ -89,14 +92,27 @@ def test_mlflows_pages_work_behind_the_ingress(pods):
     assert search("other.test").status_code == 403
 
 
-def test_the_documented_dump_can_be_restored(pods):
-    def inside(script):
-        return output_of(pods.command("postgresql", words=["sh", "-ec", script]))
+def test_the_documented_dumps_restore_both_databases(pods):
+    manual = (CHART.parents[1] / "docs/operations.md").read_text()
+    backup, restore = re.findall(r"```sh\n(.*?)```", manual.partition("## Backup")[2], re.S)
+    only_exec = """
+        aws() { :; }
+        kubectl() { local words="$*"; if [ "$1" = exec ]; then ${words#* -- }; fi; }
+    """
 
-    tables = 'psql -At {} -c "SELECT tablename, tableowner FROM pg_tables ORDER BY 1"'
-    inside("pg_dump -Fc rovebench >dump; createdb -O rovebench copy; pg_restore -d copy <dump")
-    assert "leaderboard_version|rovebench" in inside(tables.format("copy"))
-    assert inside(tables.format("copy")) == inside(tables.format("rovebench"))
+    def tables(name):
+        with psycopg.connect(database_url(pods, name)) as database:
+            owned = "SELECT tablename FROM pg_tables WHERE tableowner = 'rovebench' ORDER BY 1"
+            return [table for (table,) in database.execute(owned)]
+
+    before = tables("rovebench"), tables("mlflow")
+    damage = "psql -c 'DROP TABLE leaderboard_version' rovebench\n"
+    output_of(
+        pods.command("postgresql", words=["bash", "-ec", only_exec + backup + damage + restore])
+    )
+    assert (tables("rovebench"), tables("mlflow")) == before
+    assert "users" in before[1]
+    wait_for(lambda: httpx.get(f"http://{pods.address['leaderboard']}:8000/readyz").is_success)
 
 
 def test_provisioning_explains_a_wrong_password_without_showing_it(pods):
@@ -108,10 +124,10 @@ def test_provisioning_explains_a_wrong_password_without_showing_it(pods):
 
 def test_provisioning_makes_a_bucket_in_another_region_and_explains_a_wrong_key(pods, monkeypatch):
     names = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
-    variables = {name: pods.secret("s3", name) for name in names} | NO_TELEMETRY
-    variables["AWS_ENDPOINT_URL"] = f"http://{pods.address['s3']}:8333"
-    variables["AWS_DEFAULT_REGION"] = "eu-north-1"
-    for name, value in variables.items():
+    settings = {name: pods.secret("s3", name) for name in names} | NO_TELEMETRY
+    settings["AWS_ENDPOINT_URL"] = f"http://{pods.address['s3']}:8333"
+    settings["AWS_DEFAULT_REGION"] = "eu-north-1"
+    for name, value in settings.items():
         monkeypatch.setenv(name, value)
     provision.ensure_bucket("s3://second/folder")
     assert Storage("s3://second").exists()

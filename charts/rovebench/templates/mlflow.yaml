@@ -60,6 +60,9 @@ spec:
           env:
             - {name: MLFLOW_AUTH_CONFIG_PATH, value: /etc/mlflow/auth.ini}
             - {name: MLFLOW_SERVER_ENABLE_JOB_EXECUTION, value: "false"}
+            - {name: MLFLOW_ENABLE_AI_GATEWAY, value: "false"}
+            # With no Docker here, this keeps MLflow's assistant from running commands in the pod.
+            - {name: MLFLOW_ENABLE_ASSISTANT_SANDBOX, value: "true"}
             {{- include "rovebench.secretVariable" (list . "MLFLOW_AUTH_ADMIN_PASSWORD" "mlflow" "password") | nindent 12 }}
             {{- include "rovebench.secretVariable" (list . "MLFLOW_FLASK_SERVER_SECRET_KEY" "mlflow" "secret_key") | nindent 12 }}
             {{- $password | nindent 12 }}
