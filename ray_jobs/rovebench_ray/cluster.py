@@ -128,11 +128,13 @@ def allot(config: RunSettings, nodes: list[Mapping[str, float]]) -> Allotment:
             f"A trial needs {gpus_each * config.workers:g} GPUs; this machine has {gpus:g}. "
             "Lower --workers, or train on the CPU with --gpus-per-worker 0."
         )
-    # Each usable node's cores, and the workers that its GPUs allow.
+    working = [node for node in nodes if node.get("CPU")]
+    suited = [node for node in working if bool(node.get("GPU")) == bool(gpus_each)]
+    # Each usable node's cores, and the workers that its GPUs allow. A sweep on CPUs counts on
+    # nodes with GPUs only if there are no others.
     hosts = [
         (node["CPU"], int(node["GPU"] / gpus_each) if gpus_each else None)
-        for node in nodes
-        if node.get("CPU") and (node.get("GPU") or not gpus_each)
+        for node in (suited if suited or gpus_each else working)
     ]
     shares = [cores // max(2, by_gpu or config.workers) for cores, by_gpu in hosts] or [1]
     share = int(min(shares) if gpus_each else max(shares))

@@ -205,7 +205,9 @@ class SweepConfig(RunSettings):
 
     def recipe(self, loss: str, chosen: Mapping[str, Any]) -> Recipe:
         """Return the recipe of a loss, with the chosen values of the searched hyperparameters."""
-        given = {field.name: getattr(self, field.name, None) for field in fields(Recipe)}
+        given: dict[str, Any] = {
+            field.name: getattr(self, field.name, None) for field in fields(Recipe)
+        }
         fixed = {name: given[name][0] for name in SEARCHABLE if name not in self.space}
         named = {"loss": loss, "loss_source": self.losses[loss].version}
         return Recipe(**{**given, **fixed, **chosen, **named})

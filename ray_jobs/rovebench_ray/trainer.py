@@ -51,7 +51,7 @@ def trainer_for(job: Job, trial: Trial) -> DataParallelTrainer:
         scaling_config=ScalingConfig(
             num_workers=job.config.workers, use_gpu=share.gpus > 0, resources_per_worker=resources
         ),
-        run_config=RunConfig(
+        run_config=RunConfig(  # type: ignore[arg-type]
             name=trial.id,  # a trainer of the same name finds the last checkpoint
             storage_path=checkpoints.root,
             storage_filesystem=checkpoints.filesystem,

@@ -35,7 +35,7 @@ def split_photos(path: Path, photos: Sequence[Photo], seed: int) -> PhotoSplit:
             f"The split of {path} has no training photos of {listing(unseen)}. Give each species "
             "some, or give no split."
         )
-    elif lacking := [split for split in ("val", "test") if not given[split]]:
+    elif lacking := [split for split in SPLITS[1:] if not given[split]]:
         given |= stratified(given["train"], lacking, seed)
     if not all(given.values()):
         raise InputError(f"{path} has too few photos to split. Give each species 7 or more.")

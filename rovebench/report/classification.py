@@ -30,7 +30,7 @@ _VERDICTS = {
 
 def scores_on_test(results: Results) -> dict[tuple[str, str, str], dict[str, Interval]]:
     """Return the mean and interval over seeds, by rank, backbone and what it was shown."""
-    groups = defaultdict(list)
+    groups: dict[Any, list[Any]] = defaultdict(list)
     for run in results["runs"]:
         if run["split"] == "test":
             groups[tuple(run["settings"][name] for name in ("rank", "backbone", "shown"))] += [run]

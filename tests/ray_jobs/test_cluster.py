@@ -47,3 +47,9 @@ def test_a_cluster_that_must_grow_first_gets_a_warning(caplog):
     share = allot(SweepConfig(data="a", out="b", ray_address="auto", gpus_per_worker=1), [{}])
     assert (share.gpus, share.concurrent_trials) == (1, 1)
     assert "waits for the cluster to grow" in caplog.text
+
+
+def test_a_sweep_on_cpus_does_not_count_on_nodes_with_gpus():
+    config = SweepConfig(data="a", out="b", ray_address="auto", gpus_per_worker=0)
+    share = allot(config, [{"CPU": 4}, {"CPU": 64, "GPU": 8}])
+    assert (share.threads, share.concurrent_trials) == (2, 2)
