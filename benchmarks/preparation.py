@@ -21,7 +21,7 @@ from rovebench.data.preparation.outlines import outline_of
 from rovebench.data.preparation.output import Run
 from rovebench.data.preparation.segmenting import PlainMethod, segment_photos
 from rovebench.data.preparation.sources import read_source
-from tests.data.preparation.trays import compose_trays, heading_errors, overlaps
+from tests.data.preparation.trays import compose_trays, heading_errors, overlaps, reported_turns
 
 
 class Threshold(PlainMethod):
@@ -42,7 +42,7 @@ def measure(label, crops, truths, make_method, masks=None):
     seconds = time.process_time() - start
     orient_photos(read_source(masked, oriented), Run(oriented), Heading("up"))
     overlap = list(overlaps(masked / "masks", truths).values())
-    errors = np.array(heading_errors(oriented, truths))
+    errors = np.array(heading_errors(reported_turns(oriented), truths))
     print(
         f"  {label:<9} IoU median {np.median(overlap):.3f}, 5th percentile "
         f"{np.percentile(overlap, 5):.3f} of {len(overlap)}; angle median {np.median(errors):.2f}, "

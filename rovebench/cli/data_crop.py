@@ -51,12 +51,14 @@ def crop(
 
 
 @contextmanager
-def running(out: Path, skip_unreadable: bool) -> Iterator["Run"]:
+def running(out: Path, skip_unreadable: bool, *inputs: Path | None) -> Iterator["Run"]:
     """Show progress as a bar, or in a log as a line for each tenth."""
     from rich.progress import Progress
 
+    from rovebench.data.preparation.claims import require_outside
     from rovebench.data.preparation.output import Run
 
+    require_outside(out.expanduser(), inputs)
     with Progress(console=stderr, transient=True, disable=not stderr.is_terminal) as progress:
         bar = progress.add_task("Reading", total=None)
 

@@ -41,7 +41,7 @@ def orient(
     from rovebench.data.preparation.sources import read_source
 
     colour = colour_named(background)
-    with running(out, skip_unreadable) as run:
+    with running(out, skip_unreadable, rotations) as run:
         source = read_source(photos, run.out, masks)
         heading = Heading(head, read_rotations(rotations, source) if rotations else {})
         result = orient_photos(source, run, heading, background=colour)

@@ -70,7 +70,7 @@ def segment(
     from rovebench.data.preparation.sources import read_source
 
     colour = colour_named(background)
-    with running(out, skip_unreadable) as run:
+    with running(out, skip_unreadable, accepted, model) as run:
         source = read_source(photos, run.out, masks)
         if accepted:
             source = segmenting.only_accepted(source, accepted)

@@ -86,6 +86,20 @@ def load_mask(path: Path, size: tuple[int, int]) -> Mask:
     return np.asarray(grey.resize(size, Image.Resampling.BILINEAR)) >= 128
 
 
+def looks_like_a_mask(path: Path) -> bool:
+    """Tell a mask from a photo: it has a few flat colours, or is all but black and white."""
+    try:
+        with Image.open(path, formats=_FORMATS) as stored:
+            image = stored.convert("RGB")
+    except Exception:  # whoever reads it as a photo names the fault
+        return False
+    if image.getcolors(_MOST_LABELS):
+        return True
+    red, green, blue = np.moveaxis(np.asarray(image), 2, 0)
+    is_grey = np.array_equal(red, green) and np.array_equal(red, blue)
+    return is_grey and bool(((red < 32) | (red > 223)).mean() > 0.95)
+
+
 def save_mask(mask: Mask, path: Path) -> None:
     with replacing(path) as partial:
         Image.fromarray(mask).convert("L").save(partial, "PNG")

@@ -10,6 +10,7 @@ from rovebench.data.problems import Problems
 from rovebench.data.properties import Properties
 from rovebench.data.taxonomy import (
     Lineages,
+    gaps_in,
     split_by_taxon,
     taxonomy_tree,
 )
@@ -34,6 +35,11 @@ def stated_reference(
                 )
             with naming(layout.taxonomy):
                 tree = taxonomy_tree(lineages)
+            if gaps := gaps_in(lineages):
+                problems.warnings.append(
+                    f"{layout.taxonomy}: {listing(gaps)}. The tree puts each outside all taxa of "
+                    "that rank, and is scored so. Fill in the rank if that is wrong."
+                )
             return match_tree(tree, layout.taxonomy, photos, problems)
         if layout.tree:
             return match_tree(read_tree(layout.tree), layout.tree, photos, problems)
@@ -54,7 +60,7 @@ def stated_splits(
                 f"The split in {layout.properties} is used, not that of the folders or manifest."
             )
         with naming(layout.properties):
-            return split_by_taxon(properties.split, photos.genera, lineages)
+            return split_by_taxon(properties.split, photos.genera, lineages, problems)
     found: dict[str, set[Split]] = defaultdict(set)
     for entry in entries:
         if entry.split:

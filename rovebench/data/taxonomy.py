@@ -117,8 +117,27 @@ def taxonomy_tree(lineages: Lineages) -> Tree:
     return Tree(tuple(leaves), np.array(parents, dtype=np.int64))
 
 
+def gaps_in(lineages: Lineages) -> list[str]:
+    """Name each taxon that lacks a rank which its neighbours in the tree have."""
+    below: dict[tuple[object, ...], set[tuple[int, str]]] = defaultdict(set)
+    for taxa in lineages.values():
+        path = [(RANKS.index(rank), name) for rank, name in reversed(list(taxa.items()))]
+        for depth, taxon in enumerate(path if taxa.keys() - {"genus"} else ()):
+            below[tuple(path[:depth])].add(taxon)
+    highest = {above: max(taxa)[0] for above, taxa in below.items()}
+    return sorted(
+        f"{name} has no {RANKS[highest[above]]}"
+        for above, taxa in below.items()
+        for rank, name in taxa
+        if rank < highest[above]
+    )
+
+
 def split_by_taxon(
-    taxa: Mapping[Split, Sequence[str]], genera: Mapping[str, str], lineages: Lineages
+    taxa: Mapping[Split, Sequence[str]],
+    genera: Mapping[str, str],
+    lineages: Lineages,
+    problems: Problems,
 ) -> dict[str, Split]:
     """Give each species the split of its lowest taxon that has one."""
     split_of: dict[str, Split] = {}
@@ -151,4 +170,21 @@ def split_by_taxon(
         )
     if empty := [split for split in taxa if split not in found.values()]:
         raise InputError(f"No species is left for {listing(empty)}. Give it taxa of its own.")
+    named = {
+        rank for of in lineages.values() for rank, name in of.items() if name_key(name) in split_of
+    }
+    unsure = []
+    for species, genus in genera.items():
+        lineage = {**lineages.get(species, {}), "species": species, "genus": genus}
+        for rank in RANKS:
+            if name_key(lineage.get(rank, "")) in split_of:
+                break
+            if rank in named and rank not in lineage:
+                unsure.append(f"{species} (no {rank}; now in {found[species] or 'train'})")
+                break
+    if unsure:
+        problems.warnings.append(
+            f"The taxonomy lacks a rank that the split goes by, so these may be in the wrong "
+            f"split: {listing(unsure)}. Fill it in, or name their genera under `split:`."
+        )
     return {species: split or "train" for species, split in found.items()}

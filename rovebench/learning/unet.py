@@ -52,7 +52,7 @@ class UNet(nn.Module):
             # A mirror image is a second opinion: where the two differ, the mean is unsure.
             straight, mirrored = self(torch.stack([image, image.flip(2)])).sigmoid()[:, 0].cpu()
         soft = ((straight + mirrored.flip(1)) / 2).numpy()
-        unsure = 1 - np.count_nonzero(soft > 0.8) / max(1, np.count_nonzero(soft > 0.2))
+        unsure = 1 - int(np.count_nonzero(soft > 0.8)) / max(1, int(np.count_nonzero(soft > 0.2)))
         holes, _ = ndimage.label(ndimage.binary_fill_holes(soft > 0.5) & (soft <= 0.5))
         small = np.bincount(holes.ravel()) < np.count_nonzero(soft > 0.5) / 200
         soft = np.where(small[holes] & (holes > 0), 1, soft)  # pale markings, not gaps

@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 import pytest
+from PIL import Image, ImageDraw
 
 from rovebench.data.published.catalogue import PUBLISHED, Download
 from rovebench.data.published.installation import install
@@ -74,6 +75,29 @@ class TestRoveTree11:
         write_rove(tmp_path / "a", photos=1), write_rove(tmp_path / "b", photos=2)
         with pytest.raises(InputError, match=r"several sets of photos.*a/rove, b/rove"):
             install("rove-tree-11", [tmp_path / "a", tmp_path / "b"])
+
+    @pytest.mark.parametrize("suffix", [".png", ".jpg"])
+    def test_masks_or_a_foreign_tree_never_replace_a_copy(self, tmp_path, cli, suffix):
+        before = read_dataset(install_tiny("rove-tree-11", tmp_path)).fingerprint
+        for number, photo in enumerate(list(write_rove(tmp_path / "shapes").rglob("*.jpg"))):
+            photo.unlink()
+            mask = Image.new("L", (160, 64))
+            ImageDraw.Draw(mask).ellipse([5, 5, 40 + number, 50], 255)
+            mask.save(photo.with_suffix(suffix))
+        (tmp_path / "shapes/rove/phylogeny.nh").unlink()
+        (tmp_path / "other.nwk").write_text("((a,b),(c,d));")
+        for source, cause in [("shapes", "no labelled photos"), ("other.nwk", "stays as it was")]:
+            outcome = cli("data", "fetch", "rove-tree-11", "--from", tmp_path / source)
+            assert (outcome.code, cause in outcome.stderr) == (2, True)
+            assert read_dataset("rove-tree-11").fingerprint == before
+
+    def test_neither_name_nor_format_chooses_between_photos(self, tmp_path):
+        write_rove(tmp_path, photos=1).rename(tmp_path / "rove_masked")
+        for photo in list((tmp_path / "rove_masked").rglob("*.jpg")):
+            photo.rename(photo.with_suffix(".png"))
+        sources = [tmp_path / "rove_masked", write_rove(tmp_path, photos=1)]
+        with pytest.raises(InputError, match="several sets of photos"):
+            install("rove-tree-11", sources)
 
     def test_the_message_says_what_to_get_and_where_to_put_it(self, cli, tmp_path, mirror):
         outcome = cli("data", "check", "rove-tree-11", "--json")

@@ -75,6 +75,15 @@ class TestSplitByTaxon:
         assert splits["test"] == tuple(twelve[8:])
         assert {splits["val"], splits["train"]} == {tuple(twelve[:4]), tuple(twelve[4:8])}
 
+    @pytest.mark.parametrize(
+        ("split", "warned"),
+        [("val: Cini", True), ("train: Cinae, val: Cini", True), ("val: [Cini, Dus]", False)],
+    )
+    def test_a_blank_rank_is_named(self, stating, split, warned):
+        table = BY_GENUS.replace("Dus,Cini", "Dus,")
+        survey = survey_dataset(stating(f"split: {{test: Ainae, {split}}}", table))
+        assert ("Dus_a (no tribe; now in train)" in str(survey.problems.warnings)) == warned
+
     def test_the_real_subfamilies(self, shared, tmp_path, write_photos):
         table = (shared / "data/rove_tree_11/genera.csv").read_text()
         genera = [row["genus"] for row in csv.DictReader(table.splitlines())]
@@ -139,6 +148,13 @@ class TestTreeFromTaxonomy:
     def test_faults(self, stating, table, message):
         with pytest.raises(InputError, match=f"taxonomy.csv.*{message}"):
             read_dataset(stating("tree: taxonomy", table))
+
+    def test_a_blank_rank_is_named(self, stating):
+        def warnings(table):
+            return str(survey_dataset(stating("tree: taxonomy", table)).problems.warnings)
+
+        assert "has no" not in warnings(BY_GENUS)
+        assert ": Eini has no subfamily." in warnings(BY_GENUS.replace("Eini,Cinae", "Eini,"))
 
     def test_the_table_must_be_there(self, clean):
         (clean / "dataset.yaml").write_text("tree: taxonomy")

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -27,12 +27,21 @@ def require_finished(folder: Path) -> None:
         )
 
 
+def require_outside(out: Path, inputs: Iterable[Path | None]) -> None:
+    """Refuse an input in the output folder, where a run replaces and removes files."""
+    real = out.resolve()
+    for path in filter(None, inputs):
+        if path.resolve().is_relative_to(real):
+            raise InputError(
+                f"--out {out} holds {path}, and inputs are never changed. Give another --out."
+            )
+
+
 @contextmanager
 def filling(run: Run, source: Path, settings: Mapping[str, object]) -> Iterator[Output]:
     """Claim the output folder for this input and these settings."""
     out, output = run.out, Output(run)
-    if source.resolve().is_relative_to(out.resolve()):
-        raise InputError(f"--out {out} holds the originals, which are never changed. Give another.")
+    require_outside(out, [source])
     if out.exists() and not _read_record(out) and _holds_anything(out):
         raise InputError(f"--out {out} holds other files. Give a new or empty folder.")
     settings = {

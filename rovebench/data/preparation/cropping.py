@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from rovebench.data.folders import is_photo
 from rovebench.data.images import background_colour, load_photo
 from rovebench.data.layout import find_layout
 from rovebench.data.names import name_key
-from rovebench.data.preparation.claims import filling
+from rovebench.data.preparation.claims import filling, require_outside
 from rovebench.data.preparation.inselect import SUFFIX, Tray, read_tray
 from rovebench.data.preparation.output import Job, Made, Run, stamp_of
 from rovebench.data.preparation.pixels import encoded, turned
@@ -24,6 +25,8 @@ logger = logging.getLogger(__name__)
 
 _UNLABELLED = "unlabelled"
 _NOT_IN_FILE_NAMES = re.compile(r'[\x00-\x1f<>:"/\\|?*\ud800-\udfff]|^\.')
+# Of a tray's photo, of Inselect's thumbnail of it, and of the crops that Inselect exports.
+_TRAY_ENDING = re.compile(r"(_thumbnail|_crops/[^/]+)?\.\w+$")
 _LONGEST_NAME = 200  # in bytes
 _TRAYS_AT_ONCE = 2  # a scan can take a gigabyte
 
@@ -42,7 +45,7 @@ def crop_trays(path: Path, run: Run, *, label_field: str | None = None) -> Cropp
     """Crop every box of one Inselect document, or of all those in a folder."""
     root = path if path.is_dir() else path.parent
     problems = Problems()
-    trays = _read_trays(path, root, problems)
+    trays = _read_trays(path, root, run.out, problems)
     skipped = []
     if run.skip_unreadable and trays:
         skipped, problems.errors = problems.errors, []
@@ -53,6 +56,7 @@ def crop_trays(path: Path, run: Run, *, label_field: str | None = None) -> Cropp
     layout = find_layout(root, problems)
     problems.log_and_raise()
 
+    require_outside(run.out, [tray.photo for tray in trays.values()])
     crops, jobs = {}, {}
     for name, tray in trays.items():
         stem = name[: -len(SUFFIX)]
@@ -90,15 +94,23 @@ def crop_trays(path: Path, run: Run, *, label_field: str | None = None) -> Cropp
     )
 
 
-def _read_trays(path: Path, root: Path, problems: Problems) -> dict[str, Tray]:
+def _read_trays(path: Path, root: Path, out: Path, problems: Problems) -> dict[str, Tray]:
     if not path.exists():
         raise InputError(f"{path} does not exist. Give an Inselect document or a folder of them.")
-    files = files_under(path) if path.is_dir() else [path.name]
+    files = list(files_under(path, {out.resolve()})) if path.is_dir() else [path.name]
     names = [name for name in files if name.lower().endswith(SUFFIX)]
     if not names:
         raise InputError(
             f"Found no {SUFFIX} document in {path}. Open each tray's photo in Inselect, box the "
             "specimens, and save."
+        )
+    boxed = {name[: -len(SUFFIX)].lower() for name in names}
+    if unboxed := [
+        name for name in files if is_photo(name) and _TRAY_ENDING.sub("", name.lower()) not in boxed
+    ]:
+        problems.warnings.append(
+            f"Photos in {root} without a document are left out: {listing(unboxed)}. Box them in "
+            "Inselect, and save."
         )
     trays = {}
     for name in names:

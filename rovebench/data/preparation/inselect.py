@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
+from rovebench.data.names import name_key
 from rovebench.data.tables import column_key
 from rovebench.errors import InputError
 from rovebench.files import read_text
@@ -26,6 +27,7 @@ _AUTHORSHIP = re.compile(
     r"(\S+(?: \(\w+\))?(?: [a-z-]+)+?) \(?(?:(?:de|del|du|van|von|der|den) )*"
     r"[^\W\da-z_][^\d]*, ?\[?(?:1[789]|20)\d\d\]?\)?"
 )
+_BINOMIAL = re.compile(r"[A-Z][\w-]+(?: \(\w+\))?[\s_]+(?!(?:de[lnr]?|du|v[ao]n) )[a-z]")
 
 
 class _Item(BaseModel):
@@ -58,16 +60,29 @@ class Box:
         if field:
             name = values.get(column_key(field), "")
         else:
-            genus = values.get("genus", "")
-            name = next(filter(None, map(values.get, ("scientificname", "species", "taxon"))), "")
-            epithet = values.get("specificepithet") or (name if name.islower() else "")
-            if genus and epithet.isalpha() and len(name.split()) < 2:
-                name = f"{genus} {epithet}"
+            column = next(filter(values.get, ("scientificname", "species", "taxon")), "")
+            name = values.get(column, "")
+            if genus := values.get("genus"):
+                is_epithet = name[:1].islower() or column == "species"
+                if (epithet := values.get("specificepithet")) and len(name.split()) < 2:
+                    name = _with_genus(genus, epithet)
+                elif is_epithet or name.startswith(f"{genus[0]}."):
+                    name = _with_genus(genus, name)
         name = " ".join(name.split())
         if author := values.get("scientificnameauthorship"):
             name = name.removesuffix(f" {author}")
         match = _AUTHORSHIP.fullmatch(name) if len(name) < 500 else None
         return match[1] if match else name
+
+
+def _with_genus(genus: str, name: str) -> str:
+    """Put the genus before an epithet, and leave a whole name as it is."""
+    if not any(map(str.isalnum, name)):  # such as `-` or `?`
+        return ""
+    if name == genus or _BINOMIAL.match(name) or name_key(name).startswith(f"{name_key(genus)} "):
+        return name
+    first, gap, rest = name.removeprefix(f"{genus[0]}.").strip().partition(" ")
+    return f"{genus} {first.lower()}{gap}{rest}"
 
 
 @dataclass(frozen=True)

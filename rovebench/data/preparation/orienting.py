@@ -21,7 +21,7 @@ from rovebench.data.preparation.output import Job, Made, Run, stamp_of
 from rovebench.data.preparation.pixels import Colour, as_image, blanked, encoded, turned
 from rovebench.data.preparation.plain import segment_plain
 from rovebench.data.preparation.sheets import read_column, write_csv
-from rovebench.data.preparation.sources import Source
+from rovebench.data.preparation.sources import Source, companions
 from rovebench.data.properties import read_properties
 from rovebench.errors import InputError, listing
 from rovebench.files import read_text
@@ -118,15 +118,15 @@ def orient_photos(
         stamp = stamp_of(name, path, *masks, heading.rotations.get(name))
         jobs[name] = Job(stamp, partial(make, name))
     properties = source.layout.properties
-    companions = [*source.companions(leave_out=properties), _with_vertical_flip(properties)]
+    source.warn_if_published()
+    others = [*companions(source.layout, leave_out=properties), _with_vertical_flip(properties)]
     settings = {
         "command": "orient",
         "--head": heading.head,
         "--background": background and list(background),
     }
     with filling(run, source.path, settings) as output:
-        notes = output.complete([*jobs.values(), *companions], "Turning")
-        done = {name: notes[job.stamp] for name, job in jobs.items() if job.stamp in notes}
+        done = source.complete(output, jobs, others, "Turning")
         columns = ["turned", "elongation", "reason"]
         ranked = sorted(done, key=lambda name: not done[name]["reason"])
         rows = [[name, *map(done[name].get, columns)] for name in ranked]

@@ -18,6 +18,7 @@ from rovebench.files import read_text, replacing
 logger = logging.getLogger(__name__)
 
 RECORDS_FOLDER = "preparation"
+_JOURNAL = f"{RECORDS_FOLDER}/journal.jsonl"
 _THREADS = min(8, os.cpu_count() or 1)
 
 Notes = dict[str, Any]
@@ -45,12 +46,27 @@ class Job:
 
 def stamp_of(*inputs: object) -> str:
     """Hash values, and for a path the content of its file."""
-    parts = [_digest(item) if isinstance(item, Path) else repr(item) for item in inputs]
+    parts = [digest_of(item) if isinstance(item, Path) else repr(item) for item in inputs]
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 
 
 def copying(path: Path, name: str) -> Job:
     return Job(stamp_of(name, path), lambda: Made({name: path.read_bytes()}))
+
+
+@dataclass(frozen=True)
+class Written:
+    digest: str  # of the file as its job wrote it
+    photos: frozenset[str]  # the digests of the photo that the job read and of all that it wrote
+
+
+def written_in(out: Path) -> dict[Path, Written]:
+    """Return what is known of each file that a step wrote in this folder, if any did."""
+    written = {}
+    for entry in _read_journal(out).values():
+        photos = frozenset([*entry["files"].values(), entry["notes"].get("photo")])
+        written |= {out / name: Written(digest, photos) for name, digest in entry["files"].items()}
+    return written
 
 
 class Output:
@@ -61,7 +77,7 @@ class Output:
         self.records = run.out / RECORDS_FOLDER
         self.reused: set[str] = set()  # stamps of the jobs that an earlier run did
         self.skipped: list[str] = []
-        self._journal = self.records / "journal.jsonl"
+        self._journal = run.out / _JOURNAL
         self._appending = threading.Lock()
 
     def complete(
@@ -69,11 +85,18 @@ class Output:
     ) -> dict[str, Notes]:
         """Bring the folder up to date. Return the notes of each job that succeeded, by stamp."""
         entries = self._forget_all_but({job.stamp for job in jobs})
-        notes = {
-            stamp: entry["notes"]
-            for stamp, entry in entries.items()
-            if all((self.run.out / name).exists() for name in entry["files"])
-        }
+        notes, missing = {}, []
+        for stamp, entry in entries.items():
+            if gone := [name for name in entry["files"] if not (self.run.out / name).exists()]:
+                missing += gone
+            else:
+                notes[stamp] = entry["notes"]
+        if missing:
+            logger.warning(
+                "These are missing from %s, and are made again: %s. To reject one, delete its box "
+                "in Inselect, or its photo from the input.",
+                *(self.run.out, listing(missing, 5)),
+            )
         self.reused = set(notes)
         waiting = [job for job in jobs if job.stamp not in notes]
         pool = ThreadPoolExecutor(min(threads, _THREADS))
@@ -112,11 +135,7 @@ class Output:
 
     def _forget_all_but(self, stamps: set[str]) -> dict[str, Any]:
         """Remove what was made from inputs that have since changed or gone."""
-        entries = {}
-        for line in read_text(self._journal).splitlines() if self._journal.exists() else ():
-            with suppress(ValueError):  # the last line of a run that was killed
-                entry = json.loads(line)
-                entries[entry["stamp"]] = entry
+        entries = _read_journal(self.run.out)
         out = self.run.out.resolve()
         outdated = {
             path: digest
@@ -124,7 +143,7 @@ class Output:
             for name, digest in entries.pop(stamp)["files"].items()
             if (path := out / name).exists() and out in path.resolve().parents
         }
-        if edited := sorted(path for path, digest in outdated.items() if _digest(path) != digest):
+        if edited := sorted(path for path, digest in outdated.items() if digest_of(path) != digest):
             raise InputError(
                 f"These files were edited, and their originals have changed or gone since: "
                 f"{listing(edited)}. Move them out of {out}, or give another --out."
@@ -138,7 +157,16 @@ class Output:
         return entries
 
 
-def _digest(path: Path) -> str:
+def _read_journal(out: Path) -> dict[str, Any]:
+    entries = {}
+    for line in read_text(out / _JOURNAL).splitlines() if (out / _JOURNAL).exists() else ():
+        with suppress(ValueError):  # the last line of a run that was killed
+            entry = json.loads(line)
+            entries[entry["stamp"]] = entry
+    return entries
+
+
+def digest_of(path: Path) -> str:
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()

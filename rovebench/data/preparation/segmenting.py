@@ -11,11 +11,19 @@ from rovebench.data.images import load_photo
 from rovebench.data.masks import MASKS_FOLDER, load_mask, mask_names
 from rovebench.data.preparation.claims import filling
 from rovebench.data.preparation.outlines import Segmenter, checked
-from rovebench.data.preparation.output import Job, Made, Output, Run, stamp_of
+from rovebench.data.preparation.output import (
+    Job,
+    Made,
+    Output,
+    Run,
+    digest_of,
+    stamp_of,
+    written_in,
+)
 from rovebench.data.preparation.pixels import Colour, as_image, blanked, encoded
 from rovebench.data.preparation.plain import segment_plain
 from rovebench.data.preparation.review import Reviewed, read_accepted, write_review
-from rovebench.data.preparation.sources import Source
+from rovebench.data.preparation.sources import Source, companions
 from rovebench.errors import InputError, listing
 
 logger = logging.getLogger(__name__)
@@ -57,10 +65,16 @@ def only_accepted(source: Source, table: Path) -> Source:
     accepted = read_accepted(table, source.photos)
     if not accepted:
         raise InputError(f"{table} accepts no mask. Write yes in its column 'accepted'.")
+    accepted -= set(source.outdated)
     if lacking := sorted(accepted - source.masks.keys()):
         raise InputError(
             f"{table} accepts masks that are not there, for {listing(lacking, 5)}. Give their "
             "folder with --masks."
+        )
+    if unused := [name for name in source.corrected if name not in accepted]:
+        logger.warning(
+            "The corrected masks of %s are not used, as %s does not accept them.",
+            *(listing(unused, 5), table),
         )
     return replace(source, masks={name: source.masks[name] for name in sorted(accepted)})
 
@@ -80,6 +94,8 @@ def segment_photos(
         **method.settings(),
         "--background": background and list(background),
     }
+    if background:
+        source.warn_if_published()
     with filling(run, source.path, settings) as output:
         segmenter = method.start(output)
 
@@ -92,7 +108,7 @@ def segment_photos(
                 copy = encoded(blanked(photo, outline.mask, background), name)
             else:
                 copy = path.read_bytes()
-            notes = {"doubt": outline.doubt, "reason": outline.reason}
+            notes = {"doubt": outline.doubt, "reason": outline.reason, "photo": digest_of(path)}
             return Made({name: copy, targets[name]: mask}, notes)
 
         jobs = {
@@ -101,26 +117,26 @@ def segment_photos(
             )
             for name, path in source.photos.items()
         }
-        everything = [*jobs.values(), *source.companions()]
-        notes = output.complete(everything, "Segmenting", threads=method.threads)
-        masks = [
-            Reviewed(
-                name,
-                source.photos[name],
-                run.out / targets[name],
-                "given" if name in source.masks else method.name,
-                stamp=job.stamp,
-                **notes[job.stamp],
-            )
-            for name, job in jobs.items()
-            if job.stamp in notes
-        ]
+        others = companions(source.layout)
+        done = source.complete(output, jobs, others, "Segmenting", threads=method.threads)
+        written = written_in(run.out)
+
+        def reviewed(name: str) -> Reviewed:
+            photo, mask = source.photos[name], run.out / targets[name]
+            origin = "given" if name in source.masks else method.name
+            doubt, reason = done[name]["doubt"], done[name]["reason"]
+            if digest_of(mask) != written[mask].digest:
+                outline = checked(load_mask(mask, load_photo(photo).size))
+                origin, doubt, reason = "corrected", outline.doubt, outline.reason
+            return Reviewed(name, photo, mask, origin, doubt, reason, jobs[name].stamp)
+
+        masks = list(map(reviewed, done))
         sheets = write_review(output.records, masks, run.on_progress)
     if background and (empty := [each.name for each in masks if each.reason == "nothing found"]):
         logger.warning("These have an empty mask, and keep their background: %s.", listing(empty))
     return Segmented(
         images=len(masks),
-        given=sum(each.method == "given" for each in masks),
+        given=sum(each.name in source.masks for each in masks),
         doubtful=sum(bool(each.reason) for each in masks),
         reused=sum(each.stamp in output.reused for each in masks),
         skipped=output.skipped,

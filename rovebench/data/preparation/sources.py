@@ -2,27 +2,35 @@
 
 import logging
 import os
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rovebench.data.folders import contents, is_photo
 from rovebench.data.layout import Layout, find_layout
 from rovebench.data.manifest import read_manifest
 from rovebench.data.masks import MASKS_FOLDER, find_masks, mask_names, masks_folder
-from rovebench.data.preparation.claims import require_finished
+from rovebench.data.preparation.claims import require_finished, require_outside
 from rovebench.data.preparation.output import (
     RECORDS_FOLDER,
     Job,
     Made,
+    Notes,
+    Output,
     copying,
+    digest_of,
     stamp_of,
+    written_in,
 )
 from rovebench.data.preparation.sheets import as_csv
 from rovebench.data.problems import Problems
+from rovebench.data.properties import read_properties
 from rovebench.errors import InputError, listing
 
 logger = logging.getLogger(__name__)
+
+_MANIFEST_HEADER = ("path", "species", "genus", "split")
+_Rows = dict[str, list[object]]
 
 
 @dataclass(frozen=True)
@@ -30,18 +38,47 @@ class Source:
     layout: Layout
     photos: Mapping[str, Path]  # by the path that each has in the output folder
     masks: Mapping[str, Path]
-    manifest: bytes | None  # for the output folder
+    rows: Mapping[str, Sequence[object]]  # of the output's manifest, by photo
+    corrected: Collection[str] = ()  # photos whose mask was edited after a step wrote it
+    outdated: Collection[str] = ()  # photos whose mask was made for another, and is left out
 
     @property
     def path(self) -> Path:
         return self.layout.manifest or self.layout.root
 
-    def companions(self, *, leave_out: Path | None = None) -> list[Job]:
-        jobs = companions(self.layout, leave_out=leave_out)
-        if self.manifest:
-            made = Made({"manifest.csv": self.manifest})
-            jobs.append(Job(stamp_of(self.manifest), lambda: made))
-        return jobs
+    def complete(
+        self,
+        output: Output,
+        jobs: Mapping[str, Job],
+        others: Sequence[Job],
+        doing: str,
+        *,
+        threads: int = 8,
+    ) -> dict[str, Notes]:
+        """Do each photo's job and the others. Return the notes of each photo that was done."""
+
+        def jobs_for(photos: Collection[str]) -> list[Job]:
+            chosen = [*(jobs[name] for name in photos), *others]
+            if self.rows:
+                table = as_csv(_MANIFEST_HEADER, (self.rows[name] for name in photos))
+                chosen.append(Job(stamp_of(table), lambda: Made({"manifest.csv": table})))
+            return chosen
+
+        notes = output.complete(jobs_for(jobs), doing, threads=threads)
+        done = {name: notes[job.stamp] for name, job in jobs.items() if job.stamp in notes}
+        if output.skipped and self.rows:  # the manifest must not list those
+            Output(output.run).complete(jobs_for(done), doing)
+        return done
+
+    def warn_if_published(self) -> None:
+        """For a step that alters pixels. The setting stays, as it holds the protocol's split."""
+        path = self.layout.properties
+        if path and (published := read_properties(path).published):
+            logger.warning(
+                "The copy keeps the name and split of %s, but its photos are altered, so its "
+                "scores cannot be compared with published ones.",
+                published.name,
+            )
 
 
 def companions(layout: Layout, *, leave_out: Path | None = None) -> list[Job]:
@@ -56,7 +93,8 @@ def read_source(path: Path, out: Path, masks: Path | None = None) -> Source:
     layout = find_layout(path, problems)
     root = layout.root
     require_finished(root)
-    masks = masks or masks_folder(root)
+    own_masks = masks_folder(root)
+    masks = masks or own_masks
     if masks and not masks.is_dir():
         raise InputError(f"--masks {masks} is not a folder. Give the one that holds the masks.")
     for folder in filter(None, [None if layout.manifest else root, masks]):
@@ -64,12 +102,15 @@ def read_source(path: Path, out: Path, masks: Path | None = None) -> Source:
             raise InputError(
                 f"--out {out} lies in {folder}, which is never changed. Give a folder beside it."
             )
+    require_outside(out, [masks])
+    if masks and own_masks and masks.resolve() != own_masks.resolve():
+        problems.warnings.append(f"The masks in {own_masks} are not used, as --masks is given.")
 
-    manifest = None
+    rows: _Rows = {}
     if layout.manifest:
-        photos, manifest = _from_manifest(layout.manifest, root, problems)
+        photos, rows = _from_manifest(layout.manifest, root, problems)
     else:
-        passed_over = [root / RECORDS_FOLDER, masks_folder(root), masks]
+        passed_over = [root / RECORDS_FOLDER, own_masks, masks]
         names = list(files_under(root, {folder.resolve() for folder in passed_over if folder}))
         photos = {name: root / name for name in names if is_photo(name)}
         if others := [name for name in names if "/" in name and name not in photos]:
@@ -79,7 +120,36 @@ def read_source(path: Path, out: Path, masks: Path | None = None) -> Source:
     if not photos and not problems.errors:
         problems.errors.append(f"Found no photos in {path}. Give a folder of photos or a manifest.")
     problems.log_and_raise()
-    return Source(layout, photos, _matched_masks(masks, photos) if masks else {}, manifest)
+    found = _matched_masks(masks, photos) if masks else {}
+    require_outside(out, [*photos.values(), *found.values()])
+    source = Source(layout, photos, found, rows)
+    return _with_history(source, masks) if masks else source
+
+
+def _with_history(source: Source, folder: Path) -> Source:
+    """Compare masks with what a step wrote: a crop's name passes to another when a box goes."""
+    home = folder.resolve().parent
+    written = written_in(home)
+    corrected, outdated = [], []
+    for name, mask in source.masks.items() if written else ():
+        made = written.get(folder.resolve() / mask.relative_to(folder))
+        # Beside its mask, a photo can only have been retouched.
+        if (
+            made
+            and home != source.layout.root
+            and digest_of(source.photos[name]) not in made.photos
+        ):
+            outdated.append(name)
+        elif not made or digest_of(mask) != made.digest:
+            corrected.append(name)
+    if outdated:
+        logger.warning(
+            "These photos have changed since their masks in %s were made, so those are not used: "
+            "%s. If they still fit, copy the masks to a folder of their own and give that.",
+            *(folder, listing(outdated, 5)),
+        )
+    masks = {name: source.masks[name] for name in sorted(source.masks.keys() - outdated)}
+    return replace(source, masks=masks, corrected=corrected, outdated=outdated)
 
 
 def files_under(root: Path, passed_over: Collection[Path] = ()) -> Iterator[str]:
@@ -94,9 +164,9 @@ def files_under(root: Path, passed_over: Collection[Path] = ()) -> Iterator[str]
                     yield Path(item).relative_to(root).as_posix()
 
 
-def _from_manifest(path: Path, root: Path, problems: Problems) -> tuple[dict[str, Path], bytes]:
+def _from_manifest(path: Path, root: Path, problems: Problems) -> tuple[dict[str, Path], _Rows]:
     photos: dict[str, Path] = {}
-    rows = []
+    rows: _Rows = {}
     for entry in read_manifest(path, root, problems):
         name = "/".join(part for part in entry.id.split("/") if part != os.pardir)
         if name.partition("/")[0].lower() in (MASKS_FOLDER, RECORDS_FOLDER):
@@ -107,8 +177,8 @@ def _from_manifest(path: Path, root: Path, problems: Problems) -> tuple[dict[str
                 f"{name}. Move the manifest to a folder above all its photos."
             )
         photos[name] = root / entry.id
-        rows.append([f"./{name}", entry.species, entry.genus, entry.split])
-    return photos, as_csv(["path", "species", "genus", "split"], rows)
+        rows[name] = [f"./{name}", entry.species, entry.genus, entry.split]
+    return photos, rows
 
 
 def _matched_masks(folder: Path, photos: Collection[str]) -> dict[str, Path]:

@@ -14,6 +14,7 @@ from rovebench.data.published.archives import is_archive, unpack
 from rovebench.data.published.catalogue import CHECKSUMS, Published, published_named
 from rovebench.data.published.download import download, has_checksum
 from rovebench.data.published.releases import READERS, Release
+from rovebench.data.reading import survey_dataset
 from rovebench.errors import InputError
 from rovebench.phylo.tree_files import read_tree
 
@@ -46,11 +47,24 @@ def install(name: str | Path, sources: Sequence[Path] = (), *, again: bool = Fal
             try:
                 _write(dataset, _release(dataset, sources, downloads, folder, work), work)
                 if folder.exists():
+                    _require_no_worse(work / "ready", folder)
                     folder.rename(work / "earlier")
                 (work / "ready").rename(folder)
             finally:
                 shutil.rmtree(work, ignore_errors=True)
     return folder
+
+
+def _require_no_worse(ready: Path, earlier: Path) -> None:
+    def faults(folder: Path) -> str:
+        survey = survey_dataset(folder)
+        return "\n".join(survey.problems.errors) or survey.cannot_split
+
+    if (found := faults(ready)) and not faults(earlier):
+        raise InputError(
+            f"The new files cannot be used, so {earlier} stays as it was.\n"
+            + found.replace(f"{ready.resolve()}/", "")
+        )
 
 
 def _release(
@@ -82,7 +96,7 @@ def _release(
         except InputError as error:
             logger.warning("%s", error)  # the photos are of use without it
     if release.tree:
-        read_tree(release.tree)  # a faulty one must not replace a dataset that works
+        read_tree(release.tree)  # so that a fault is named in the user's own file
     return release
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from rovebench.data.dataset import Split
 from rovebench.data.folders import SPLIT_NAMES, is_photo
+from rovebench.data.masks import looks_like_a_mask
 from rovebench.data.names import genus_of, match_names, name_key
 from rovebench.errors import InputError, listing
 from rovebench.files import read_text
@@ -29,6 +30,7 @@ _ROVE_GENERA: dict[Split, str] = {
 _ROVE_SPLIT = {
     genus: split for split, genera in _ROVE_GENERA.items() for genus in genera.lower().split()
 }
+_MASK_FOLDERS = ("mask", "masks", "segmentation", "segmentations")
 # Each table of Cars196's labels, and the folder of the photos that it lists.
 _CARS_TABLES = (
     {"cars_annos.mat": "car_ims"},
@@ -51,7 +53,7 @@ def _rove(files: Sequence[Path]) -> Release:
         return split if epithet else None
 
     # The paper's split is by subfamily, so it holds whatever folders the species come in.
-    photos = _class_folders(files, split_of, usual_root="rove")
+    photos = _class_folders(files, split_of)
     splits: dict[str, Split] = {
         name: split_of(of[0].parent) or "train" for name, of in photos.items()
     }
@@ -63,7 +65,7 @@ def _rove(files: Sequence[Path]) -> Release:
 
 
 def _cub(files: Sequence[Path]) -> Release:
-    photos = _class_folders(files, _named_like(r"\d{3}\.\D.*"), usual_root="images")
+    photos = _class_folders(files, _named_like(r"\d{3}\.\D.*"))
     tree = _tree_among(files, "cub200_phylogeny.nh")
     taxonomy: dict[str, dict[str, str]] = {}
     # The paper's tree stops at the genus. Common names hide that, but each genus has brackets of
@@ -89,7 +91,7 @@ def _cars(files: Sequence[Path]) -> Release:
                     if found := located.get((folder, file)):
                         photos[name].append(found)
             return Release(photos, _halves(photos))
-    photos = _class_folders(files, _named_like(r".+[ _](19|20)\d\d"), usual_root="images")
+    photos = _class_folders(files, _named_like(r".+[ _](19|20)\d\d"))
     return Release(photos, _halves(photos))
 
 
@@ -125,30 +127,27 @@ def _named_like(pattern: str) -> Callable[[Path], object]:
     return lambda folder: re.fullmatch(pattern, folder.name)
 
 
-def _class_folders(
-    files: Sequence[Path], is_class: Callable[[Path], object], *, usual_root: str
-) -> Classes:
+def _class_folders(files: Sequence[Path], is_class: Callable[[Path], object]) -> Classes:
     """Return the one collection of class folders that holds photos, not masks or another copy."""
     collections: dict[Path, Classes] = defaultdict(lambda: defaultdict(list))
     for file in files:
-        if is_photo(file.name) and is_class(file.parent):
+        if is_photo(file.name) and is_class(file.parent) and file.stem[-5:].lower() != "_mask":
             root = file.parent.parent
             root = root.parent if root.name.lower() in SPLIT_NAMES else root
             collections[root][file.parent.name].append(file)
 
-    def rank(root: Path) -> tuple[bool, bool, bool]:
-        name, photos = root.name.lower(), next(iter(collections[root].values()))
-        is_masks = "mask" in name or name.startswith("segmentation")
-        return not is_masks, photos[0].suffix.lower() == ".jpg", name == usual_root
+    def is_masks(root: Path) -> bool:
+        samples = (photos[0] for photos in list(collections[root].values())[:5])
+        return root.name.lower() in _MASK_FOLDERS or all(map(looks_like_a_mask, samples))
 
     def content(root: Path) -> list[tuple[str, str, int]]:
         classes = collections[root].items()
         return sorted((name, file.name, file.stat().st_size) for name, of in classes for file in of)
 
-    if not collections:
+    roots = [root for root in collections if not is_masks(root)]
+    if not roots:
         return {}
-    top = max(map(rank, collections))
-    best, *rivals = [root for root in collections if rank(root) == top]
+    best, *rivals = roots
     # An archive often lies beside what was unpacked from it.
     if rivals := [root for root in rivals if content(root) != content(best)]:
         raise InputError(

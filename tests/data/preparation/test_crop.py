@@ -72,6 +72,18 @@ def test_version_1_has_other_fields_and_no_rotation(crop, tmp_path, rows_of):
         ({"Genus": "Aus", "Species": "bus"}, "Aus bus"),
         ({"Genus": "Aus", "Species": "Aus bus"}, "Aus bus"),
         ({"Genus": "Aus"}, ""),
+        ({"genus": "Aus", "specificEpithet": "?"}, ""),
+        ({"genus": "Aus", "species": "Bus"}, "Aus bus"),
+        ({"genus": "Aus", "species": "A. bus"}, "Aus bus"),
+        ({"genus": "Aus", "species": "aus_bus"}, "aus_bus"),
+        ({"genus": "Aus", "species": "aus"}, "Aus aus"),
+        ({"genus": "Aus", "species": "sp. A"}, "Aus sp. A"),
+        ({"genus": "Aus", "species": "c-nigrum"}, "Aus c-nigrum"),
+        ({"genus": "Aus", "species": "bus (Gravenhorst, 1802)"}, "Aus bus"),
+        ({"genus": "Aus", "species": "Bus de Geer, 1774"}, "Aus bus"),
+        ({"genus": "Aus", "species": "Cus bus"}, "Cus bus"),
+        ({"genus": "Aus", "specificEpithet": "c-nigrum"}, "Aus c-nigrum"),
+        ({"genus": "Aus", "taxon": "Ainae"}, "Ainae"),
     ],
 )
 def test_labels_as_curators_type_them(fields, species):
@@ -117,3 +129,29 @@ def test_faults_are_named(crop, items, flags, document, cause):
     outcome = crop(items, *flags, **document)
     assert outcome.code == 2
     assert cause in outcome.stderr
+
+
+def test_unboxed_trays_and_deleted_crops_are_named(crop, tmp_path):
+    for name in ("tray_thumbnail.jpg", "forgotten.png"):
+        Image.fromarray(PIXELS).save(tmp_path / "trays" / name)
+    assert "are left out: forgotten.png. Box" in crop([box()]).stderr
+    (tmp_path / "crops/images/Aus_bus/tray_001.png").unlink()
+    assert "made again: images/Aus_bus/tray_001.png" in crop([box()]).stderr
+
+
+def test_a_mask_never_passes_to_the_box_that_takes_its_number(crop, cli, tmp_path):
+    def segment(out, *flags):
+        return cli("data", "segment", tmp_path / "crops", "--out", tmp_path / out, "--json", *flags)
+
+    boxes = [box(rect=[left, 0.2, 0.3, 0.4]) for left in (0, 0.3, 0.6)]
+    crop(boxes)
+    segment("first", "--background", "white")
+    crop([boxes[0], boxes[2]])
+    table = tmp_path / "accepted.csv"
+    table.write_text(
+        "path,accepted\n" + "".join(f"images/Aus_bus/tray_00{n}.png,y\n" for n in "12")
+    )
+    for flags in ([], ["--accepted", table]):
+        outcome = segment("next", "--masks", tmp_path / "first/masks", *flags)
+        assert outcome.json["given"] == 1
+        assert "not used: images/Aus_bus/tray_002.png." in outcome.stderr

@@ -6,7 +6,13 @@ from random import Random
 import numpy as np
 
 from rovebench.data.reading import read_dataset
-from tests.data.preparation.trays import compose_trays, heading_errors, overlaps
+from tests.data.preparation.trays import (
+    compose_trays,
+    heading_errors,
+    measured_turns,
+    overlaps,
+    reported_turns,
+)
 
 
 def test_from_trays_to_a_dataset(cli, shared, tmp_path, files_in):
@@ -28,9 +34,10 @@ def test_from_trays_to_a_dataset(cli, shared, tmp_path, files_in):
 
     assert files_in(trays) == originals
     assert np.median(list(overlaps(masked / "masks", truths).values())) >= 0.9
-    errors = heading_errors(final, truths)
+    errors = heading_errors(measured_turns(masked / "masks", final / "masks"), truths)
     assert len(errors) >= 20
     assert max(errors) <= 2
+    assert np.allclose(heading_errors(reported_turns(final), truths), errors, atol=0.5)
 
     check = cli("data", "check", final, "--json").json
     assert (check["images"], check["species"], check["usable"]) == (48, 24, True)

@@ -92,3 +92,38 @@ def test_unreadable_photos_are_named_together(segment, beetles):
     )
     result = segment("--skip-unreadable").json
     assert (result["images"], result["reused"], len(result["skipped"])) == (4, 4, 2)
+
+
+def test_no_input_may_lie_in_the_output(cli, segment, beetles, tmp_path, files_in):
+    segment()
+    before = files_in(out := tmp_path / "out")
+    (tmp_path / "linked").mkdir()
+    (tmp_path / "linked/Aus_a").symlink_to(out / "masks/Aus_a")
+    for outcome in [
+        segment("--masks", out / "masks"),
+        segment("--masks", tmp_path / "linked"),
+        segment("--accepted", out / "preparation/review.csv"),
+        segment("--model", out / "preparation/unet.safetensors"),
+        cli("data", "orient", beetles, "--out", out, "--rotations", out / "turns.csv"),
+    ]:
+        assert (outcome.code, "inputs are never changed" in outcome.stderr) == (2, True)
+    assert files_in(out) == before
+
+
+@pytest.mark.parametrize("step", ["segment", "orient"])
+def test_a_manifest_lists_only_what_was_written(cli, beetles, tmp_path, rows_of, draw_beetle, step):
+    def listed():
+        cli("data", step, beetles, "--out", tmp_path / "out", "--skip-unreadable")
+        return [row["path"] for row in rows_of(tmp_path / "out/manifest.csv")]
+
+    (beetles / "manifest.csv").write_text("path,species\nAus_a/0.png,Aus a\nbad.png,Aus a\n")
+    (beetles / "bad.png").write_text("no picture")
+    assert listed() == listed() == ["./Aus_a/0.png"]
+    draw_beetle(beetles / "bad.png")
+    assert listed() == ["./Aus_a/0.png", "./bad.png"]
+
+
+def test_altering_a_published_dataset_is_said_aloud(segment, beetles):
+    (beetles / "dataset.yaml").write_text("published: cars196")
+    assert "altered" not in segment().stderr
+    assert "photos are altered" in segment("--background", "white", out="white").stderr

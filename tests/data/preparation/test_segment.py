@@ -80,3 +80,18 @@ def test_faults_are_named(segment, tmp_path):
     ]:
         outcome = segment(*flags)
         assert (outcome.code, cause in outcome.stderr) == (2, True)
+
+
+def test_a_correction_is_judged_anew_and_not_dropped_silently(segment, beetles, tmp_path, rows_of):
+    Image.new("RGB", (120, 110), "white").save(beetles / "Aus_b/zero.png")
+    assert segment().json["doubtful"] == 1
+    masks = tmp_path / "out/masks"
+    (masks / "Aus_b/zero.png").write_bytes((masks / "Aus_a/0.png").read_bytes())
+    assert segment().json["doubtful"] == 0
+    assert rows_of(tmp_path / "out/preparation/review.csv")[-1]["method"] == "corrected"
+
+    (table := tmp_path / "accepted.csv").write_text("path,accepted\nAus_a/0.png,yes\n")
+    (beetles / "masks").mkdir()
+    said = segment("--masks", masks, "--accepted", table, out="next").stderr
+    assert "corrected masks of Aus_b/zero.png are not used" in said
+    assert "beetles/masks are not used" in said

@@ -69,12 +69,32 @@ def overlaps(masks, truths):
     }
 
 
-def heading_errors(oriented, truths):
-    """Return how far from pointing left each elongated specimen ends, from 0 to 180 degrees."""
+def reported_turns(oriented):
     with (oriented / "preparation/turns.csv").open(encoding="utf-8-sig") as file:
-        turns = {row["path"].rpartition("/")[2]: row["turned"] for row in csv.DictReader(file)}
+        return {r["path"].rpartition("/")[2]: float(r["turned"]) for r in csv.DictReader(file)}
+
+
+def measured_turns(before, after):
+    """Find from the pixels alone how far each mask under a folder was turned, clockwise."""
+
+    def framed(mask):
+        return np.asarray(mask.crop(mask.getbbox()).resize((64, 64)), dtype=float)
+
+    def turn(path):
+        old, new = Image.open(path), Image.open(after / path.relative_to(before))
+        angle = long_axis(np.asarray(new) > 127)[0] - long_axis(np.asarray(old) > 127)[0]
+        return min(
+            (angle, angle + 180),
+            key=lambda each: abs(framed(old.rotate(-each, expand=True)) - framed(new)).sum(),
+        )
+
+    return {path.name: turn(path) for path in before.rglob("*.png")}
+
+
+def heading_errors(turns, truths):
+    """Return how far from pointing left each elongated specimen ends, from 0 to 180 degrees."""
     return [
-        abs((truth.heading + float(turns[name])) % 360 - 180)
+        abs((truth.heading + turns[name]) % 360 - 180)
         for name, truth in truths.items()
         if truth.elongation >= 1.5
     ]
