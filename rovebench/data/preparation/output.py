@@ -62,7 +62,7 @@ class Written:
 
 def written_in(out: Path) -> dict[Path, Written]:
     """Return what is known of each file that a step wrote in this folder, if any did."""
-    written = {}
+    written: dict[Path, Written] = {}
     for entry in _read_journal(out).values():
         photos = frozenset([*entry["files"].values(), entry["notes"].get("photo")])
         written |= {out / name: Written(digest, photos) for name, digest in entry["files"].items()}
