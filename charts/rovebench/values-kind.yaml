@@ -8,7 +8,7 @@ ray:
       requests: {cpu: 500m, memory: 2Gi}
       limits: {cpu: 2, memory: 5Gi}
     sharedMemory: 512Mi
-    cache: {size: 10Gi}
+    cache: {size: 2Gi}
   workers:
     gpu: {maxReplicas: 0}
     cpu:
@@ -17,7 +17,7 @@ ray:
         requests: {cpu: 500m, memory: 2Gi}
         limits: {cpu: 2, memory: 5Gi}
       sharedMemory: 512Mi
-      cache: {size: 10Gi}
+      cache: {size: 2Gi}
 
 phylogeny:
   engine: native # RevBayes is slow, and has no release for Linux on Arm

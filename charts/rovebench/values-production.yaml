@@ -23,9 +23,10 @@ ray:
         requests: {cpu: 64, memory: 700Gi}
         limits: {cpu: 64, memory: 700Gi}
       sharedMemory: 32Gi
-      cache: {size: 800Gi}
+      cache: {size: 800Gi} # of the node's disk; for nodes with less, add a storageClass
 
 phylogeny:
+  engine: native # RevBayes cannot finish trees of this size
   replicas: 2
   maxReplicas: 16
   resources:

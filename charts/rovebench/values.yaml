@@ -40,14 +40,12 @@ ray:
     # /dev/shm, in Mi or Gi, out of the pod's memory. Ray's object store takes half.
     sharedMemory: 4Gi
     # The head's copies of datasets and weights. The fields are those of a worker's cache.
-    cache: {size: 50Gi, storageClass: "", existingClaim: ""}
+    cache: {size: 20Gi, storageClass: "", existingClaim: ""}
   # Groups of workers, by name. Each takes what it leaves out from workerDefaults.
   workers:
     gpu:
       gpus: 1
       maxReplicas: 4
-      tolerations:
-        - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
     cpu:
       maxReplicas: 2
       resources:
@@ -68,14 +66,14 @@ ray:
     sharedMemory: 4Gi
     cache:
       # Room for the datasets and their decoded photos.
-      size: 50Gi
-      # A class gives each pod a volume of its own. By default, the cache is on the node's disk.
+      size: 20Gi
+      # A class gives each pod a volume of its own. By default, the pod reserves its node's disk.
       storageClass: ""
       # A ReadWriteMany claim that all pods share, and that outlives them.
       existingClaim: ""
     # Where the group's pods run.
     nodeSelector: {}
-    # The taints that they tolerate.
+    # The taints that they tolerate, besides nvidia.com/gpu if they have GPUs.
     tolerations: []
     # Set it to nvidia if that is not the nodes' default runtime.
     runtimeClassName: ""

@@ -88,7 +88,7 @@ class LocalPods:
             return self._with_addresses(re.sub(paths, lambda m: str(mounts[m[1]]), text), pod)
 
         found = {"PATH": self._path, "HOME": self.folder, "TMPDIR": mounts["/tmp"]}
-        found |= NO_TELEMETRY | {"OMP_NUM_THREADS": 1}
+        found |= NO_TELEMETRY | {"OMP_NUM_THREADS": 1, "HF_HUB_OFFLINE": 1}
         for variable in container["env"]:
             if reference := variable.get("valueFrom", {}).get("secretKeyRef"):
                 found[variable["name"]] = self.secret(reference["name"], reference["key"])
@@ -188,7 +188,10 @@ def local_pods(objects, program):
     with ExitStack() as stack:
         stack.callback(shutil.rmtree, folder, ignore_errors=True)
         pods = LocalPods(objects, folder, programs, stack)
-        pods.start("head")  # alone, because Ray gives up if its agent is slow to start
+        try:  # alone, because Ray gives up if its agent takes over 15 s to start
+            pods.start("head")
+        except AssertionError:  # KubeRay too would start another
+            pods.start("head")
         with ThreadPoolExecutor(len(pods.templates)) as pool:
             list(pool.map(pods.start, set(pods.templates) - {"head", "cpu", "test"}))
         yield pods

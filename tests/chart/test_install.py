@@ -2,11 +2,12 @@
 
 import base64
 import json
+import re
 
 import pytest
 
 from tests.chart.rendering import SETUPS, containers, named, parse, pod_templates
-from tests.kubernetes import CHART, RELEASE, RefusedError, api_server
+from tests.kubernetes import CHART, RELEASE, RefusedError, api_server, output_of
 from tests.servers import wait_for
 
 KEPT = "secrets,persistentvolumeclaims"
@@ -101,6 +102,23 @@ def test_install_upgrade_and_uninstall(cluster, values):
 def lab(cluster):
     cluster.install(cluster.namespace("lab"))
     return "lab"
+
+
+def test_the_notes_export_the_secrets(cluster, lab):
+    notes = cluster.helm("get", "notes", RELEASE, "-n", lab)
+    script = "\n".join(re.findall(r"^  ((?:secret\(\)|export) .*)", notes, re.MULTILINE))
+    shell = {"KUBECONFIG": str(cluster.kubeconfig), "HOME": str(cluster.kubeconfig.parent)}
+    shown = output_of(["bash", "-c", f"{script}\nenv"], variables=shell)
+    stored = named(ours(cluster, lab, "secrets"), "Secret")
+    for variable, secret, key in (
+        ("ROVEBENCH_TOKEN", "services", "operator_token"),
+        ("MLFLOW_TRACKING_PASSWORD", "mlflow", "password"),
+        ("RAY_AUTH_TOKEN", "ray", "auth_token"),
+        ("AWS_SECRET_ACCESS_KEY", "s3", "AWS_SECRET_ACCESS_KEY"),
+    ):
+        value = base64.b64decode(stored[secret]["data"][key]).decode()
+        assert f"{variable}={value}" in shown.splitlines()
+    assert "AWS_ENDPOINT_URL_S3=http://localhost:8333" in shown.splitlines()
 
 
 def test_pod_security_is_really_enforced(cluster, lab):

@@ -56,6 +56,7 @@ def test_every_value_has_a_comment_and_a_schema():
         ("ray.workers.gpu.minReplicas=5", "ray.workers.gpu has minReplicas above"),
         ("ray.workers.cpu.resources.limits.cpu=1500m", "/resources/limits/cpu"),
         ("ray.workers.gpu=null,ray.workers.cpu.maxReplicas=0", "nothing could train"),
+        ("ray.workers.gpu.gpus=8", "more GPUs than CPUs"),
         ("phylogeny.engine=mrbayes", "'revbayes', 'native'"),
         ("postgresql.bundled=false", "needs postgresql.host"),
         ("postgresql.host=db.example.org", "postgresql.bundled=false"),
@@ -120,18 +121,22 @@ def test_one_value_switches_the_engine(chart):
 
 
 def test_a_new_group_takes_the_rest_from_the_defaults(chart):
-    given = ("gpus=8", "maxReplicas=3", "nodeSelector.model=a100", "cache.storageClass=fast")
+    given = ("gpus=4", "maxReplicas=3", "nodeSelector.model=a100", "cache.storageClass=fast")
     templates = pod_templates(chart(*(f"ray.workers.big.{setting}" for setting in given)))
     pod = templates["big"]["spec"]
     assert pod["nodeSelector"] == {"model": "a100"}
     assert pod["containers"][0]["image"] == "localhost/rovebench-ray:0.1.0"
-    assert pod["containers"][0]["resources"]["limits"]["nvidia.com/gpu"] == 8
+    assert pod["containers"][0]["resources"]["limits"]["nvidia.com/gpu"] == 4
     claim = next(v["ephemeral"] for v in pod["volumes"] if v["name"] == "cache")
-    assert claim["volumeClaimTemplate"]["spec"]["resources"]["requests"] == {"storage": "50Gi"}
+    assert claim["volumeClaimTemplate"]["spec"]["resources"]["requests"] == {"storage": "20Gi"}
+    assert [each["key"] for each in pod["tolerations"]] == ["nvidia.com/gpu"]
+    assert "ephemeral-storage" not in pod["containers"][0]["resources"]["requests"]
     for name in ("head", "cpu"):
+        requests = templates[name]["spec"]["containers"][0]["resources"]["requests"]
+        assert requests["ephemeral-storage"] == "20Gi"
         assert "nvidia" not in json.dumps(templates[name])
     assert read_groups(variables(templates["head"])["ROVEBENCH_RAY_NODES"]) == [
-        NodeGroup(cpus=6, gpus=8, count=3),
+        NodeGroup(cpus=6, gpus=4, count=3),
         NodeGroup(cpus=4, gpus=0, count=2),
         NodeGroup(cpus=6, gpus=1, count=4),
     ]

@@ -6,6 +6,12 @@
 {{- if gt (int $group.minReplicas) (int $group.maxReplicas) -}}
 {{- fail (printf "ray.workers.%s has minReplicas above maxReplicas. Raise maxReplicas." $name) -}}
 {{- end -}}
+{{- if gt (int $group.gpus) (int $group.resources.limits.cpu) -}}
+{{- fail (printf "ray.workers.%s has more GPUs than CPUs, so some could never be used. Raise its resources." $name) -}}
+{{- end -}}
+{{- if $group.gpus -}}
+{{- $_ := set $group "tolerations" (append $group.tolerations (dict "key" "nvidia.com/gpu" "operator" "Exists" "effect" "NoSchedule")) -}}
+{{- end -}}
 {{- if $group.maxReplicas -}}
 {{- $_ := set $groups $name $group -}}
 {{- end -}}
@@ -43,6 +49,7 @@
 {{- $_ := set $cache "ephemeral" (dict "volumeClaimTemplate" (dict "spec" $claim)) -}}
 {{- else -}}
 {{- $_ := set $cache "emptyDir" (dict "sizeLimit" $group.cache.size) -}}
+{{- $resources = merge $resources (dict "requests" (dict "ephemeral-storage" $group.cache.size)) -}}
 {{- end -}}
 {{- $shared := dict "name" "shared-memory" "emptyDir" (dict "medium" "Memory" "sizeLimit" $size) -}}
 {{- $mounts := list (dict "name" "cache" "mountPath" "/cache") (dict "name" "shared-memory" "mountPath" "/dev/shm") -}}
