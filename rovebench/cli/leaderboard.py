@@ -138,18 +138,18 @@ def edit(
     url: UrlFlag = DEFAULT_URL,
     as_json: JsonFlag = False,
 ) -> None:
-    """Correct what your entry says of itself.
+    """Change what your entry says of itself.
 
     Example: rovebench leaderboard edit 7 --code-url https://example.org/code
     """
-    from rovebench_leaderboard.forms import Correction, filled
+    from rovebench_leaderboard.forms import Edit, filled
 
     names = {"method": method, "pretraining": pretraining}
-    correction = filled(Correction, names | {"code_url": code_url, "description": description})
-    if correction == Correction():
+    changes = filled(Edit, names | {"code_url": code_url, "description": description})
+    if changes == Edit():
         raise InputError("Give --method, --pretraining, --code-url or --description.")
     with connect(url, writing=True) as client:
-        found = client.correct(number, correction)
+        found = client.edit(number, changes)
     return print_json(found.model_dump(mode="json")) if as_json else print_entry(client, found)
 
 

@@ -62,8 +62,9 @@ def rerun(
 
     Example: rovebench leaderboard rerun 7 --data photos --loss my_loss.py:MyLoss
     """
-    from rovebench_leaderboard.forms import SEEDS_TO_RANK, Training, filled
+    from rovebench_leaderboard.forms import SEEDS_TO_RANK, Rerun, filled
     from rovebench_leaderboard.rerun.running import Method, rerun_seeds
+    from rovebench_leaderboard.sweeps import pretraining_of
 
     if command and (loss or changes):
         raise InputError("--command runs other code, so --loss and --set mean nothing. Give one.")
@@ -86,16 +87,19 @@ def rerun(
         else:
             flags = _flags(entry, loss, backbone, changes or [])
             method, settings = _own_training(entry, dataset, flags, Path(scratch))
-        training = {"backbone": settings.get("backbone", backbone or entry.backbone)}
-        described = training | {"pretraining": entry.pretraining, "settings": settings}
+        described = entry.model_dump(include={"method", "code_url", "description"}) | {
+            "backbone": settings.get("backbone", backbone or entry.backbone),
+            "pretraining": pretraining_of(settings.get("weights", "")) or entry.pretraining,
+            "settings": settings,
+        }
 
         out = out or Path("reruns", f"entry-{number}")
         _claim(out, described | {"command": command, "fingerprint": definition.fingerprint})
         count = seeds or max(entry.seeds, SEEDS_TO_RANK)
         files = rerun_seeds(method, dataset, definition, seeds=count, out=out)
         stderr.print(f"The embeddings are in {out}; the same command sends them again.")
-        form = filled(Training, described | {"deterministic": len(files) == 1})
-        sent = client.verify(number, form, {file.name: file.read_bytes() for file in files})
+        form = filled(Rerun, described | {"deterministic": len(files) == 1})
+        sent = client.rerun(number, form, {file.name: file.read_bytes() for file in files})
         (entry,) = scored(client, [sent], wait)
     if as_json:
         print_json(entry.model_dump(mode="json"))
@@ -184,7 +188,8 @@ def _claim(out: Path, identity: dict[str, Any]) -> None:
     text = json.dumps(identity, indent=1, sort_keys=True)
     if any(out.glob("seed*.npz")) and not (note.exists() and note.read_text("utf-8") == text):
         raise InputError(
-            f"{out} holds the seeds of another rerun. Delete it, or give another --out."
+            f"{out} holds the seeds of another rerun, or the entry has changed since: see {note}. "
+            "Delete the folder, or give another --out."
         )
     out.mkdir(parents=True, exist_ok=True)
     note.write_text(text, "utf-8")

@@ -75,7 +75,10 @@ def _summary(platform: "Platform") -> dict[str, object]:
 
 
 def _greeting(platform: "Platform") -> str:
+    from rovebench_service.local.servers import OPERATOR_FILE
+
     addresses, variables = platform.addresses, platform.variables
+    operator = shlex.quote(str(platform.variables_file.with_name(OPERATOR_FILE)))
     return f"""
 Leaderboard  {addresses["leaderboard"]}
 Phylogeny    {addresses["phylogeny"]}/docs
@@ -87,7 +90,9 @@ Files        {platform.stores.storage}
 For `rovebench run`, `submit` and `leaderboard` to use these, run in another terminal:
 
   source {shlex.quote(str(platform.variables_file))}
+  export ROVEBENCH_TOKEN=$(source {operator}; rovebench leaderboard token create NAME)
 
-Then `echo $MLFLOW_TRACKING_PASSWORD` shows the password of MLflow's user \
+The second line makes a submitter's token. `leaderboard register` too needs {OPERATOR_FILE}.
+`echo $MLFLOW_TRACKING_PASSWORD` shows the password of MLflow's user \
 {variables["MLFLOW_TRACKING_USERNAME"]}.
 Ctrl-C stops everything."""

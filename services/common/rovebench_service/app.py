@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 from importlib.metadata import version
 
-from fastapi import FastAPI, Response
+from fastapi import Depends, FastAPI, Response
 from fastapi.responses import HTMLResponse, PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector
 from prometheus_client import generate_latest as exposition
@@ -12,6 +12,7 @@ from prometheus_client import generate_latest as exposition
 from rovebench_service.api_page import api_page
 from rovebench_service.database import Database
 from rovebench_service.errors import Problem, answer_errors
+from rovebench_service.fields import refuse_unread_fields
 from rovebench_service.jobs.job import UnavailableError
 from rovebench_service.jobs.workers import Workers
 from rovebench_service.middleware import Limits, Observer
@@ -37,6 +38,7 @@ def service_app(
         description=description,
         version=version("rovebench"),
         lifespan=lifespan,
+        dependencies=[Depends(refuse_unread_fields)],
         docs_url=None,  # FastAPI's own pages load their scripts from other hosts
         redoc_url=None,
         responses={

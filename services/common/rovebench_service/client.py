@@ -76,13 +76,12 @@ class ServiceClient:
         return retrying(self._request_once, method, path, options)
 
     def _request_once(self, method: str, path: str, options: dict[str, Any]) -> httpx.Response:
-        who = f"The {self.service} service at {self.url}"
         try:
             response = self._http.request(method, path, **options)
         except httpx.RequestError as error:
             raise UnavailableError(
-                f"{who} does not answer ({str(error) or type(error).__name__}). "
-                "Check the address, and that the service runs."
+                f"The {self.service} service at {self.url} does not answer "
+                f"({str(error) or type(error).__name__}). Check the address, and that it runs."
             ) from None
         if response.is_success:
             return response
@@ -90,10 +89,14 @@ class ServiceClient:
             detail = str(response.json()["detail"])
         except (ValueError, KeyError, TypeError):
             detail = f"{response.reason_phrase}. Check the address."
-        if response.status_code in _BAD_INPUT_STATUSES:
-            raise InputError(detail)
-        kind = UnavailableError if response.status_code in _PASSING_STATUSES else RovebenchError
-        raise kind(f"{who} answered {response.status_code}: {detail}")
+        raise self._error(response, detail)
+
+    def _error(self, response: httpx.Response, detail: str) -> RovebenchError:
+        status = response.status_code
+        if status in _BAD_INPUT_STATUSES:
+            return InputError(detail)
+        kind = UnavailableError if status in _PASSING_STATUSES else RovebenchError
+        return kind(f"The {self.service} service at {self.url} answered {status}: {detail}")
 
 
 class JobClient(ServiceClient):

@@ -10,6 +10,8 @@ from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from pydantic import SecretStr
 
+from rovebench_service.fields import is_upload
+
 Authenticate = Callable[[str], object]  # from a token to its holder, or to None or False
 
 _BEARER = HTTPBearer(auto_error=False, scheme_name="token")
@@ -19,8 +21,16 @@ def equals(expected: SecretStr) -> Callable[[str], bool]:
     return lambda token: hmac.compare_digest(token.encode(), expected.get_secret_value().encode())
 
 
-def guarded_router(authenticate: Authenticate, *, prefix: str = "") -> APIRouter:
-    """Return a router whose routes find the token's holder in `request.state.caller`."""
+def guarded_router(
+    authenticate: Authenticate,
+    *,
+    prefix: str = "",
+    check_json: Callable[[bytes], None] | None = None,
+) -> APIRouter:
+    """Return a router whose routes find the token's holder in `request.state.caller`.
+
+    `check_json` sees any body but an upload before it is parsed, which takes many times its size.
+    """
 
     # A dependency would run only after FastAPI had read and parsed a stranger's whole upload.
     class GuardedRoute(APIRoute):
@@ -35,6 +45,8 @@ def guarded_router(authenticate: Authenticate, *, prefix: str = "") -> APIRouter
                     advice = "Send a valid one in the header `Authorization: Bearer TOKEN`."
                     raise HTTPException(401, f"{fault}. {advice}", {"WWW-Authenticate": "Bearer"})
                 request.state.caller = caller
+                if check_json and not is_upload(request):
+                    check_json(await request.body())
                 return await handle(request)
 
             return guarded

@@ -59,7 +59,7 @@ class EvaluationClient(JobClient):
     ) -> Job:
         if protocol not in PROTOCOLS.values():
             raise InputError(f"The service knows only {' and '.join(PROTOCOLS)}, unchanged.")
-        fields = inference.model_dump() if inference else {}
+        fields = inference.model_dump(exclude={"threads"}) if inference else {}
         fields |= {"protocol": protocol.name, "dataset_species": dataset_species}
         fields["genera"] = json.dumps(dict(genera), sort_keys=True) if genera else None
         parts: dict[str, tuple[str | None, str | bytes, str | None]] = {

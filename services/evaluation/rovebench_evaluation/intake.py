@@ -65,7 +65,7 @@ def payload_of(request: EvaluationRequest, settings: EvaluationSettings) -> byte
     header = Header(
         protocol=protocol.name,
         reference=TreeRecord.of(reference) if reference else None,
-        inference=request.tree_options(),
+        inference=TreeOptions.of(request),
         dataset_species=request.dataset_species,
         genera=genera,
     )

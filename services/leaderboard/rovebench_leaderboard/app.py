@@ -1,9 +1,11 @@
 """The leaderboard service."""
 
+import asyncio
 from functools import partial
 
 from fastapi import APIRouter, FastAPI, Request, Response
 
+from rovebench.errors import InputError
 from rovebench_leaderboard.access import ForbiddenError, Tokens
 from rovebench_leaderboard.entries import Entries
 from rovebench_leaderboard.jobs import score_entry, store_scores
@@ -20,6 +22,7 @@ from rovebench_service.jobs.workers import Workers
 from rovebench_service.tokens import guarded_router
 
 _DESCRIPTION = "Ranks methods by their embeddings, which it scores itself. See docs/leaderboard.md."
+_MOST_JSON_KB = 64
 
 
 def create_app(settings: Settings, database: Database) -> FastAPI:
@@ -28,6 +31,7 @@ def create_app(settings: Settings, database: Database) -> FastAPI:
     preload = ["rovebench_leaderboard.jobs", "rovebench_service.jobs.warm_sampler"]
     workers = Workers(queue, partial(score_entry, settings.storage), preload=preload)
     app = service_app(settings, database, description=_DESCRIPTION, workers=workers)
+    app.state.unpacking = asyncio.Semaphore(2)  # bounds the memory; the other uploads wait on disk
 
     @app.exception_handler(NotFoundError)
     @app.exception_handler(ForbiddenError)
@@ -37,7 +41,8 @@ def create_app(settings: Settings, database: Database) -> FastAPI:
     board, entries = Board(engine, settings.mlflow_url), Entries(engine, queue, settings)
     tokens = Tokens(engine, settings.operator_token)
     reading = APIRouter() if settings.public else guarded_router(tokens.holder)
-    submitting, operating = guarded_router(tokens.holder), guarded_router(tokens.operator)
+    submitting = guarded_router(tokens.holder, check_json=_check_short)
+    operating = guarded_router(tokens.operator)
     add_reading(reading, board, engine)
     add_submitting(submitting, board, entries)
     add_operating(operating, board, entries, tokens, engine)
@@ -46,3 +51,8 @@ def create_app(settings: Settings, database: Database) -> FastAPI:
     if settings.public:  # a browser has no token to send
         app.include_router(pages(board), include_in_schema=False)
     return app
+
+
+def _check_short(body: bytes) -> None:
+    if len(body) > _MOST_JSON_KB * 2**10:
+        raise InputError(f"The request is larger than the limit of {_MOST_JSON_KB} kB. Shorten it.")

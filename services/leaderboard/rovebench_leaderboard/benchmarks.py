@@ -7,6 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from rovebench.data.names import name_key
 from rovebench.errors import InputError, listing
 from rovebench.phylo.tree_files import format_newick
 from rovebench.protocols import protocol_named
@@ -18,6 +19,7 @@ from rovebench_leaderboard.views import Benchmark, NotFoundError
 
 def register(engine: sa.Engine, definition: Definition) -> None:
     """Add the benchmark. The same definition a second time changes nothing."""
+    _check_splits(definition)
     scorer, name = Scorer(definition), definition.name
     summary = Benchmark(
         **definition.model_dump(exclude={"photos", "reference"}),
@@ -44,13 +46,25 @@ def register(engine: sa.Engine, definition: Definition) -> None:
             ) from None
 
 
+def _check_splits(definition: Definition) -> None:
+    split_of: dict[str, str] = {}
+    for split, names in definition.splits.items():
+        for name in names:
+            if (other := split_of.setdefault(name_key(name), split)) != split:
+                raise InputError(f"{name} is in the splits {other} and {split}. Keep it in one.")
+
+
 def definition_of(engine: sa.Engine, name: str) -> Definition:
+    return Definition.model_validate_json(definition_json(engine, name))
+
+
+def definition_json(engine: sa.Engine, name: str) -> str:
     with engine.connect() as db:
         column_of(db, name, benchmarks.c.name)
         content = db.execute(
             sa.select(definitions.c.content).where(definitions.c.benchmark == name)
         )
-        return Definition.model_validate_json(content.scalar_one())
+        return content.scalar_one()
 
 
 def column_of(db: sa.Connection, name: str, column: sa.Column[Any]) -> Any:

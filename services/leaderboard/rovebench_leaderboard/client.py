@@ -10,9 +10,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from rovebench.errors import RovebenchError
 from rovebench_leaderboard.forms import (
-    Correction,
     Definition,
+    Edit,
     NewToken,
+    Rerun,
     Submission,
     Token,
     Training,
@@ -54,8 +55,8 @@ class LeaderboardClient(ServiceClient):
             time.sleep(pause := min(1.2 * pause, 5))
         return entry
 
-    def correct(self, entry_id: int, correction: Correction) -> Entry:
-        return self._ask(Entry, "PATCH", f"/v1/entries/{entry_id}", json=correction.model_dump())
+    def edit(self, entry_id: int, edit: Edit) -> Entry:
+        return self._ask(Entry, "PATCH", f"/v1/entries/{entry_id}", json=edit.model_dump())
 
     def withdraw(self, entry_id: int) -> None:
         self.request("DELETE", f"/v1/entries/{entry_id}")
@@ -66,7 +67,7 @@ class LeaderboardClient(ServiceClient):
     def add_control(self, benchmark: str, training: Training, files: Files) -> Entry:
         return self._upload(_part_of(benchmark, "controls"), "training", training, files)
 
-    def verify(self, entry_id: int, training: Training, files: Files) -> Entry:
+    def rerun(self, entry_id: int, training: Rerun, files: Files) -> Entry:
         """Have the files of the operator's own rerun scored in place of the entry's."""
         return self._upload(f"/v1/entries/{entry_id}/rerun", "training", training, files)
 
@@ -80,15 +81,12 @@ class LeaderboardClient(ServiceClient):
     def revoke_token(self, token_id: int) -> Token:
         return self._ask(Token, "DELETE", f"/v1/tokens/{token_id}")
 
-    def request(self, method: str, path: str, **options: Any) -> httpx.Response:
-        try:
-            return super().request(method, path, **options)
-        except RovebenchError as error:
-            if not (detail := str(error).partition(f"{self.url} answered 404: ")[2]):
-                raise
-            if detail.startswith("Not Found"):  # no route, so not the leaderboard's own message
-                detail = f"{self.url} has no {path}. Check the name, and the leaderboard's address."
-            raise NotFoundError(detail) from None
+    def _error(self, response: httpx.Response, detail: str) -> RovebenchError:
+        if response.status_code != 404:
+            return super()._error(response, detail)
+        if detail.startswith("Not Found"):  # no route, so not the leaderboard's own message
+            detail = f"There is no {response.url}. Check the name, and the leaderboard's address."
+        return NotFoundError(detail)
 
     def _upload(self, path: str, field: str, form: Training, files: Files) -> Entry:
         parts = [("files", (name, content)) for name, content in files.items()]

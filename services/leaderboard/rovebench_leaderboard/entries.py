@@ -1,4 +1,4 @@
-"""Adding, correcting, rerunning and withdrawing entries. Each is safe to repeat."""
+"""Adding, editing, rerunning and withdrawing entries. Each is safe to repeat."""
 
 import hashlib
 import json
@@ -9,17 +9,16 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from threading import Semaphore
 from typing import IO, Any
 
 import sqlalchemy as sa
 
 from rovebench.embeddings import write_embeddings
-from rovebench.errors import InputError
+from rovebench.errors import InputError, listing
 from rovebench.storage import Storage
 from rovebench_leaderboard.access import OPERATOR, Caller, ForbiddenError
 from rovebench_leaderboard.benchmarks import definition_of, mark_changed
-from rovebench_leaderboard.forms import Correction, Definition, Submission, Training
+from rovebench_leaderboard.forms import Definition, Edit, Rerun, Submission, Training
 from rovebench_leaderboard.jobs import Files, Order
 from rovebench_leaderboard.reading import stored_entry
 from rovebench_leaderboard.settings import Settings
@@ -32,8 +31,7 @@ logger = logging.getLogger(__name__)
 
 Uploads = Sequence[tuple[str, IO[bytes]]]
 
-_UNPACKING = Semaphore(2)  # bounds the memory that uploads take
-_DECLARED = ("method", "backbone", "pretraining", "code_url", "description", "deterministic")
+_READ = ("method", "code_url", "description")
 _REPLACED = (*Training.model_fields, "files", "estimates", "per_seed")
 
 
@@ -52,18 +50,21 @@ class Entries:
     ) -> int:
         definition = definition_of(self._engine, benchmark)
         _check_origin(submission, definition)
+        with self._engine.connect() as db:
+            # Only unpacking tells a repeated request for certain, and one must pass at the limits.
+            self._check_limits(db, benchmark, caller, entries.c.method == submission.method)
+            self._queue.check_room(db)
         with _checked(definition, submission, uploads) as (files, folder):
             identity = [caller.name, control, sorted(path for _, path in files)]
             key = hashlib.sha256(json.dumps(identity).encode()).hexdigest()
+            same = entries.c.request_key == key
             with self._engine.connect() as db:
-                self._check_backlog(db, benchmark, caller, key)
+                self._check_limits(db, benchmark, caller, same)
             self._store(folder)
         with self._engine.begin() as db:
             mark_changed(db, benchmark)
-            if not (
-                old := db.execute(entries.select().where(entries.c.request_key == key)).first()
-            ):
-                self._check_backlog(db, benchmark, caller, key)
+            if not (old := db.execute(entries.select().where(same)).first()):
+                self._check_limits(db, benchmark, caller, same)
                 new = entries.insert().values(
                     **submission.model_dump(exclude={"fingerprint", "protocol"}),
                     **self._enqueue(db, definition, files, submission.deterministic),
@@ -76,23 +77,32 @@ class Entries:
                     withdrawn=False,
                 )
                 return db.execute(new.returning(entries.c.id)).scalar_one()
-            if any(getattr(old, name) != getattr(submission, name) for name in _DECLARED):
+            declared = {**old._mapping, **(old.self_reported or {})}
+            names = (*_READ, *Training.model_fields)
+            if changed := [name for name in names if declared[name] != getattr(submission, name)]:
                 raise InputError(
-                    f"These files are already your entry {old.id}, described differently. "
-                    "Correct that with `rovebench leaderboard edit`, or withdraw it first."
+                    f"These files are already your entry {old.id}, which differs in "
+                    f"{listing(changed)}. Use `rovebench leaderboard edit`, or withdraw it first."
                 )
             if old.status == "failed":
                 _update(db, old.id, **self._enqueue(db, definition, old.files, old.deterministic))
             return old.id
 
-    def rerun(self, entry_id: int, training: Training, uploads: Uploads) -> None:
+    def rerun(self, entry_id: int, training: Rerun, uploads: Uploads) -> None:
         """Put the operator's embeddings in place of the submitter's, whose scores are kept."""
         with self._engine.connect() as db:
             definition = definition_of(self._engine, stored_entry(db, entry_id).benchmark)
+            self._queue.check_room(db)
         with _checked(definition, training, uploads) as (files, folder):
             self._store(folder)
         with self._engine.begin() as db:
             old = _locked(db, entry_id, OPERATOR)
+            if changed := [name for name in _READ if getattr(old, name) != getattr(training, name)]:
+                read = "; ".join(f"{name} was {getattr(training, name)!r}" for name in changed)
+                raise InputError(
+                    f"Entry {entry_id} has changed since the rerun began: {read}. Put that back "
+                    "with `rovebench leaderboard edit` and repeat the command, or read it anew."
+                )
             values = training.model_dump() | {"rerun": True}
             if not old.rerun:
                 values["self_reported"] = {name: getattr(old, name) for name in _REPLACED}
@@ -101,13 +111,10 @@ class Entries:
         if old.job:
             self._queue.cancel(old.job)
 
-    def correct(self, entry_id: int, correction: Correction, caller: Caller) -> None:
+    def edit(self, entry_id: int, edit: Edit, caller: Caller) -> None:
         with self._engine.begin() as db:
-            if _locked(db, entry_id, caller).rerun and not caller.is_operator:
-                raise ForbiddenError(
-                    f"The operator has rerun entry {entry_id} as it is described. Ask them."
-                )
-            if changes := correction.model_dump(exclude_none=True):
+            _locked(db, entry_id, caller)
+            if changes := edit.model_dump(exclude_none=True):
                 _update(db, entry_id, **changes)
 
     def withdraw(self, entry_id: int, caller: Caller) -> None:
@@ -118,11 +125,22 @@ class Entries:
         if old.job:
             self._queue.cancel(old.job)
 
-    def _check_backlog(self, db: sa.Connection, benchmark: str, caller: Caller, key: str) -> None:
+    def _check_limits(
+        self, db: sa.Connection, benchmark: str, caller: Caller, repeated: sa.ColumnElement[bool]
+    ) -> None:
+        """Refuse one more entry, unless the request may be that of a `repeated` one."""
         theirs = (entries.c.benchmark == benchmark) & (entries.c.submitter == caller.name)
-        theirs &= entries.c.request_key != key
-        unscored = db.execute(sa.select(sa.func.count(entries.c.job)).where(theirs)).scalar_one()
-        if unscored >= self._settings.max_unscored_entries and not caller.is_operator:
+        count = sa.func.count
+        counts = sa.select(count(), count(entries.c.job), count().filter(repeated)).where(theirs)
+        made, unscored, repeats = db.execute(counts).one()
+        if repeats or caller.is_operator:
+            return
+        if made >= self._settings.max_entries:
+            raise InputError(
+                f"You are at the limit of {made} entries on {benchmark}, withdrawn ones included. "
+                "Have the operator raise ROVEBENCH_MAX_ENTRIES."
+            )
+        if unscored >= self._settings.max_unscored_entries:
             raise InputError(
                 f"You are at the limit of {unscored} entries that wait for their scores. "
                 "Submit again when one is scored."
@@ -151,7 +169,7 @@ def _checked(
     definition: Definition, training: Training, uploads: Uploads
 ) -> Iterator[tuple[Files, Path]]:
     """Yield the files, if all are sound, and a folder that holds them as the storage will."""
-    with _UNPACKING, tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch:
         named = [(name, Path(scratch, f"{n}.npz")) for n, (name, _) in enumerate(uploads)]
         for (_, upload), (_, path) in zip(uploads, named, strict=True):
             with path.open("wb") as file:
@@ -184,7 +202,12 @@ def _locked(
             f"Entry {entry_id} is not yours. A token changes only its own entries."
         )
     mark_changed(db, entry.benchmark)
-    return stored_entry(db, entry_id, withdrawn_too=withdrawn_too)
+    entry = stored_entry(db, entry_id, withdrawn_too=withdrawn_too)
+    if entry.rerun and not caller.is_operator:
+        raise ForbiddenError(
+            f"The operator has rerun entry {entry_id}, so only they may edit or withdraw it."
+        )
+    return entry
 
 
 def _update(db: sa.Connection, entry_id: int, **values: Any) -> None:

@@ -96,7 +96,15 @@ class Submission(Training):
     mlflow: MlflowRun | None = None
 
 
-class Correction(Form):
+class Rerun(Training):
+    """The operator's own training of an entry, and what the entry said when it was read."""
+
+    method: Label
+    code_url: Link
+    description: Text
+
+
+class Edit(Form):
     """A field that is left out stays as it is."""
 
     method: Label | None = None

@@ -130,15 +130,17 @@ def _standings(db: sa.Connection, name: str) -> _Standings:
     def ranking(verified_only: bool) -> Ranking:
         wanted = [row for row in methods if row.verified or not verified_only]
         # Both protocols' headlines are costs.
-        best_first = sorted((r for r in wanted if not r.unranked), key=lambda r: spreads[r.id].mean)
-        places = ranks([spreads[row.id] for row in best_first])
+        costs = {row.id: spreads[row.id] for row in wanted if not row.unranked}
+        places = ranks(list(costs.values()), about.chance[benchmark.headline])
+        placed = zip((row for row in wanted if row.id in costs), places, strict=True)
+        best_first = sorted(placed, key=lambda pair: (pair[1], costs[pair[0].id].mean))
         sharing = Counter(places)
         return Ranking(
             benchmark=benchmark,
             verified_only=verified_only,
             ranked=[
                 row.model_copy(update={"rank": place, "tied": sharing[place] > 1})
-                for row, place in zip(best_first, places, strict=True)
+                for row, place in best_first
             ],
             controls=controls,
             unranked=[row for row in wanted if row.unranked],

@@ -1,17 +1,19 @@
 """The API, by who may call it."""
 
+from collections.abc import AsyncIterator
 from typing import Annotated
 
 import sqlalchemy as sa
-from fastapi import APIRouter, Form, Path, Request, UploadFile
+from fastapi import APIRouter, Depends, Form, Path, Request, Response, UploadFile
 
 from rovebench_leaderboard.access import OPERATOR, Tokens
-from rovebench_leaderboard.benchmarks import definition_of, register
+from rovebench_leaderboard.benchmarks import definition_json, register
 from rovebench_leaderboard.entries import Entries, Uploads
 from rovebench_leaderboard.forms import (
-    Correction,
     Definition,
+    Edit,
     NewToken,
+    Rerun,
     Submission,
     Token,
     TokenRequest,
@@ -35,6 +37,15 @@ def _json_of(form: type[Training]) -> object:
 
 SubmissionField = Annotated[str, _json_of(Submission)]
 TrainingField = Annotated[str, _json_of(Training)]
+RerunField = Annotated[str, _json_of(Rerun)]
+
+
+async def _turn_to_unpack(request: Request) -> AsyncIterator[None]:
+    async with request.app.state.unpacking:  # waits without taking one of the pool's threads
+        yield
+
+
+_IN_TURN = [Depends(_turn_to_unpack)]
 
 
 def add_reading(routes: APIRouter, board: Board, engine: sa.Engine) -> None:
@@ -42,10 +53,10 @@ def add_reading(routes: APIRouter, board: Board, engine: sa.Engine) -> None:
     def list_benchmarks() -> list[Benchmark]:
         return board.benchmarks()
 
-    @routes.get("/benchmarks/{name}/definition")
-    def get_definition(name: str) -> Definition:
+    @routes.get("/benchmarks/{name}/definition", response_model=Definition)
+    def get_definition(name: str) -> Response:
         """Give the splits, the reference tree, and the photos that a submission must embed."""
-        return definition_of(engine, name)
+        return Response(definition_json(engine, name), media_type="application/json")
 
     @routes.get("/benchmarks/{name}/ranking")
     def get_ranking(name: str, verified_only: bool = False) -> Ranking:
@@ -62,7 +73,7 @@ def add_reading(routes: APIRouter, board: Board, engine: sa.Engine) -> None:
 
 
 def add_submitting(routes: APIRouter, board: Board, entries: Entries) -> None:
-    @routes.post("/benchmarks/{name}/entries", status_code=202)
+    @routes.post("/benchmarks/{name}/entries", status_code=202, dependencies=_IN_TURN)
     def submit(
         request: Request, name: str, submission: SubmissionField, files: list[UploadFile]
     ) -> Entry:
@@ -71,14 +82,14 @@ def add_submitting(routes: APIRouter, board: Board, entries: Entries) -> None:
         return board.entry(entries.submit(name, form, _named(files), request.state.caller))
 
     @routes.patch("/entries/{entry_id}")
-    def correct_entry(request: Request, entry_id: int, correction: Correction) -> Entry:
-        """Change the description of your own entry, unless it is verified."""
-        entries.correct(entry_id, correction, request.state.caller)
+    def edit_entry(request: Request, entry_id: int, edit: Edit) -> Entry:
+        """Change the description of your own entry, unless the operator has rerun it."""
+        entries.edit(entry_id, edit, request.state.caller)
         return board.entry(entry_id)
 
     @routes.delete("/entries/{entry_id}", status_code=204)
     def withdraw_entry(request: Request, entry_id: int) -> None:
-        """Hide your own entry. It still counts among those that you have made."""
+        """Hide your own entry, unless the operator has rerun it. It still counts as made."""
         entries.withdraw(entry_id, request.state.caller)
 
 
@@ -91,17 +102,17 @@ def add_operating(
         register(engine, definition)
         return board.ranking(definition.name).benchmark
 
-    @routes.post("/benchmarks/{name}/controls", status_code=202)
+    @routes.post("/benchmarks/{name}/controls", status_code=202, dependencies=_IN_TURN)
     def add_control(name: str, training: TrainingField, files: list[UploadFile]) -> Entry:
         """Operator: add the embeddings of an untrained backbone."""
         values = filled(Training, training).model_dump()
         form = Submission(**values, method="untrained backbone", code_url="")
         return board.entry(entries.submit(name, form, _named(files), OPERATOR, control=True))
 
-    @routes.post("/entries/{entry_id}/rerun", status_code=202)
-    def verify_entry(entry_id: int, training: TrainingField, files: list[UploadFile]) -> Entry:
+    @routes.post("/entries/{entry_id}/rerun", status_code=202, dependencies=_IN_TURN)
+    def rerun_entry(entry_id: int, training: RerunField, files: list[UploadFile]) -> Entry:
         """Operator: score the embeddings of your own rerun in place of the submitter's."""
-        entries.rerun(entry_id, filled(Training, training), _named(files))
+        entries.rerun(entry_id, filled(Rerun, training), _named(files))
         return board.entry(entry_id)
 
     @routes.post("/tokens", status_code=201)

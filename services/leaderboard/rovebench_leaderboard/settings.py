@@ -14,10 +14,13 @@ class Settings(ServiceSettings):
     mlflow_url: str | None = Field(default=None, pattern=r"^https?://\S+$")
     job_seconds: float = Field(default=6 * 3600, gt=0, le=30 * 86400)  # for all of an entry's seeds
     max_unscored_entries: int = Field(default=20, ge=1)  # of one submitter on one benchmark
+    max_entries: int = Field(default=200, ge=1)  # likewise, with withdrawn ones
 
     @model_validator(mode="after")
     def _own_token(self) -> Self:
         # Every sweep holds the service token, and sweeps run submitters' code.
         if self.operator_token == self.service_token:
             raise ValueError("ROVEBENCH_OPERATOR_TOKEN must differ from ROVEBENCH_SERVICE_TOKEN")
+        if len(self.operator_token) < 16:
+            raise ValueError("ROVEBENCH_OPERATOR_TOKEN must have at least 16 characters")
         return self

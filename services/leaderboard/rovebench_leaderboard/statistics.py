@@ -10,14 +10,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
 from rovebench_leaderboard.views import LOWER_IS_BETTER, Difference, Estimate
 
 _UPPER_QUANTILE = 0.975
 _ROUNDING = 1e-9
-
-Variance = tuple[float, int]  # with its degrees of freedom
+_NORMAL_QUANTILE = 1.959  # Student's is always larger
 
 
 @dataclass(frozen=True)
@@ -52,47 +52,67 @@ def estimate(score: str, spread: Spread) -> Estimate:
 
 
 def difference(score: str, first: Spread, second: Spread) -> Difference:
-    gap, half_width = _gap(first, second)
+    gap = first.mean - second.mean
+    half_width = _half_width([first, second], np.subtract(first.resampled, second.resampled))
     if half_width is None:
         return Difference(estimate=Estimate(mean=gap), better="tied")
     better: Literal["first", "second", "tied"] = "tied"
-    if _differ(gap, half_width):
+    if abs(gap) > half_width + _ROUNDING:
         better = "first" if (gap < 0) == (score in LOWER_IS_BETTER) else "second"
     interval = Estimate(mean=gap, low=gap - half_width, high=gap + half_width)
     return Difference(estimate=interval, better=better)
 
 
-def ranks(best_first: Sequence[Spread]) -> list[int]:
-    """Rank as in 1, 1, 3: each shares the rank above it unless it differs from that rank's best."""
-    found, leader = [], 0
-    for position, spread in enumerate(best_first):
-        if _differ(*_gap(best_first[leader], spread)):
+def ranks(costs: Sequence[Spread], chance: float) -> list[int]:
+    """Rank as in 1, 1, 3, with all that are shown to beat chance ahead of all that are not.
+
+    Each shares the rank above it unless any holder of that rank beats it. Nothing beats an entry
+    whose seeds differ widely, so only the line at chance keeps it from tying with the best.
+    """
+    if not costs:
+        return []
+    means, resampled = np.array([c.mean for c in costs]), np.array([c.resampled for c in costs])
+    freedom = resampled.shape[1] - 1
+    # Scaled so that a row's sum of squares is its variance, and likewise for two rows' difference.
+    luck = (resampled - resampled.mean(axis=1, keepdims=True)) / math.sqrt(freedom)
+    variances, degrees = np.array([_of_seeds(cost) for cost in costs]).T
+    widths = _welch(((luck**2).sum(axis=1), freedom), (variances, degrees))
+    doubtful = means + widths + _ROUNDING >= chance
+    order = np.lexsort((means, doubtful))
+    means, luck, variances, degrees, doubtful = (
+        column[order] for column in (means, luck, variances, degrees, doubtful)
+    )
+
+    def is_beaten(new: int, holders: slice) -> bool:
+        gaps, paired = means[new] - means[holders] - _ROUNDING, luck[holders] - luck[new]
+        specimens, theirs = np.einsum("ij,ij->i", paired, paired), variances[holders]
+        far = gaps > _NORMAL_QUANTILE * np.sqrt(specimens + theirs + variances[new])
+        if not far.any():  # Student's quantiles would take most of the time
+            return False
+        seeds = (theirs[far], degrees[holders][far]), (variances[new], degrees[new])
+        return bool((gaps[far] > _welch((specimens[far], freedom), *seeds)).any())
+
+    found, leader = [0] * len(costs), 0
+    for position, given in enumerate(order):
+        if doubtful[position] != doubtful[leader] or is_beaten(position, slice(leader, position)):
             leader = position
-        found.append(leader + 1)
+        found[given] = leader + 1
     return found
 
 
-def _differ(gap: float, half_width: float | None) -> bool:
-    return half_width is not None and abs(gap) > half_width + _ROUNDING
-
-
-def _gap(first: Spread, second: Spread) -> tuple[float, float | None]:
-    paired = np.subtract(first.resampled, second.resampled)
-    return first.mean - second.mean, _half_width([first, second], paired)
+def _of_seeds(spread: Spread) -> tuple[float, int]:
+    return spread.seed_variance or 0.0, max(spread.seeds - 1, 1)
 
 
 def _half_width(spreads: Sequence[Spread], resampled: np.ndarray) -> float | None:
-    """Add the variances up, with Welch and Satterthwaite's degrees of freedom for their sum."""
-    if not len(resampled):
+    if not len(resampled) or any(spread.seed_variance is None for spread in spreads):
         return None
-    parts: list[Variance] = [(float(resampled.var(ddof=1)), len(resampled) - 1)]
-    for spread in spreads:
-        if spread.seed_variance is None:
-            return None
-        if spread.seeds > 1:
-            parts.append((spread.seed_variance, spread.seeds - 1))
-    total = sum(variance for variance, _ in parts)
-    if total == 0:
-        return 0.0
-    freedom = 1 / sum((variance / total) ** 2 / degrees for variance, degrees in parts)
-    return float(stdtrit(freedom, _UPPER_QUANTILE)) * math.sqrt(total)
+    return float(_welch((resampled.var(ddof=1), len(resampled) - 1), *map(_of_seeds, spreads)))
+
+
+def _welch(*parts: tuple[ArrayLike, ArrayLike]) -> np.ndarray:
+    """Return the half-width for a sum of variances, each given with its degrees of freedom."""
+    total = sum(np.asarray(variance) for variance, _ in parts)
+    with np.errstate(invalid="ignore"):
+        freedom = 1 / sum(np.divide(variance, total) ** 2 / degrees for variance, degrees in parts)
+    return np.where(total > 0, stdtrit(freedom, _UPPER_QUANTILE) * np.sqrt(total), 0.0)

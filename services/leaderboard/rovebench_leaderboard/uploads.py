@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.lib import format as npy
+from scipy.spatial.distance import pdist
 
 from rovebench.data.names import name_key
 from rovebench.embeddings import Embeddings, load_embeddings
@@ -20,9 +21,12 @@ from rovebench_leaderboard.forms import MOST_PHOTOS, MOST_SEEDS, ListedPhoto
 
 MOST_COLUMNS = 8192
 MOST_UNPACKED_BYTES = 512 * 2**20  # of one file, at 8 bytes a number
+MOST_UNPACKED_IN_ALL = 2 * 2**30
 LARGEST_VALUE = 1e30
 
 _NAMES_SHOWN = 10
+_PHOTOS_COMPARED = 128
+_LEAST_DIFFERENCE = 1e-3  # independent noise in MOST_COLUMNS columns differs by 1e-2
 _ARRAYS = ("format_version", "embeddings", "labels", "ids")
 
 
@@ -37,28 +41,50 @@ def checked_files(
             f"A deterministic method has one result, but there are {len(files)} files. "
             "Give one, or do not declare the method deterministic."
         )
-    seen: dict[str, str] = {}
+    unpacked = 0
+    for name, path in files:
+        with naming(name):
+            unpacked += _checked_size(path)
+    if unpacked > MOST_UNPACKED_IN_ALL:
+        raise InputError(
+            f"At 8 bytes a number, the files together unpack to more than the limit of "
+            f"{MOST_UNPACKED_IN_ALL // 2**30} GB. Give fewer seeds, or fewer columns."
+        )
+    seen: list[tuple[str, np.ndarray]] = []
     widths: dict[int, str] = {}
     for name, path in files:
         with naming(name):
             embeddings = read_for(photos, path)
             if (embeddings.vectors == embeddings.vectors[0]).all():
                 raise InputError("Every photo has the same embedding: the model has collapsed.")
-        digest = digest_of(embeddings)
-        if digest in seen:
-            raise InputError(
-                f"{seen[digest]} and {name} hold the same embeddings. Give each seed's own file, "
-                "or one file of a method declared deterministic."
-            )
-        seen[digest] = name
+        geometry = geometry_of(embeddings)
+        for earlier, other in seen:
+            if are_alike(geometry, other):
+                raise InputError(
+                    f"{earlier} and {name} hold the same embeddings, but for scale, rotation or "
+                    "rounding. Give each seed's own file, or one of a method declared "
+                    "deterministic."
+                )
+        seen.append((name, geometry))
         widths.setdefault(embeddings.vectors.shape[1], name)
         if len(widths) > 1:
             sizes = " and ".join(f"{file} has {width}" for width, file in widths.items())
             raise InputError(f"{sizes} columns. Give the seeds of one method.")
-        yield digest, embeddings
+        yield _digest_of(embeddings), embeddings
 
 
-def digest_of(embeddings: Embeddings) -> str:
+def geometry_of(embeddings: Embeddings) -> np.ndarray:
+    """Return the distances among evenly spaced photos, as a vector of length 1."""
+    step = math.ceil(len(embeddings.vectors) / _PHOTOS_COMPARED)
+    distances = pdist(embeddings.vectors[::step].astype(np.float64))
+    return distances / (np.linalg.norm(distances) or 1.0)
+
+
+def are_alike(geometry: np.ndarray, other: np.ndarray) -> bool:
+    return bool(np.linalg.norm(geometry - other) < _LEAST_DIFFERENCE)
+
+
+def _digest_of(embeddings: Embeddings) -> str:
     """Hash the numbers alone, whatever their type. Adding zero gives -0.0 the bytes of 0.0."""
     return hashlib.sha256(np.add(embeddings.vectors, 0.0, dtype=np.float64, order="C")).hexdigest()
 
@@ -70,7 +96,7 @@ def read_for(
     listed_by: str = "`rovebench leaderboard photos` lists",
 ) -> Embeddings:
     """Return a file's rows in the order of the photos, and with their labels."""
-    _check_size(path)
+    _checked_size(path)
     try:
         given = load_embeddings(path, max_unpacked_bytes=MOST_UNPACKED_BYTES)
     except InputError as error:
@@ -84,7 +110,7 @@ def read_for(
     return Embeddings(vectors, tuple(p.species for p in photos), tuple(p.id for p in photos))
 
 
-def _check_size(path: Path) -> None:
+def _checked_size(path: Path) -> int:
     """Refuse a file by its headers, so that nothing too large is ever unpacked."""
     try:
         with zipfile.ZipFile(path) as archive:
@@ -107,6 +133,7 @@ def _check_size(path: Path) -> None:
         for count, most, unit in limits:
             if count > most:
                 raise InputError(f"The array {name!r} has {count:,} {unit}. The limit is {most:,}.")
+    return size
 
 
 def _header(archive: zipfile.ZipFile, name: str) -> tuple[tuple[int, ...], int]:

@@ -52,13 +52,16 @@ def create_app(settings: PhylogenySettings, database: Database) -> FastAPI:
         partial(handler.infer, threads=settings.threads),
         preload=[handler.__name__, "rovebench_service.jobs.warm_sampler"],
     )
-    router = guarded_router(equals(settings.service_token), prefix="/v1")
+    router = guarded_router(
+        equals(settings.service_token), prefix="/v1", check_json=settings.check_json
+    )
 
     def submit(matrix: TraitMatrix, options: TreeOptions, tag: str = "") -> Job:
         settings.check_size(matrix.taxa, matrix.values.shape[-1])
         check_matrix(matrix)
-        options = options.tree_options()
-        options = options.model_copy(update={"engine": settings.engine(options.engine)})
+        options = TreeOptions.of(options).model_copy(
+            update={"engine": settings.engine(options.engine)}
+        )
         payload = handler.Payload(request=TreeRequest.of(matrix, options, tag))
         return queue.submit(payload.model_dump_json().encode())
 

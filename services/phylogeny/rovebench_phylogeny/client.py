@@ -34,8 +34,7 @@ class PhylogenyClient(JobClient):
     ) -> Job:
         matrix = TraitMatrix(tuple(matrix.taxa), np.asarray(matrix.values, dtype=np.float64))
         check_matrix(matrix)  # JSON could not carry an infinity
-        options = TreeOptions(**settings.model_dump()) if settings else TreeOptions()
-        body = TreeRequest.of(matrix, options, tag).model_dump_json()
+        body = TreeRequest.of(matrix, TreeOptions.of(settings), tag).model_dump_json()
         return self._submit(content=body, headers={"Content-Type": "application/json"})
 
     def result(self, job_id: str) -> TreeSample:

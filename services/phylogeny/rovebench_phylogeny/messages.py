@@ -1,6 +1,6 @@
 """What a client sends. There is no place in it for Rev code."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
@@ -31,13 +31,13 @@ class TreeOptions(InferenceSettings):
         le=10**12,
         description=InferenceSettings.model_fields["moves"].description,
     )
-    threads: int | None = Field(
-        default=None, ge=1, description="Ignored: the service chooses. It never changes the result."
-    )
+    threads: ClassVar[None] = None  # type: ignore[misc]  # no field: the service chooses
 
-    def tree_options(self) -> "TreeOptions":
+    @staticmethod
+    def of(settings: InferenceSettings | None) -> "TreeOptions":
         """Return only what can change the tree, so that requests for the same one are equal."""
-        return TreeOptions(**self.model_dump(include=TreeOptions.model_fields.keys() - {"threads"}))
+        given = settings.model_dump(include=set(TreeOptions.model_fields)) if settings else {}
+        return TreeOptions(**given)
 
 
 class TreeRequest(BaseModel):

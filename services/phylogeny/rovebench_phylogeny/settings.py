@@ -49,6 +49,14 @@ class PhylogenySettings(MatrixLimits):
     def threads(self) -> int:
         return self.job_threads or max((os.cpu_count() or 1) // max(self.concurrent_jobs, 1), 1)
 
+    def check_json(self, body: bytes) -> None:
+        """A taxon takes a bracket and two quotes. The rest is room for those within its name."""
+        if sum(map(body.count, b'[{"')) > 20 * self.max_taxa + 1000:
+            raise InputError(
+                f"There are more rows or names than the limit of {self.max_taxa:,} taxa allows. "
+                "Use fewer, or have the operator raise ROVEBENCH_MAX_TAXA."
+            )
+
     def engine(self, wanted: EngineName | None = None) -> EngineName:
         has_rb = shutil.which("rb") is not None
         engine = wanted or self.tree_engine or ("revbayes" if has_rb else "native")

@@ -83,3 +83,29 @@ def test_a_database_that_is_not_migrated_makes_the_service_unready(serve, postgr
     for answer in (http.get("/readyz"), http.post("/v1/jobs", json=MATRIX, headers=AUTHORIZED)):
         assert answer.status_code == 503
         assert "migrate" in answer.json()["detail"]
+
+
+def test_input_that_would_go_unread_is_refused(serve):
+    trees = serve()
+    scores = serve(evaluation, EvaluationSettings, phylogeny_url="http://127.0.0.1:1")
+
+    def refusal(http, path, **body):
+        answer = http.post(path, headers=AUTHORIZED, **body)
+        assert answer.status_code == 422
+        return answer.json()["detail"]
+
+    def twice(field):
+        return [(field, (name, "a,1\nb,2\n")) for name in ("first", "second")]
+
+    assert "no query parameter 'engine'" in refusal(trees, "/v1/jobs?engine=nj", json=MATRIX)
+    assert "threads: Extra" in refusal(
+        trees, "/v1/jobs", json=MATRIX | {"settings": {"threads": 2}}
+    )
+    assert "'matrix' is given 2 times" in refusal(trees, "/v1/matrix-files", files=twice("matrix"))
+    assert "'embeddings' is given 2" in refusal(scores, "/v1/jobs", files=twice("embeddings"))
+
+
+def test_too_many_rows_are_refused_before_they_are_parsed(serve):
+    unfinished = b'{"values":[' + b"[]," * 50_000
+    answer = serve().post("/v1/jobs", content=unfinished, headers=AUTHORIZED)
+    assert "more rows or names than the limit of 2,000 taxa" in answer.json()["detail"]

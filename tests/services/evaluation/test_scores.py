@@ -137,7 +137,7 @@ REFUSALS = {
     "exactly one of": {"stored": (None, "test.npz")},
     "Unknown protocol": {"protocol": (None, "mine")},
     "^genera: ": {"genera": (None, "[1]")},
-    "sead: Extra": {"sead": (None, "1")},
+    "no form field 'sead'": {"sead": (None, "1")},
 }
 
 

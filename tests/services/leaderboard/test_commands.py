@@ -26,7 +26,7 @@ from rovebench_leaderboard.client import LeaderboardClient
 from rovebench_leaderboard.forms import definition_for
 from tests.services.replicas import replica
 
-OPERATOR = "of-operator"
+OPERATOR = "token-of-operator"
 DESCRIBED = ("--method", "Mine", "--backbone", "none", "--pretraining", "none")
 LOSS = """
 from rovebench.learning.losses.triplet import Triplet
@@ -213,3 +213,21 @@ def test_a_rerun_of_other_code_replaces_fitted_scores(cli, dataset, tinted_photo
     assert (verified["verified"], verified["deterministic"], verified["seeds"]) == (True, True, 1)
     assert verified["scores"]["map_at_r"]["mean"] < verified["self_reported"]["map_at_r"]["mean"]
     assert "seeds of another rerun" in cli(*rerun, dataset.root, "--command", "true").stderr
+    cli("leaderboard", "edit", entry["id"], "--code-url", "https://example.org/unread")
+    assert "entry has changed since" in cli(*rerun, dataset.root, "--command", script).stderr
+
+
+def test_a_rerun_names_the_pretraining_of_the_weights_that_it_used(
+    cli, dataset, tmp_path, monkeypatch
+):
+    sweep = save_sweep(dataset, tmp_path / "sweep", [Recipe("triplet", "resnet18")], first=200)
+    (entry,) = cli("submit", sweep, "--pretraining", "none", "--no-wait", "--json").json["entries"]
+    used = {"weights": "timm/resnet18.a1_in1k@abc"}
+    monkeypatch.setattr("rovebench.cli.leaderboard_rerun._own_training", lambda *_: (None, used))
+    monkeypatch.setattr("rovebench.cli.leaderboard_rerun._claim", lambda *_: None)
+    for seed in range(3):
+        save_random(dataset, f"done/seed{seed}.npz", seed)
+    flags = ["--data", dataset.root, "--out", "done", "--no-wait", "--json"]
+    rerun = cli("leaderboard", "rerun", entry["id"], *flags).json
+    assert rerun["pretraining"] == "as timm/resnet18.a1_in1k"
+    assert cli("leaderboard", "withdraw", entry["id"]).code == 0

@@ -13,9 +13,9 @@ def test_no_request_gives_a_server_error(postgres, tmp_path):
     database.migrate()
     fill(database.engine, 20)
     (tmp_path / "schemathesis.toml").write_text(_PARAMETERS)
-    settings = {"operator_token": "of-operator", "storage": tmp_path, "concurrent_jobs": 0}
+    settings = {"operator_token": "token-of-operator", "storage": tmp_path, "concurrent_jobs": 0}
     with replica("leaderboard", tmp_path, url, **settings) as service:
-        fuzz(service.url, "of-operator", tmp_path, "--exclude-path", "/metrics", examples=10)
+        fuzz(service.url, "token-of-operator", tmp_path, "--exclude-path", "/metrics", examples=10)
     answers = statuses(service)
     assert max(answers) < 500
     assert {200, 201, 204, 404, 422} <= set(answers)

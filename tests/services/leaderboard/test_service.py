@@ -1,8 +1,12 @@
 """The service in this process, with its jobs run by hand."""
 
+import asyncio
 import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
+import anyio
+import httpx
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -11,8 +15,9 @@ from fastapi.testclient import TestClient
 from rovebench.errors import InputError, RovebenchError
 from rovebench_leaderboard.app import create_app
 from rovebench_leaderboard.client import LeaderboardClient
-from rovebench_leaderboard.forms import Correction, Training
+from rovebench_leaderboard.forms import Edit, Rerun, Training
 from rovebench_leaderboard.jobs import score_entry, store_scores
+from rovebench_leaderboard.pages.rendering import Pages
 from rovebench_leaderboard.reading import Board
 from rovebench_leaderboard.settings import Settings
 from rovebench_leaderboard.tables import SCHEMA, metadata, tokens
@@ -20,11 +25,17 @@ from rovebench_leaderboard.views import NotFoundError
 from rovebench_service.database import Database
 from rovebench_service.jobs.job import Outcome
 from rovebench_service.jobs.queue import JobQueue
+from tests.servers import wait_for
 from tests.services.leaderboard import toy
 from tests.services.leaderboard.filling import fill
 
-RERUN = Training(backbone="resnet18", pretraining="ImageNet", deterministic=True)
+CONTROL = Training(backbone="resnet18", pretraining="ImageNet", deterministic=True)
 ALONE = {"deterministic": True}
+
+
+def rerun_of(entry):
+    read = entry.model_dump(include={"method", "code_url", "description"})
+    return Rerun(**CONTROL.model_dump() | read | {"pretraining": "none"})
 
 
 class Service:
@@ -32,11 +43,11 @@ class Service:
         self.database = Database(url, SCHEMA)
         self.storage = settings.pop("storage", folder / "storage")
         self.database.migrate()
-        given = {"service_token": "of-services", "operator_token": "of-operator"} | settings
+        given = {"service_token": "of-services", "operator_token": "token-of-operator"} | settings
         settings = Settings(database_url=url, storage=str(self.storage), **given)
         self.app = create_app(settings, self.database)
         self.queue = JobQueue(self.database, settings, on_end=store_scores)
-        self.operator, self.anyone = self.client("of-operator"), self.client(None)
+        self.operator, self.anyone = self.client("token-of-operator"), self.client(None)
         self.operator.register(toy.definition())
 
     def client(self, token):
@@ -65,7 +76,7 @@ def test_from_submissions_to_a_ranking_with_a_verified_entry(database_url, tmp_p
     fitted = second.submit("toy", toy.submission("fitted", **ALONE), toy.files([0], noise=0.01))
     poor = second.submit("toy", toy.submission("poor", **ALONE), toy.files([0], true_tree=False))
     second.submit("toy", toy.submission("hasty"), toy.files([5]))
-    service.operator.add_control("toy", RERUN, toy.files([0], noise=2))
+    service.operator.add_control("toy", CONTROL, toy.files([0], noise=2))
     assert [row.status for row in anyone.ranking("toy").unranked] == ["scoring"] * 4
     service.work()
 
@@ -82,7 +93,8 @@ def test_from_submissions_to_a_ranking_with_a_verified_entry(database_url, tmp_p
     assert [seed.name for seed in entry.per_seed] == list(toy.files())
     assert anyone.compare(poor.id, good.id).differences["align"].better == "second"
 
-    assert not service.operator.verify(fitted.id, RERUN, toy.files([1], true_tree=False)).verified
+    honest = toy.files([1], true_tree=False)
+    assert not service.operator.rerun(fitted.id, rerun_of(fitted), honest).verified
     service.work()
     (row,) = anyone.ranking("toy", verified_only=True).ranked
     assert (row.method, row.rank, row.verified) == ("fitted", 1, True)
@@ -90,7 +102,7 @@ def test_from_submissions_to_a_ranking_with_a_verified_entry(database_url, tmp_p
     assert entry.rank > 1
     assert entry.self_reported["relative_align"].mean < 0.05 < entry.scores["relative_align"].mean
     with pytest.raises(RovebenchError, match=r"403.*has rerun"):
-        second.correct(fitted.id, Correction(code_url="https://example.org/other"))
+        second.edit(fitted.id, Edit(code_url="https://example.org/other"))
     assert "fitted" in anyone.request("GET", "/benchmarks/toy/").text
 
 
@@ -105,12 +117,16 @@ def test_the_migrations_make_the_tables_that_the_code_uses(database_url):
 def test_a_request_made_several_times_at_once_gives_one_entry_and_one_job(database_url, tmp_path):
     service = Service(database_url, tmp_path)
     lab, orders = service.submitter("lab"), [(0, 1, 2), (2, 1, 0)] * 3
-    with ThreadPoolExecutor(6) as pool:
+    with anyio.from_thread.start_blocking_portal() as one_loop, ThreadPoolExecutor(6) as pool:
+        lab._http.portal = one_loop
         made = pool.map(lambda order: lab.submit("toy", toy.submission(), toy.files(order)), orders)
         assert {entry.id for entry in made} == {1}
+    lab._http.portal = None
     assert service.queue.counts()["queued"] == 1
     with pytest.raises(InputError, match="already your entry 1"):
         lab.submit("toy", toy.submission("renamed"), toy.files())
+    with pytest.raises(InputError, match="differs in settings"):
+        lab.submit("toy", toy.submission(settings={"epochs": "3"}), toy.files())
 
 
 def test_every_write_needs_a_token_and_most_the_operators(start):
@@ -131,7 +147,7 @@ def test_every_write_needs_a_token_and_most_the_operators(start):
                 open_to["submitters"].add(operation["operationId"])
     reads = "health readiness list_benchmarks get_definition get_ranking get_entry compare_entries"
     assert open_to["public"] == {f"get {name}" for name in reads.split()}
-    assert open_to["submitters"] == {"submit", "correct_entry", "withdraw_entry"}
+    assert open_to["submitters"] == {"submit", "edit_entry", "withdraw_entry"}
 
 
 def test_a_private_leaderboard_is_read_only_with_a_token(start):
@@ -148,10 +164,10 @@ def test_a_token_is_stored_hashed_changes_only_its_own_entries_and_can_be_revoke
     entry = owner.submit("toy", toy.submission(), toy.files())
     with service.database.engine.connect() as db:
         assert token.secret[5:] not in str(db.execute(tokens.select()).all())
-    for change in (other.withdraw, lambda number: other.correct(number, Correction(method="x"))):
+    for change in (other.withdraw, lambda number: other.edit(number, Edit(method="x"))):
         with pytest.raises(RovebenchError, match=r"403.*not yours"):
             change(entry.id)
-    assert owner.correct(entry.id, Correction(method="better")).method == "better"
+    assert owner.edit(entry.id, Edit(method="better")).method == "better"
 
     assert service.operator.revoke_token(token.id).revoked
     with pytest.raises(RovebenchError, match=r"401.*revoked"):
@@ -194,7 +210,7 @@ def test_scores_that_arrive_after_a_rerun_are_not_taken_for_the_reruns(start):
     service = start()
     entry = service.operator.submit("toy", toy.submission(**ALONE), toy.files([0]))
     late = service.queue.claim()
-    service.operator.verify(entry.id, RERUN, toy.files([1]))
+    service.operator.rerun(entry.id, rerun_of(entry), toy.files([1]))
     service.queue.finish(late, Outcome(result=score_entry(str(service.storage), late.task)))
     assert not service.anyone.entry(entry.id).verified
 
@@ -269,6 +285,98 @@ def test_another_replica_ranks_anew_after_a_change_and_only_then(start):
     assert after[0].rank == 1
 
 
+def test_the_page_is_rendered_before_a_reader_asks(start, monkeypatch):
+    service, rendered = start(), []
+    monkeypatch.setattr("rovebench_leaderboard.pages.routes._REFRESH_SECONDS", 0.01)
+    monkeypatch.setattr("rovebench_service.jobs.workers.Workers.running", lambda _: nullcontext())
+    monkeypatch.setattr(Pages, "ranking", lambda _, ranking: rendered.append(ranking) or "page")
+    with TestClient(service.app) as http:
+        wait_for(lambda: rendered)
+        assert (http.get("/benchmarks/toy/").text, len(rendered)) == ("page", 1)
+        service.operator.submit("toy", toy.submission(), toy.files([0]))
+        wait_for(lambda: rendered[-1].unranked)
+
+
 def test_the_token_that_sweeps_hold_cannot_be_the_operators(start):
     with pytest.raises(ValueError, match="must differ"):
         start(operator_token="of-services")
+    with pytest.raises(ValueError, match="at least 16"):
+        start(operator_token="secret")
+
+
+def test_a_rerun_vouches_for_what_was_read_and_its_submitter_cannot_undo_it(start):
+    service = start()
+    lab, request = service.submitter("lab"), ("toy", toy.submission(), toy.files())
+    read = lab.submit(*request)
+    changed = lab.edit(read.id, Edit(code_url="https://example.org/other"))
+    with pytest.raises(InputError, match=r"code_url was 'https://example\.org'"):
+        service.operator.rerun(read.id, rerun_of(read), toy.files([5]))
+    lab.edit(read.id, Edit(code_url=read.code_url))
+    assert service.operator.rerun(read.id, rerun_of(read), toy.files([5])).pretraining == "none"
+    with pytest.raises(RovebenchError, match=r"403.*has rerun"):
+        lab.withdraw(changed.id)
+    assert (lab.submit(*request).id, lab.entry(read.id).seeds) == (read.id, 1)
+    service.operator.withdraw(read.id)
+
+
+@pytest.mark.parametrize(
+    ("limit", "cause"),
+    [
+        ("max_entries", "limit of 1 entries on toy"),
+        ("max_unscored_entries", "entries that wait"),
+        ("max_waiting_jobs", "waiting jobs"),
+    ],
+)
+def test_limits_are_checked_before_a_file_is_opened(start, limit, cause):
+    lab = start(**{limit: 1}).submitter("lab")
+    first = lab.submit("toy", toy.submission(), toy.files())
+    if limit == "max_entries":
+        lab.withdraw(first.id)
+    with pytest.raises(RovebenchError, match=cause):
+        lab.submit("toy", toy.submission("next"), {"seed.npz": b"not even a zip file"})
+
+
+def test_withdrawing_makes_no_room_for_the_same_method_in_the_storage(start):
+    service = start(max_entries=1)
+    lab = service.submitter("lab")
+    lab.withdraw(lab.submit("toy", toy.submission(), toy.files([0])).id)
+    with pytest.raises(InputError, match="withdrawn ones included"):
+        lab.submit("toy", toy.submission(), toy.files([1]))
+    assert len(list(service.storage.rglob("*.npz"))) == 1
+
+
+def test_uploads_that_wait_for_their_turn_leave_the_threads_to_others(start):
+    app = start().app
+
+    async def scenario():
+        anyio.to_thread.current_default_thread_limiter().total_tokens = 2
+        headers = {"Authorization": "Bearer token-of-operator"}
+        http = httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://testserver")
+        form = {"data": {"submission": toy.submission().model_dump_json()}, "headers": headers}
+        form["files"] = [("files", item) for item in toy.files([0]).items()]
+        async with app.state.unpacking, app.state.unpacking:  # as two slow uploads would
+            posts = [http.post("/v1/benchmarks/toy/entries", **form) for _ in range(4)]
+            waiting = asyncio.gather(*posts)
+            while len(app.state.unpacking._waiters or ()) < 4:
+                await asyncio.sleep(0.01)
+            assert (await http.get("/readyz")).status_code == 200
+        assert [answer.status_code for answer in await waiting] == [202] * 4
+
+    asyncio.run(asyncio.wait_for(scenario(), 60))
+
+
+def test_nothing_that_is_sent_goes_unread(start):
+    operator = start().operator
+    assert operator.definition("toy") == toy.definition()
+    with pytest.raises(InputError, match=r"no query parameter 'verified'.*takes verified_only"):
+        operator.request("GET", "/v1/benchmarks/toy/ranking?verified=true")
+    assert operator.request("GET", "/benchmarks/toy/?from=newsletter").is_success
+    form = {"submission": toy.submission().model_dump_json(), "deterministic": "true"}
+    files = [("files", item) for item in toy.files([0]).items()]
+    with pytest.raises(InputError, match="no form field 'deterministic'"):
+        operator.request("POST", "/v1/benchmarks/toy/entries", data=form, files=files)
+    with pytest.raises(InputError, match="limit of 64 kB"):
+        operator.request("PATCH", "/v1/entries/1", json={"method": [[]] * 30_000})
+    splits = {"train": ["genus0_sp"], "val": [], "test": toy.SPECIES}
+    with pytest.raises(InputError, match="Genus0 sp is in the splits train and test"):
+        operator.register(toy.definition("leaky", splits=splits))

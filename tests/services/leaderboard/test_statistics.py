@@ -50,13 +50,41 @@ def test_copies_of_a_seed_have_the_interval_of_that_one_file(copies):
 def test_pairing_tells_apart_entries_whose_intervals_overlap():
     best, alike, unlike = of_one_file(0.50), of_one_file(0.52), of_one_file(0.52, LUCK[::-1])
     assert estimate("align", best).high > estimate("align", alike).mean
-    assert ranks([best, alike]) == [1, 2]
-    assert ranks([best, unlike]) == [1, 1]
+    assert ranks([best, alike], 1) == [1, 2]
+    assert ranks([best, unlike], 1) == [1, 1]
 
 
 def test_ties_do_not_chain_from_the_best_to_the_worst():
     steps = [of_seeds(mean + np.array([-0.02, 0, 0.02])) for mean in (0.50, 0.53, 0.56, 0.59)]
-    assert ranks(steps) == [1, 1, 3, 3]
+    assert ranks(steps, 1) == [1, 1, 3, 3]
+
+
+def test_seeds_that_differ_widely_buy_no_rank_and_join_no_others():
+    def steady(mean):
+        return of_seeds(mean + np.array([-0.01, 0, 0.01]))
+
+    assert ranks([steady(0.001), of_seeds([0.02, 1.1, 1.2])], 1) == [1, 2]
+    assert ranks([of_seeds([0.1, 0.1, 0.7]), *map(steady, (0.4, 0.7, 1.0))], 1) == [3, 1, 2, 3]
+    assert ranks([of_seeds([0.1, 0.3, 0.5]), steady(0.4), steady(0.7)], 1) == [1, 1, 3]
+
+
+@given(st.integers(0, 10**6))
+def test_ranks_agree_with_the_comparison_of_each_pair(seed):
+    rng = np.random.default_rng(seed)
+    costs = [of_one_file(rng.uniform(0.5, 1))]
+    for count in rng.integers(3, 6, 8):
+        whole = rng.normal(rng.uniform(0.5, 1), rng.choice([0.01, 0.2]), count)
+        costs.append(Spread.of(whole, rng.normal(LUCK, 0.03, (count, 50)), deterministic=False))
+    doubtful, places = [estimate("align", cost).high >= 1 for cost in costs], ranks(costs, 1)
+    holders = []
+    for position, new in enumerate(sorted(range(9), key=lambda n: (doubtful[n], costs[n].mean))):
+        verdicts = {difference("align", costs[old], costs[new]).better for old in holders}
+        if verdicts == {"tied"} and doubtful[holders[0]] == doubtful[new]:
+            assert places[new] == places[holders[0]]
+            holders.append(new)
+        else:
+            assert places[new] == position + 1
+            holders = [new]
 
 
 def test_one_seed_of_a_method_that_has_seeds_has_no_interval_and_beats_nothing():

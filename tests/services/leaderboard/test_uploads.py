@@ -68,6 +68,21 @@ def test_any_way_of_saving_gives_the_same_rows_and_counts_as_the_same_file(check
         check(npz(GOOD), npz(toy.vectors(1)), SAME_NUMBERS[form])
 
 
+def test_a_copy_that_is_scaled_turned_or_slightly_blurred_is_no_other_seed(check):
+    rng = np.random.default_rng(1)
+    turn = np.linalg.qr(rng.normal(size=(toy.WIDTH, toy.WIDTH)))[0]
+    for copy in (2 * GOOD, GOOD @ turn + 3, GOOD.astype(np.float16), rng.normal(GOOD, 1e-4)):
+        with pytest.raises(InputError, match="hold the same embeddings"):
+            check(npz(GOOD), npz(copy))
+    # Distances differ least where they are all alike: between noise in the most columns allowed.
+    assert len(check(*(npz(rng.normal(size=(48, 8192))) for _ in range(2)))) == 2
+
+
+def test_the_files_together_are_judged_by_their_headers(check):
+    with pytest.raises(InputError, match="together unpack to more than the limit of 2 GB"):
+        check(*[claiming((60_000, 1000), "|i1")] * 5)
+
+
 def test_accents_match_as_macos_stores_them(check):
     photos = [photo.model_copy(update={"id": f"é{photo.id}"}) for photo in PHOTOS]
     ids = np.array([unicodedata.normalize("NFD", photo.id) for photo in photos])

@@ -17,6 +17,7 @@ from rovebench.phylo.settings import InferenceSettings
 from rovebench.phylo.traits import TraitMatrix
 from rovebench_leaderboard.client import LeaderboardClient
 from rovebench_phylogeny.client import PhylogenyClient
+from rovebench_service.database import open_engine
 from rovebench_service.local.folder import claimed
 from tests.local_platform import platform_up
 from tests.postgres import PASSWORD
@@ -108,11 +109,12 @@ def test_sqlite_and_files_from_first_start_to_restore(tmp_path):
         assert telemetry["disable_ui_telemetry"] is True
     assert (first.process.returncode, running(family)) == (0, [])
 
-    modes = [
-        stat.S_IMODE((folder / name).stat().st_mode) for name in (".", "tokens.json", "env.sh")
-    ]
-    assert modes == [0o700, 0o600, 0o600]
-    shell = subprocess.check_output(["sh", "-c", ". ./env.sh; env"], cwd=folder, text=True)
+    names = (".", "tokens.json", "env.sh", "operator.sh")
+    modes = [stat.S_IMODE((folder / name).stat().st_mode) for name in names]
+    assert modes == [0o700, 0o600, 0o600, 0o600]
+    assert first.variables["ROVEBENCH_TOKEN"] not in (folder / "env.sh").read_text()
+    both = ". ./env.sh; . ./operator.sh; env"
+    shell = subprocess.check_output(["sh", "-c", both], cwd=folder, text=True)
     assert {f"{name}={value}" for name, value in first.variables.items()} <= set(shell.splitlines())
 
     back_up, restore = recipes("SQLite and local files", tmp_path)
@@ -145,11 +147,22 @@ def test_postgresql_and_s3_from_first_start_to_restore(tmp_path, postgres, s3, p
         found = s3_client(s3).list_objects_v2(Bucket="lab", Prefix=prefix)["Contents"]
         return {item["Key"].removeprefix(prefix): item["Size"] for item in found if item["Size"]}
 
+    def rows_of(variables):
+        """The test above starts a restored platform. Here, equal rows save that time."""
+        engine = open_engine(variables["ROVEBENCH_DATABASE_URL"])
+        tables = ("leaderboard_entries", "leaderboard_definitions", "leaderboard_tokens", "runs")
+        with engine.connect() as db:
+            found = [db.exec_driver_sql(f"SELECT * FROM {table}").one() for table in tables]
+            found.append(db.exec_driver_sql("SELECT id FROM phylogeny_jobs").one())
+        engine.dispose()
+        return found
+
     program("aws"), program("pg_dump")
     back_up, restore = recipes("PostgreSQL and S3", tmp_path)
     old, new = stores("old"), stores("new")
     with platform_up(tmp_path / "old", old) as first:
-        check = fill(first)
+        fill(first)
+        rows = rows_of(old)
         back_up(**old)
         family = family_of(first)
         public = [first.database, *(word for each in running(family) for word in each.cmdline())]
@@ -161,8 +174,9 @@ def test_postgresql_and_s3_from_first_start_to_restore(tmp_path, postgres, s3, p
 
     restore(**new)
     assert objects("new") == objects("old")
-    with platform_up(tmp_path / "new", new) as second:
-        check(second)
+    assert rows_of(new) == rows
+    for name in ("tokens.json", "mlflow-users.db"):
+        assert (tmp_path / "new" / name).read_bytes() == (tmp_path / "old" / name).read_bytes()
 
 
 class TestRefusals:

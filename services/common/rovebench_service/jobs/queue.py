@@ -51,12 +51,7 @@ class JobQueue:
         with nullcontext(connection) if connection else self._engine.begin() as db:
             if row := db.execute(jobs.select().where(jobs.c.request_key == key)).first():
                 return _job(row)
-            waiting = db.execute(sa.select(sa.func.count()).where(jobs.c.state == "queued"))
-            if waiting.scalar_one() >= self.settings.max_waiting_jobs:
-                raise UnavailableError(
-                    f"The limit of {self.settings.max_waiting_jobs:,} waiting jobs is reached. "
-                    "Try again later."
-                )
+            self.check_room(db)
             new = self._insert(jobs).values(
                 id=job_id,
                 request_key=key,
@@ -74,6 +69,14 @@ class JobQueue:
                 db.execute(self._data.insert().values(job=job_id, role="payload", content=payload))
         self.arrival.set()
         return job
+
+    def check_room(self, db: sa.Connection) -> None:
+        waiting = db.execute(sa.select(sa.func.count()).where(self._jobs.c.state == "queued"))
+        if waiting.scalar_one() >= self.settings.max_waiting_jobs:
+            raise UnavailableError(
+                f"The limit of {self.settings.max_waiting_jobs:,} waiting jobs is reached. "
+                "Try again later."
+            )
 
     def job(self, job_id: str) -> Job | None:
         with self._engine.connect() as db:

@@ -27,13 +27,14 @@ from rovebench_service.local.stores import Stores, checked_stores
 HOST = "127.0.0.1"
 SERVICES = ("leaderboard", "phylogeny", "evaluation")
 MLFLOW_USER = "admin"
+OPERATOR_FILE = "operator.sh"
 _START_SECONDS = 600
 
 
 @dataclass(frozen=True)
 class Platform:
     addresses: Mapping[str, str]
-    variables: Mapping[str, str]  # for sweeps, `submit` and `leaderboard`
+    variables: Mapping[str, str]  # those of `variables_file`, and the operator's token
     variables_file: Path
     stores: Stores
     children: Children
@@ -85,13 +86,18 @@ def running_platform(folder: Path, first_port: int) -> Iterator[Platform]:
 
         variables = common | {
             "ROVEBENCH_LEADERBOARD_URL": addresses["leaderboard"],
-            "ROVEBENCH_TOKEN": tokens.operator,
             "MLFLOW_TRACKING_URI": addresses["mlflow"],
             "MLFLOW_TRACKING_USERNAME": MLFLOW_USER,
             "MLFLOW_TRACKING_PASSWORD": tokens.mlflow,
         }
         write_variables(folder / "env.sh", variables)
-        yield Platform(addresses, variables, folder / "env.sh", stores, children)
+        # Apart, because the shell of a sweep runs other people's losses.
+        operator = {
+            "ROVEBENCH_LEADERBOARD_URL": addresses["leaderboard"],
+            "ROVEBENCH_TOKEN": tokens.operator,
+        }
+        write_variables(folder / OPERATOR_FILE, operator)
+        yield Platform(addresses, variables | operator, folder / "env.sh", stores, children)
 
 
 def _free_ports(first: int) -> dict[str, int]:

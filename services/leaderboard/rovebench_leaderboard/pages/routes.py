@@ -1,8 +1,10 @@
 """The pages and exports over HTTP."""
 
+import asyncio
 import gzip
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
 from threading import Lock
 from typing import Annotated
 
@@ -17,6 +19,7 @@ from rovebench_leaderboard.pages.rendering import POLICY, Pages
 from rovebench_leaderboard.views import NotFoundError, Ranking, Reader
 
 _PAGES = Pages(static=False)
+_REFRESH_SECONDS = 1
 _HEADERS = {
     "Content-Security-Policy": f"{POLICY}; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
@@ -50,15 +53,37 @@ class _Renderings:
         self._kept: dict[tuple[str, bool, str], tuple[Ranking, bytes]] = {}
         self._writing = Lock()  # readers who come together after a change share one rendering
 
-    def response(
-        self, request: Request, ranking: Ranking, write: Callable[[Ranking], str], media_type: str
-    ) -> Response:
+    def packed(self, ranking: Ranking, write: Callable[[Ranking], str], media_type: str) -> bytes:
         key = (ranking.benchmark.name, ranking.verified_only, media_type)
         with self._writing:
             source, packed = self._kept.get(key, (None, b""))
             if source is not ranking:
                 packed = gzip.compress(write(ranking).encode(), compresslevel=3)
                 self._kept[key] = (ranking, packed)
+        return packed
+
+    @asynccontextmanager
+    async def kept_fresh(self, reader: Reader) -> AsyncIterator[None]:
+        """Render each ranking's page soon after a change, so that few readers wait for that."""
+
+        def refresh() -> None:
+            with suppress(Exception):  # a reader's own request will meet the fault, and report it
+                for benchmark in reader.benchmarks():
+                    self.packed(reader.ranking(benchmark.name), _PAGES.ranking, "text/html")
+
+        async def repeat() -> None:
+            while True:
+                await asyncio.sleep(_REFRESH_SECONDS)
+                await asyncio.to_thread(refresh)
+
+        task = asyncio.create_task(repeat())
+        yield
+        task.cancel()
+
+    def response(
+        self, request: Request, ranking: Ranking, write: Callable[[Ranking], str], media_type: str
+    ) -> Response:
+        packed = self.packed(ranking, write, media_type)
         headers = {"Vary": "Accept-Encoding"}
         if "gzip" in request.headers.get("Accept-Encoding", ""):
             return Response(packed, 200, headers | {"Content-Encoding": "gzip"}, media_type)
@@ -72,7 +97,8 @@ def _entry_id(text: str) -> int:
 
 
 def router(reader: Reader) -> APIRouter:
-    routes, renderings = APIRouter(route_class=_PageRoute), _Renderings()
+    renderings = _Renderings()
+    routes = APIRouter(route_class=_PageRoute, lifespan=lambda _: renderings.kept_fresh(reader))
 
     @routes.get("/")
     def home() -> Response:

@@ -19,7 +19,7 @@ from rovebench.protocols import protocol_named
 from rovebench.scores.retrieval import retrieval_scores
 from rovebench_leaderboard.forms import Definition, ListedPhoto
 from rovebench_leaderboard.rerun.sealing import seal
-from rovebench_leaderboard.uploads import digest_of, read_for
+from rovebench_leaderboard.uploads import are_alike, geometry_of, read_for
 
 logger = logging.getLogger("rovebench.rerun")
 
@@ -55,7 +55,7 @@ def rerun_seeds(
                     logger.info("Seed %d of 0 to %d.", seed, seeds - 1)
                     _run(method, Path(scratch), Path(epochs), seed)
                     write_embeddings(_chosen(Path(epochs), key, definition, method), file)
-            if seed == 1 and len({digest_of(read_embeddings(path)) for path in files[:2]}) == 1:
+            if seed == 1 and are_alike(*(geometry_of(read_embeddings(path)) for path in files[:2])):
                 logger.info("Two seeds gave the same embeddings: the method is deterministic.")
                 return files[:1]
     return files
