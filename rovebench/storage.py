@@ -39,13 +39,20 @@ class Storage:
             return fs.LocalFileSystem()
         variable = os.environ.get
         endpoint = (
-            variable("AWS_ENDPOINT_URL_S3")
+            variable("ROVEBENCH_S3_ENDPOINT_URL")
+            or variable("AWS_ENDPOINT_URL_S3")
             or variable("AWS_ENDPOINT_URL")
             or variable("MLFLOW_S3_ENDPOINT_URL")
         )
         # Without a region, the client asks AWS and the cloud's metadata service for one.
         region = variable("AWS_REGION") or variable("AWS_DEFAULT_REGION") or "us-east-1"
-        return fs.S3FileSystem(endpoint_override=endpoint, region=region)
+        # Keys of rovebench's own leave the AWS_* ones to others, such as the login to EKS.
+        return fs.S3FileSystem(
+            endpoint_override=endpoint,
+            region=region,
+            access_key=variable("ROVEBENCH_S3_ACCESS_KEY_ID") or None,
+            secret_key=variable("ROVEBENCH_S3_SECRET_ACCESS_KEY") or None,
+        )
 
     def exists(self) -> bool:
         return self.filesystem.get_file_info(self.root).type != fs.FileType.NotFound

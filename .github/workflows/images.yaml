@@ -38,6 +38,24 @@ jobs:
           install_only: true
       - run: infra/kind/up.sh
       - run: helm test rovebench --kube-context kind-rovebench -n rovebench --logs --timeout 30m
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - name: Run a sweep as a RayJob
+        run: |
+          grep -vE '^torch(vision)?==' infra/ray/requirements-cpu.txt | pip install --no-deps -r /dev/stdin .
+          lab() { kubectl --context kind-rovebench -n rovebench "$@"; }
+          lab port-forward service/rovebench-s3 8333 &
+          rovebench data simulate --out photos --species 24
+          for key in ACCESS_KEY_ID SECRET_ACCESS_KEY; do
+            export "ROVEBENCH_S3_$key=$(lab get secret rovebench-s3 -o "jsonpath={.data.AWS_$key}" | base64 -d)"
+          done
+          export ROVEBENCH_S3_ENDPOINT_URL=http://127.0.0.1:8333 ROVEBENCH_STORAGE=s3://rovebench
+          cat >sweep.yaml <<END
+          {data: photos, loss: triplet, seeds: 1, backbone: test_resnet, pretrained: false,
+           image_size: 32, batch_size: 16, epochs: 2}
+          END
+          rovebench job submit sweep.yaml --context kind-rovebench -n rovebench --follow
       - if: failure()
         run: kubectl --context kind-rovebench -n rovebench describe pods
 

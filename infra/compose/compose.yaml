@@ -130,6 +130,9 @@ services:
       MLFLOW_AUTH_ADMIN_PASSWORD: &mlflow-password ${STACK_MLFLOW_TRACKING_PASSWORD:?run secrets.sh first}
       MLFLOW_FLASK_SERVER_SECRET_KEY: ${STACK_MLFLOW_SECRET_KEY:?run secrets.sh first}
       MLFLOW_SERVER_ENABLE_JOB_EXECUTION: "false"
+      MLFLOW_ENABLE_AI_GATEWAY: "false"
+      # With no Docker inside, this keeps MLflow's assistant from running commands there.
+      MLFLOW_ENABLE_ASSISTANT_SANDBOX: "true"
     volumes: ["./mlflow-auth.ini:/etc/mlflow-auth.ini:ro"]
     ports: ["127.0.0.1:5000:5000"]
     healthcheck:

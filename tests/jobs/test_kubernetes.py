@@ -114,7 +114,8 @@ def test_status_follows_the_operator_and_a_second_submit_continues(job, cluster,
         ("Running", "RUNNING", "running"),
         ("Complete", "SUCCEEDED", "succeeded"),
         ("ValidationFailed", "", "failed"),
-        ("Failed", "RUNNING", "failed"),  # the head was lost
+        ("Failed", "RUNNING", "running"),  # the submitter was lost, and perhaps only that
+        ("Failed", "FAILED", "failed"),
     ]:
         state = {"jobDeploymentStatus": deployment, "jobStatus": of_ray, "message": "why"}
         report(cluster, "rayjob", name, **state)

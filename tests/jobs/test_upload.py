@@ -44,6 +44,15 @@ def test_a_dataset_goes_to_s3_once_wherever_it_lies(photos, s3, monkeypatch):
     assert list(planned(moved, storage).missing) == [lost]
 
 
+def test_the_bucket_can_have_other_keys_than_the_users_aws_account(s3, monkeypatch):
+    for name, value in s3.items():
+        monkeypatch.setenv(name, value)
+    for name in ("ACCESS_KEY_ID", "SECRET_ACCESS_KEY", "ENDPOINT_URL"):
+        monkeypatch.setenv(f"ROVEBENCH_S3_{name}", s3[f"AWS_{name}"])
+        monkeypatch.setenv(f"AWS_{name}", f"{s3[f'AWS_{name}']}/other")
+    assert Storage("s3://lab/ready").read() == b"yes"
+
+
 def test_any_change_of_content_is_another_dataset(photos, tmp_path):
     photo, tree = photos / read_dataset(photos).photos[0].id, photos / "phylogeny.nwk"
     changes = [

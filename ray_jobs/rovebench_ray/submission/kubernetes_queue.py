@@ -72,7 +72,9 @@ class KubernetesQueue:
     def __init__(self, namespace: str | None, context: str | None, cluster: str | None) -> None:
         api, default_namespace = _connect(context)
         self._host, self._namespace = api.configuration.host, namespace or default_namespace
-        self._objects, self._core = client.CustomObjectsApi(api), client.CoreV1Api(api)
+        # The client's annotations fit neither custom objects nor streamed answers.
+        self._objects: Any = client.CustomObjectsApi(api)
+        self._core: Any = client.CoreV1Api(api)
         self._ray = ("ray.io", "v1", self._namespace)
         self._wanted = cluster
 
@@ -83,7 +85,7 @@ class KubernetesQueue:
         except client.ApiException as error:
             cause = error.reason
             with suppress(TypeError, ValueError, KeyError):
-                cause = json.loads(error.body)["message"]
+                cause = json.loads(error.body or "")["message"]
             if error.status == 404:
                 raise InputError(
                     missing or f"{self._host} knows no RayJobs. Install the KubeRay operator."
@@ -158,7 +160,7 @@ class KubernetesQueue:
             ).items
         started = [pod for pod in pods if pod.status.phase != "Pending"]
         newest = max(started, key=lambda pod: pod.metadata.creation_timestamp, default=None)
-        return newest and newest.metadata.name
+        return newest.metadata.name if newest else None
 
     def logs(self, name: str, *, follow: bool) -> Iterator[str]:
         while (job := self.job(name)) and not (pod := self._submitter_pod(name)):

@@ -73,8 +73,8 @@ def plan_job(
     elif not is_remote(config.data) and not is_published(config.data):
         settings["data"] = str(Path(config.data).absolute())
     if upload and Path(config.backbone, "config.json").is_file():
-        place = _upload_place(config.backbone, cluster)
-        uploads["backbone"] = backbone_upload(Path(config.backbone), place)
+        storage = _upload_place(config.backbone, cluster)
+        uploads["backbone"] = backbone_upload(Path(config.backbone), storage)
     settings |= {setting: str(each.place) for setting, each in uploads.items()}
 
     name = name or _name_for(file, config, settings)
@@ -112,8 +112,7 @@ def _upload_place(local: str, cluster: Cluster) -> Storage:
 
 def _name_for(file: Path, config: SweepConfig, settings: dict[str, Any]) -> str:
     """The same sweep gets the same name, and so the folder that it can continue from."""
-    as_sent = ("data", "backbone", "tree_engine")  # the last may default to this shell's
-    sweep = config.identity() | {key: settings.get(key) for key in as_sent}
+    sweep = config.identity() | {key: settings.get(key) for key in ("data", "backbone")}
     digest = hashlib.sha256(json.dumps(sweep, sort_keys=True).encode()).hexdigest()
     stem = re.sub("[^a-z0-9]+", "-", file.stem.lower()).lstrip("-0123456789")[:30].rstrip("-")
     return f"{stem or 'sweep'}-{digest[:8]}"

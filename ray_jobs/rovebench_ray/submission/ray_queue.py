@@ -29,7 +29,7 @@ _PROBE = "rovebench job describe"
 class _Client(JobSubmissionClient):
     def _do_request(self, method: str, endpoint: str, **arguments: Any) -> Any:
         # Ray's client would wait for ever.
-        return super()._do_request(method, endpoint, **{"timeout": _ANSWER_SECONDS} | arguments)
+        return super()._do_request(method, endpoint, timeout=_ANSWER_SECONDS, **arguments)
 
 
 def _moment(milliseconds: int | None) -> str | None:
@@ -91,7 +91,7 @@ class RayQueue:
             for node in nodes
             if node["is_head_node"] or not scaling
         )
-        groups = [NodeGroup(CPU=cpus, GPU=gpus, count=n) for (cpus, gpus), n in sizes.items()]
+        groups = [NodeGroup(cpus=cpus, gpus=gpus, count=n) for (cpus, gpus), n in sizes.items()]
         if scaling:
             return Cluster(self._address, groups + read_groups(scaling), head["storage"])
         advice = f"If it can grow beyond the nodes that are up, say so in {NODES_VARIABLE}."
@@ -108,8 +108,8 @@ class RayQueue:
                     self._client.stop_job(name)
                     raise TimeoutError(f"it started no job in {_ANSWER_SECONDS} s.")
                 time.sleep(0.2)
+            # It is not deleted: so soon after its end, Ray would bring it back as a failed job.
             log = self._client.get_job_logs(name).strip()
-            self._client.delete_job(name)
         for line in reversed(log.splitlines()):
             with suppress(ValueError):
                 if line.startswith("{"):

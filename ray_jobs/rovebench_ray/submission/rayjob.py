@@ -27,7 +27,7 @@ def _nodes(group: Object, count: int) -> NodeGroup:
     cpus = stated.get("CPU", flags.get("num-cpus", reserved.get("cpu", 1)))
     gpus = stated.get("GPU", flags.get("num-gpus", gpus))
     return NodeGroup(
-        CPU=math.ceil(parse_quantity(cpus)), GPU=math.ceil(parse_quantity(gpus)), count=count
+        cpus=math.ceil(parse_quantity(cpus)), gpus=math.ceil(parse_quantity(gpus)), count=count
     )
 
 
@@ -64,17 +64,20 @@ def _submitter(cluster: Object) -> Object:
         "containers": [container],
         "volumes": [{"name": "tmp", "emptyDir": {}}],
     }
-    return {"metadata": {"labels": _CLIENT_LABEL}, "spec": pod}
+    stay = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
+    return {"metadata": {"labels": _CLIENT_LABEL, "annotations": stay}, "spec": pod}
 
 
 def ray_job(name: str, namespace: str | None, order: Order, cluster: Object) -> Object:
-    spec = {
+    spec: Object = {
         "clusterSelector": {"ray.io/cluster": cluster["metadata"]["name"]},
         "entrypoint": ENTRYPOINT,
         "runtimeEnvYAML": yaml.safe_dump(order.runtime_env()),
     }
     if "spec" in cluster:
         spec["submitterPodTemplate"] = _submitter(cluster)
+        # By default, KubeRay gives a job up for failed once that pod has been lost three times.
+        spec["submitterConfig"] = {"backoffLimit": 20}
     else:  # of a cluster known only by name, the image is unknown: the operator submits by itself
         spec["submissionMode"] = "HTTPMode"
     return {
@@ -89,15 +92,17 @@ def job_state(job: Object) -> JobState:
     state = job.get("status", {})
     deployment, of_ray = state.get("jobDeploymentStatus", ""), state.get("jobStatus", "")
     status: Status = "running" if of_ray == "RUNNING" else "pending"
-    if job["metadata"].get("deletionTimestamp"):
+    message = ""
+    if of_ray in _ENDED or job["metadata"].get("deletionTimestamp"):
         status = _ENDED.get(of_ray, "stopped")
-    elif of_ray in _ENDED or deployment.endswith("Failed"):
-        status = _ENDED.get(of_ray, "failed")
-    message = state.get("message", "").strip() if status == "failed" else ""
-    if not deployment and status == "pending":
-        message = (
-            "KubeRay has not taken the job up yet. If that lasts, check that its operator runs."
-        )
+    elif deployment.endswith("Failed") and not of_ray:
+        status = "failed"
+    elif deployment.endswith("Failed"):
+        message = "KubeRay has lost track of the job, which may run on. Stop it, and submit again."
+    elif not deployment:
+        message = "KubeRay has not taken the job up yet. If that lasts, check its operator."
+    if status == "failed":
+        message = state.get("message", "").strip()
     try:
         results = storage_of(dict(yaml.safe_load(job["spec"].get("runtimeEnvYAML", "")) or {}))
     except (yaml.YAMLError, TypeError, ValueError):  # someone else's, which KubeRay refuses
