@@ -71,7 +71,7 @@ def test_the_epoch_is_chosen_as_the_protocol_says(dataset, tmp_path, monkeypatch
         runs.append(seed)
         rng, species = np.random.default_rng(seed), [photo.species for photo in key.values()]
         for epoch, split in {1: "test", 2: "val", 10: "val"}.items():
-            known = 100 * np.equal.outer(species, dataset.splits[split])
+            known = 10 * np.equal.outer(species, dataset.splits[split])
             vectors = np.hstack([np.full((len(key), 1), epoch), known, rng.random((len(key), 4))])
             np.savez(epochs / f"epoch{epoch}.npz", embeddings=vectors, ids=[*key], labels=[*key])
 
