@@ -1,0 +1,44 @@
+"""A tree of species, and all that is known of how far to trust it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rovebench.embeddings import Embeddings
+from rovebench.phylo.sample import TreeSample
+from rovebench.phylo.traits import TraitMatrix
+from rovebench.phylo.tree import Tree
+
+
+@dataclass(frozen=True)
+class Support:
+    """One measure of support, for each node of a tree."""
+
+    name: str  # "specimens" or "posterior"
+    values: NDArray[np.float64]  # from 0 to 1; NaN at leaves, at the root, and where it is unknown
+
+
+@dataclass(frozen=True)
+class Branch:
+    """A branch of the known tree on which a new species may lie."""
+
+    taxa: tuple[str, ...]  # the known species below it, sorted
+    probability: float
+
+
+@dataclass(frozen=True)
+class Placement:
+    species: str
+    branches: tuple[Branch, ...]  # the likeliest first
+
+
+@dataclass(frozen=True, eq=False)
+class TreeEstimate:
+    tree: Tree  # the one to show: rooted on the outgroup, or the known tree with the new species
+    supports: tuple[Support, ...]  # of its nodes, the better calibrated first; may be empty
+    traits: TraitMatrix
+    sample: TreeSample | None  # None if species were placed on a known tree
+    embeddings: Embeddings | None  # None if the input was a trait matrix
+    outgroup: tuple[str, ...] = ()
+    placements: tuple[Placement, ...] = ()
