@@ -9,6 +9,7 @@ from rovebench.cli.output import JsonFlag, print_json, stderr, stdout
 from rovebench.errors import InputError
 
 if TYPE_CHECKING:
+    from rovebench.data.dataset import PhotoSet
     from rovebench.embeddings import Embeddings
 
 _DEFAULT_BACKBONE, _DEFAULT_IMAGE_SIZE = "resnet18", 224
@@ -45,11 +46,13 @@ def embed(
 
     Example: rovebench embed photos --backbone resnet18 --out photos.npz
     """
+    from rovebench.data.reading import read_photos
     from rovebench.embeddings import write_embeddings
 
     if out.suffix.lower() != ".npz" or out.is_dir():
         raise InputError(f"--out {out} must name a file that ends in .npz.")
-    embeddings = embed_folder(photos, backbone, checkpoint, image_size, skip_unreadable)
+    found = read_photos(photos, skip_unreadable=skip_unreadable)
+    embeddings = embed_folder(found, backbone, checkpoint, image_size)
     out.parent.mkdir(parents=True, exist_ok=True)
     write_embeddings(embeddings, out)
     (images, size), species = embeddings.vectors.shape, len(set(embeddings.labels))
@@ -62,37 +65,18 @@ def embed(
 
 
 def embed_folder(
-    path: Path,
-    backbone: str | None,
-    checkpoint: Path | None,
-    image_size: int | None,
-    skip_unreadable: bool,
+    photos: "PhotoSet", backbone: str | None, checkpoint: Path | None, image_size: int | None
 ) -> "Embeddings":
-    if checkpoint and (backbone or image_size):
-        raise InputError(
-            "A checkpoint has its own backbone and image size. Give --checkpoint alone."
-        )
     from rich.progress import Progress
 
-    from rovebench.data.reading import read_photos
+    from rovebench.learning.photo_embedding import embed_photo_set
 
-    found = read_photos(path, skip_unreadable=skip_unreadable)
-
-    from rovebench.learning.backbones import fetch_backbone
-    from rovebench.learning.embedding import embed_photos
-    from rovebench.learning.model import EmbeddingModel, ModelCard, load_model
-
-    if checkpoint:
-        model = load_model(checkpoint / "model.safetensors" if checkpoint.is_dir() else checkpoint)
-    else:
-        size = image_size or _DEFAULT_IMAGE_SIZE
-        fetched = fetch_backbone(backbone or _DEFAULT_BACKBONE, image_size=size)
-        model = EmbeddingModel(fetched.build(), ModelCard(fetched.architecture, size, "padded"))
     with Progress(console=stderr, transient=True, disable=not stderr.is_terminal) as progress:
-        bar = progress.add_task("Embedding", total=len(found.photos))
-        return embed_photos(
-            model,
-            found.root,
-            found.photos,
+        bar = progress.add_task("Embedding", total=len(photos.photos))
+        return embed_photo_set(
+            photos,
+            backbone=backbone,
+            checkpoint=checkpoint,
+            image_size=image_size,
             on_progress=lambda done: progress.update(bar, completed=done),
         )

@@ -5,11 +5,13 @@ timm takes seconds to import, so the processes that only pass a backbone on do n
 
 import hashlib
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rovebench.data.names import near_matches
 from rovebench.errors import InputError
+from rovebench.learning.foreign_weights import NAMES, foreign_source
 
 if TYPE_CHECKING:
     from torch import nn
@@ -62,9 +64,9 @@ def _timm_name(name: str) -> str:
     if "/" in name:
         return name if name.startswith("hf-hub:") else f"hf-hub:{name}"
     if not timm.is_model(name.lower()):
-        guesses = near_matches(name, timm.list_models())
+        guesses = near_matches(name, [*NAMES, *timm.list_models()])
         raise InputError(
-            f"Unknown backbone {name!r}. Give a timm name, such as "
+            f"Unknown backbone {name!r}. Give a name, such as "
             f"{' or '.join(guesses or ['resnet50'])}, a hub id or a folder."
         )
     return name.lower()
@@ -75,13 +77,15 @@ def fetch_backbone(name: str, *, image_size: int, pretrained: bool = True) -> Ba
     import timm
     import torch
 
-    timm_name = _timm_name(name)
     try:
-        network: Any = timm.create_model(timm_name, pretrained=pretrained, num_classes=0)
-        if network.pretrained_cfg.get("fixed_input_size"):
-            network = timm.create_model(
-                timm_name, pretrained=pretrained, num_classes=0, img_size=image_size
-            )
+        timm_name, source = foreign_source(name, pretrained=pretrained) or (_timm_name(name), None)
+        create = partial(timm.create_model, timm_name, num_classes=0, pretrained_cfg_overlay=source)
+        network: Any = create(pretrained=False)
+        sized = {"img_size": image_size} if network.pretrained_cfg.get("fixed_input_size") else {}
+        if pretrained or sized:
+            network = create(pretrained=pretrained, **sized)
+    except InputError:
+        raise
     except Exception as error:  # timm passes on what the hub client or a weight reader raises
         raise InputError(
             f"Cannot load the backbone {name!r}: {type(error).__name__}: {error}\n"
@@ -105,5 +109,5 @@ def fetch_backbone(name: str, *, image_size: int, pretrained: bool = True) -> Ba
         return Backbone(architecture, None, "random")
     tensors = {key: value.contiguous() for key, value in network.state_dict().items()}
     weights = safetensors.torch.save(tensors)
-    source = "folder" if timm_name.startswith("local-dir:") else config.get("hf_hub_id") or name
-    return Backbone(architecture, weights, f"{source}@{hashlib.sha256(weights).hexdigest()[:12]}")
+    origin = "folder" if Path(name, "config.json").is_file() else config.get("hf_hub_id") or name
+    return Backbone(architecture, weights, f"{origin}@{hashlib.sha256(weights).hexdigest()[:12]}")
