@@ -1,7 +1,6 @@
 """An inferred tree facing the reference, as SVG."""
 
 import html
-import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from rovebench.data.names import name_key
 from rovebench.errors import InputError, listing
 from rovebench.phylo.tree import Tree
+from rovebench.report.svg import display_name, text_width, warning_text
 from rovebench.report.untangling import untangle
 
 # Line styles differ as well as colours, for greyscale print and colour-blind readers.
@@ -26,7 +26,6 @@ _TOP = 116
 _GAP = 110  # between the two columns of names
 _LEVEL = 21  # wide enough for a support of 100
 _TREE_WIDTHS = (170, 520)
-_LONGEST_NAME = 44
 
 
 @dataclass(frozen=True)
@@ -37,15 +36,15 @@ class _Side:
     verdicts: list[str]  # on the branch above each node: a key of _STROKES
 
 
-def tanglegram_svg(reference: Tree, inferred: Tree) -> str:
+def tanglegram_svg(reference: Tree, inferred: Tree, *, warning: str = "") -> str:
     """Draw two trees with the same leaves face to face, as one `<svg>` element.
 
     Like the scores, the figure compares unrooted splits. Branch lengths are not drawn.
     """
     inferred = _numbered_like(inferred, reference)
-    names = [_display_name(taxon) for taxon in reference.taxa]
-    name_width = max(map(_width_of, names)) + 10
-    left_levels, right_levels = _levels(reference), _levels(inferred)
+    names = [display_name(taxon) for taxon in reference.taxa]
+    name_width = max(map(text_width, names)) + 10
+    left_levels, right_levels = levels_of(reference), levels_of(inferred)
     left_width, right_width = (
         float(np.clip(_LEVEL * levels[-1], *_TREE_WIDTHS)) for levels in (left_levels, right_levels)
     )
@@ -55,8 +54,8 @@ def tanglegram_svg(reference: Tree, inferred: Tree) -> str:
     height = _TOP + _ROW * len(names)
 
     left_rows, right_rows = untangle(reference, inferred)
-    left_verdicts, left_counts = _judge(reference, inferred, other_may_be_unresolved=False)
-    right_verdicts, right_counts = _judge(inferred, reference, other_may_be_unresolved=True)
+    left_verdicts, left_counts = judge_splits(reference, inferred, other_may_be_unresolved=False)
+    right_verdicts, right_counts = judge_splits(inferred, reference, other_may_be_unresolved=True)
     left_x = left_tips - left_width * left_levels / max(left_levels[-1], 1)
     right_x = right_tips + right_width * right_levels / max(right_levels[-1], 1)
     left = _Side(reference, left_x, _heights(reference, left_rows), left_verdicts)
@@ -80,6 +79,7 @@ def tanglegram_svg(reference: Tree, inferred: Tree) -> str:
             '<rect width="100%" height="100%" fill="#fff"/>',
             *_legend(_MARGIN, "Reference clades", left_keys),
             *_legend(min(right_tips, width - 230), right_title, right_keys),
+            *warning_text(_MARGIN, _TOP - 21, warning),
             *_links(left, right, names, name_width),
             *_branches(left),
             *_branches(right),
@@ -103,7 +103,7 @@ def _numbered_like(tree: Tree, model: Tree) -> Tree:
     return Tree(model.taxa, tree.parents[nodes], support=support)
 
 
-def _judge(
+def judge_splits(
     tree: Tree, other: Tree, *, other_may_be_unresolved: bool
 ) -> tuple[list[str], dict[str, int]]:
     """Return the verdict on each node's split, and how many distinct splits got each."""
@@ -126,7 +126,7 @@ def _judge(
     return verdicts, {verdict: distinct.count(verdict) for verdict in _STROKES}
 
 
-def _levels(tree: Tree) -> NDArray[np.float64]:
+def levels_of(tree: Tree) -> NDArray[np.float64]:
     """Return the most branches between each node and a leaf under it."""
     levels = np.zeros(len(tree.parents))
     for node, parent in enumerate(tree.parents[:-1].tolist()):
@@ -139,23 +139,6 @@ def _heights(tree: Tree, rows: NDArray[np.int64]) -> NDArray[np.float64]:
     for node, children in enumerate(tree.children()):
         y[node] = (y[children].min() + y[children].max()) / 2 if children else rows[node]
     return _TOP - _ROW / 2 + _ROW * y
-
-
-def _display_name(taxon: str) -> str:
-    name = "".join(c if c.isprintable() and c != "_" else " " for c in taxon)
-    # Long names tend to differ at their ends, so the middle goes.
-    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 15]}…{name[-14:]}"
-
-
-def _width_of(text: str) -> float:
-    """Estimate from above, since the reader's font is unknown."""
-
-    def ems(letter: str) -> float:
-        if letter in "mwMW@%…" or unicodedata.east_asian_width(letter) in "WF":
-            return 1.0
-        return 0.34 if letter in " .,'ijlftI" else 0.76 if letter.isupper() else 0.62
-
-    return _FONT_SIZE * sum(map(ems, text))
 
 
 def _legend(x: float, title: str, keys: dict[str, str]) -> list[str]:
@@ -172,7 +155,7 @@ def _links(left: _Side, right: _Side, names: list[str], name_width: float) -> li
     middle = (start + end) / 2
     parts = ['<g class="links" fill="none" stroke="#999" stroke-width="0.8">']
     for name, here, there in zip(names, left.y, right.y, strict=False):
-        lead = name_width - _width_of(name) - 8
+        lead = name_width - text_width(name) - 8
         parts.append(
             f'<path d="M{start - lead:.1f} {here:.1f}H{start:.1f}C{middle:.1f} {here:.1f} '
             f'{middle:.1f} {there:.1f} {end:.1f} {there:.1f}h{lead:.1f}"/>'

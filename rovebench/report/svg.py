@@ -1,0 +1,86 @@
+"""The pieces of which the figures of trees are made. `svg_pdf` can print all of them."""
+
+import base64
+import html
+import io
+import unicodedata
+from collections.abc import Iterable
+
+from PIL import Image
+
+FONT_SIZE = 12
+MARGIN = 14
+PAGE_WIDTH = 880  # printed 180 mm wide, which makes the names 7 points high
+_LONGEST_NAME = 44
+
+
+def figure(width: float, height: float, description: str, parts: Iterable[str]) -> str:
+    return "\n".join(
+        [
+            f'<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink" '
+            f'role="img" aria-label="{html.escape(description)}" '
+            f'viewBox="0 0 {width:.0f} {height:.0f}" width="{width:.0f}" height="{height:.0f}" '
+            f'font-size="{FONT_SIZE}" fill="#222" font-family="Helvetica, Arial, sans-serif">',
+            '<rect width="100%" height="100%" fill="#fff"/>',
+            *parts,
+            "</svg>",
+        ]
+    )
+
+
+def text(x: float, y: float, words: str, attributes: str = "") -> str:
+    return f'<text x="{x:.1f}" y="{y:.1f}" {attributes}>{html.escape(words)}</text>'
+
+
+def title(words: str) -> str:
+    """Return what a browser shows while the pointer rests on the enclosing group."""
+    return f"<title>{html.escape(words)}</title>"
+
+
+def circle(x: float, y: float, radius: float, attributes: str = "") -> str:
+    return f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{radius:g}" {attributes}/>'
+
+
+def path(steps: Iterable[str], attributes: str) -> str:
+    return f'<path d="{"".join(steps)}" fill="none" {attributes}/>'
+
+
+def photo(x: float, y: float, side: float, image: Image.Image) -> str:
+    """Centre the whole image in the square whose top left corner is given."""
+    width, height = (side * length / max(image.size) for length in image.size)
+    return (
+        f'<image x="{x + (side - width) / 2:.1f}" y="{y + (side - height) / 2:.1f}" '
+        f'width="{width:.1f}" height="{height:.1f}" xlink:href="{data_address(image)}"/>'
+    )
+
+
+def warning_text(x: float, y: float, words: str) -> list[str]:
+    return [text(x, y, words, 'font-weight="bold" fill="#b3261e"')] if words else []
+
+
+def data_address(image: Image.Image) -> str:
+    file = io.BytesIO()
+    image.save(file, "JPEG", quality=85)
+    return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
+
+
+def plain_name(taxon: str) -> str:
+    composed = unicodedata.normalize("NFC", taxon)
+    return "".join(c if c.isprintable() and c != "_" else " " for c in composed)
+
+
+def display_name(taxon: str) -> str:
+    name = plain_name(taxon)
+    # Long names tend to differ at their ends, so the middle goes.
+    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 15]}…{name[-14:]}"
+
+
+def text_width(words: str, size: float = FONT_SIZE) -> float:
+    """Estimate from above, since the reader's font is unknown."""
+
+    def ems(letter: str) -> float:
+        if letter in "mwMW@%…" or unicodedata.east_asian_width(letter) in "WF":
+            return 1.0
+        return 0.34 if letter in " .,'ijlftI" else 0.76 if letter.isupper() else 0.62
+
+    return size * sum(map(ems, words))
