@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from rovebench.errors import RovebenchError as RovebenchError
     from rovebench.learning.losses.base import Loss as Loss
     from rovebench.learning.losses.base import LossContext as LossContext
+    from rovebench.learning.photo_embedding import embed_photos as embed_photos
     from rovebench.phylo.inference import infer_tree as infer_tree
     from rovebench.phylo.matrix_files import read_matrix as read_matrix
     from rovebench.phylo.sample_files import write_tree_sample as write_tree_sample
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
     from rovebench.protocols import PAPER_2022 as PAPER_2022
     from rovebench.protocols import STANDARD_1 as STANDARD_1
     from rovebench.scores.evaluation import evaluate as evaluate
+    from rovebench.specimens.estimation import estimate_tree as estimate_tree
+    from rovebench.specimens.results import write_tree_estimate as write_tree_estimate
 
 _MODULES = {
     "read_dataset": "data.reading",
@@ -36,6 +39,7 @@ _MODULES = {
     "RovebenchError": "errors",
     "Loss": "learning.losses.base",
     "LossContext": "learning.losses.base",
+    "embed_photos": "learning.photo_embedding",
     "infer_tree": "phylo.inference",
     "read_matrix": "phylo.matrix_files",
     "write_tree_sample": "phylo.sample_files",
@@ -46,6 +50,8 @@ _MODULES = {
     "PAPER_2022": "protocols",
     "STANDARD_1": "protocols",
     "evaluate": "scores.evaluation",
+    "estimate_tree": "specimens.estimation",
+    "write_tree_estimate": "specimens.results",
 }
 __all__ = list(_MODULES)
 

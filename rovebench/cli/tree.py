@@ -6,15 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rovebench.cli.embed import BackboneFlag, CheckpointFlag, ImageSizeFlag, SkipFlag, embed_folder
-from rovebench.cli.output import JsonFlag, print_json, stdout
+from rovebench.cli.output import JsonFlag, print_json
 from rovebench.errors import InputError
-from rovebench.protocols import STANDARD_1, protocol_named
+from rovebench.protocols import protocol_named
 
 if TYPE_CHECKING:
-    from rovebench.phylo.sample import TreeSample
+    from rovebench.embeddings import Embeddings
     from rovebench.phylo.settings import InferenceSettings
-
-MATRIX_FILES = ("traits.nex", "traits.tnt")
+    from rovebench.phylo.traits import TraitMatrix
 
 
 def tree(
@@ -25,7 +24,21 @@ def tree(
             help="A folder of photos, embeddings (.npz), or a matrix (NEXUS, PHYLIP, CSV or TSV).",
         ),
     ],
-    out: Annotated[Path, typer.Option(help="Folder for the trees and their summary.")],
+    out: Annotated[Path, typer.Option(help="Folder for the trees, their summary and the report.")],
+    outgroup: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME[,NAME]", help="Species or genera on which to root the tree."),
+    ] = None,
+    known_tree: Annotated[
+        Path | None, typer.Option(help="Keep this tree, and place the species it lacks on it.")
+    ] = None,
+    reference: Annotated[
+        Path | None,
+        typer.Option(help="A tree to compare with in the report. By default, the folder's own."),
+    ] = None,
+    resamples: Annotated[
+        int, typer.Option(min=0, max=10_000, help="Of the specimens, for support. 0 for none.")
+    ] = 100,
     engine: Annotated[str, typer.Option(help="native, revbayes, upgma or nj.")] = "native",
     seed: Annotated[int, typer.Option(help="The same seed gives the same trees.")] = 0,
     moves: Annotated[
@@ -39,25 +52,31 @@ def tree(
     ] = None,
     time_limit: Annotated[float, typer.Option(help="Seconds that RevBayes may take.")] = 3600.0,
     protocol: Annotated[
-        str, typer.Option(help="How embeddings become traits. A matrix is used as it is.")
-    ] = STANDARD_1.name,
+        str | None,
+        typer.Option(help="Make traits of embeddings as this protocol does for scoring."),
+    ] = None,
     backbone: BackboneFlag = None,
     checkpoint: CheckpointFlag = None,
     image_size: ImageSizeFlag = None,
     skip_unreadable: SkipFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Infer a tree, with support for each clade.
+    """Infer a tree with support for each clade, or place new species on a known tree.
 
     Example: rovebench tree photos --out runs/tree
     """
-    from rovebench.cli.tree_progress import infer_with_progress
+    from rovebench.cli.tree_outcome import print_outcome
+    from rovebench.cli.tree_progress import infer_with_progress, resampling_progress
     from rovebench.data.published.catalogue import is_published
+    from rovebench.data.reading import read_photos_in_context
     from rovebench.embeddings import read_embeddings
     from rovebench.files import naming
-    from rovebench.phylo.matrix_files import read_matrix, write_matrix
-    from rovebench.phylo.sample_files import summary_of, write_tree_sample
-    from rovebench.scores.leaf_traits import leaf_traits
+    from rovebench.phylo.matrix_files import read_matrix
+    from rovebench.phylo.tree_files import read_tree
+    from rovebench.specimens.estimate_files import estimate_summary
+    from rovebench.specimens.estimation import carry_out, species_of
+    from rovebench.specimens.plan import plan_tree
+    from rovebench.specimens.results import check_folder, chosen_reference, write_results
 
     settings = _settings(
         engine=engine.strip().lower(),
@@ -68,31 +87,56 @@ def tree(
         threads=threads,
         time_limit=time_limit,
     )
-    rules = protocol_named(protocol)
-    _check_folder(out)
+    rules = None if protocol is None else protocol_named(protocol)
+    check_folder(out, inputs=[path for path in (known_tree, reference) if path])
+    known = read_tree(known_tree) if known_tree else None
+    given = read_tree(reference) if reference else None
+    if known and (settings.engine != "native" or moves):
+        raise InputError("--known-tree infers no tree. Leave out --engine and --moves.")
+
+    photos, own_reference, splits = None, None, None
+    data: Embeddings | TraitMatrix
     if source.is_dir() or is_published(source):
-        embeddings = embed_folder(source, backbone, checkpoint, image_size, skip_unreadable)
-        matrix = leaf_traits(embeddings, protocol=rules)
+        photos, own_reference, splits = read_photos_in_context(
+            source, skip_unreadable=skip_unreadable
+        )
     elif backbone or checkpoint or image_size or skip_unreadable:
         raise InputError(
             f"{source} is not a folder of photos, so --backbone, --checkpoint, --image-size and "
             "--skip-unreadable do not apply. Leave them out."
         )
     elif source.suffix.lower() in (".npz", ".npy"):  # the reader says what an .npy file lacks
-        matrix = leaf_traits(read_embeddings(source), protocol=rules)
+        data = read_embeddings(source)
     else:
-        matrix = read_matrix(source)
-    out.mkdir(parents=True, exist_ok=True)
+        data = read_matrix(source)
+
+    species, genera = (photos.species, photos.genera) if photos else (species_of(data), None)
     with naming(source):
-        sample = infer_with_progress(matrix, settings)
-    write_tree_sample(sample, out)
-    for path in (out / name for name in MATRIX_FILES):
-        if not (path.exists() and path.samefile(source)):
-            write_matrix(matrix, path)
+        plan = plan_tree(
+            species,
+            outgroup=outgroup or (),
+            known_tree=known,
+            genera=genera,
+            known_name=str(known_tree),
+        )
+    with naming(str(reference)):
+        compared = chosen_reference(given, None if known else own_reference, species, genera)
+    if photos:
+        data = embed_folder(photos, backbone, checkpoint, image_size)
+    out.mkdir(parents=True, exist_ok=True)
+    with naming(source), resampling_progress(resamples) as on_resample:
+        estimate = carry_out(
+            *(plan, data, settings),
+            resamples=resamples,
+            protocol=rules,
+            infer=infer_with_progress,
+            on_resample=on_resample,
+        )
+    write_results(estimate, out, photos=photos, reference=compared, splits=splits, keep=source)
     if as_json:
-        print_json(summary_of(sample))
+        print_json(estimate_summary(estimate))
     else:
-        _print_outcome(sample, matrix.values.shape[1], out)
+        print_outcome(estimate, out)
 
 
 def _settings(**flags: object) -> "InferenceSettings":
@@ -108,29 +152,3 @@ def _settings(**flags: object) -> "InferenceSettings":
             for problem in error.errors()
         )
         raise InputError(" ".join(problems)) from None
-
-
-def _check_folder(out: Path) -> None:
-    """Fail before the sampling if the results cannot be written without harm."""
-    from rovebench.phylo.sample_files import SAMPLE_FILES, holds_tree_sample
-
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{out} is a file. Give --out a folder.")
-    taken = [name for name in (*SAMPLE_FILES, *MATRIX_FILES) if (out / name).exists()]
-    if taken and not holds_tree_sample(out):
-        raise InputError(
-            f"{out} already holds {', '.join(taken)}, which would be replaced, and is not the "
-            "folder of an earlier tree run. Give --out another folder."
-        )
-
-
-def _print_outcome(sample: "TreeSample", traits: int, out: Path) -> None:
-    lines = [
-        f"{len(sample.taxa)} taxa, {traits} traits, {sample.seconds:.1f} s. {sample.verdict()}"
-    ]
-    if sample.diagnostics:
-        strong = sum(clade.probability >= 0.95 for clade in sample.clades)
-        lines.append(f"{strong} of {len(sample.taxa) - 2} clades have a support of 0.95 or more.")
-        lines.append(f"For FigTree, with support and node ages: {out / 'mcc.tree'}")
-    lines.append(f"Tree: {out / 'tree.nwk'}")
-    stdout.print("\n".join(lines), soft_wrap=True)

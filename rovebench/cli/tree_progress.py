@@ -1,5 +1,8 @@
 """Tree inference under a progress bar, for `tree` and `evaluate`."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
 from rich.progress import BarColumn, TimeElapsedColumn
 from rich.progress import Progress as ProgressBar
 
@@ -10,11 +13,13 @@ from rovebench.phylo.settings import InferenceSettings
 from rovebench.phylo.traits import TraitMatrix
 
 
-def infer_with_progress(matrix: TraitMatrix, settings: InferenceSettings) -> TreeSample:
+def _new_bar() -> ProgressBar:
     columns = "{task.description}", BarColumn(), TimeElapsedColumn()
-    with ProgressBar(
-        *columns, console=stderr, transient=True, disable=not stderr.is_terminal
-    ) as bar:
+    return ProgressBar(*columns, console=stderr, transient=True, disable=not stderr.is_terminal)
+
+
+def infer_with_progress(matrix: TraitMatrix, settings: InferenceSettings) -> TreeSample:
+    with _new_bar() as bar:
         task = bar.add_task("Starting", total=None)
 
         def show(progress: Progress) -> None:
@@ -24,3 +29,20 @@ def infer_with_progress(matrix: TraitMatrix, settings: InferenceSettings) -> Tre
             bar.update(task, description=text, completed=progress.moves, total=progress.most_moves)
 
         return infer_tree(matrix, settings, on_progress=show)
+
+
+@contextmanager
+def resampling_progress(resamples: int) -> Iterator[Callable[[int], None]]:
+    """Yield a callback whose bar appears at its first call, when that of the inference is gone."""
+    bar = _new_bar()
+    task = bar.add_task("Resampling specimens", total=resamples, start=False)
+
+    def show(done: int) -> None:
+        bar.start()
+        bar.start_task(task)
+        bar.update(task, completed=done)
+
+    try:
+        yield show
+    finally:
+        bar.live.stop()

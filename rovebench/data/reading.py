@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rovebench.data.assembly import assemble
-from rovebench.data.dataset import SPLITS, Dataset, Flip, PhotoSet
+from rovebench.data.dataset import SPLITS, Dataset, Flip, PhotoSet, Split
 from rovebench.data.folders import Entry, find_in_folders
 from rovebench.data.layout import Layout, find_layout
 from rovebench.data.manifest import read_manifest
@@ -60,6 +60,33 @@ def read_dataset(
 
 def read_photos(path: str | Path, *, skip_unreadable: bool = False) -> PhotoSet:
     """Read photos and labels alone, for work that needs no split or reference tree."""
+    return _read_photos(path, skip_unreadable)[0]
+
+
+def read_photos_in_context(
+    path: str | Path, *, skip_unreadable: bool = False
+) -> tuple[PhotoSet, Tree | None, dict[str, Split]]:
+    """Add the folder's own reference tree and split. A fault in those is only a warning."""
+    photos, layout, properties, entries = _read_photos(path, skip_unreadable)
+    problems = Problems()
+    lineages: Lineages = {}
+    splits: dict[str, Split] = {}
+    with problems.collecting():
+        if layout.taxonomy and (properties.split or properties.tree_from_taxonomy):
+            lineages = read_lineages(layout.taxonomy, photos.genera)
+        # Photos may be split within species, for classifying: such a species has no one split.
+        stated = Counter(name for name, _ in {(entry.species, entry.split) for entry in entries})
+        entries = [entry for entry in entries if stated[entry.species] == 1]
+        splits = stated_splits(layout, properties, entries, photos, lineages, problems)
+    match = stated_reference(layout, properties, photos, lineages, problems)
+    for error in problems.errors:
+        logger.warning("%s The report does without it.", error)
+    return photos, match.whole if match else None, splits
+
+
+def _read_photos(
+    path: str | Path, skip_unreadable: bool
+) -> tuple[PhotoSet, Layout, Properties, list[Entry]]:
     problems = Problems()
     layout = find_layout(path, problems, wants_tree=False)
     properties, entries = _properties(layout, problems), _entries(layout, problems)
@@ -68,7 +95,7 @@ def read_photos(path: str | Path, *, skip_unreadable: bool = False) -> PhotoSet:
         splits = {entry.species: entry.split for entry in entries if entry.split}
         problems.warnings += differences(properties.published, photos, splits)
     problems.log_and_raise()
-    return photos
+    return photos, layout, properties, entries
 
 
 def survey_dataset(

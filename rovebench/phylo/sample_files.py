@@ -1,6 +1,7 @@
 """Write a `TreeSample` as files that FigTree, Tracer, R and scripts read. See docs/trees.md."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -22,23 +23,25 @@ SAMPLE_FILES = ("summary.json", "tree.nwk", "posterior.trees", *POSTERIOR_FILES)
 
 def write_tree_sample(sample: TreeSample, folder: Path | str) -> None:
     """Write the sample's files, in place of those of any earlier sample in the folder."""
-    folder = Path(folder)
+    write_texts(Path(folder), sample_texts(sample), summary_of(sample))
+
+
+def write_texts(folder: Path, texts: Mapping[str, str], summary: Mapping[str, Any]) -> None:
     # The files cannot change all at once, so summary.json goes first and comes back last.
     for name in ("summary.json", *POSTERIOR_FILES):
         (folder / name).unlink(missing_ok=True)
-
-    def write(name: str, text: str) -> None:
+    last = json.dumps(summary, ensure_ascii=False, allow_nan=False) + "\n"
+    for name, text in (*texts.items(), ("summary.json", last)):
         with replacing(folder / name) as partial:
             partial.write_text(text, encoding="utf-8")
 
-    def write_nexus(name: str, text: str) -> None:
-        write(
-            name, text if sample.converged else text.replace("\n", f"\n[{sample.verdict()}]\n", 1)
-        )
 
-    warning = "" if sample.converged else "[NOT_CONVERGED]"
-    write("tree.nwk", f"{warning}{format_newick(sample.summary_tree)}\n")
-    write_nexus("posterior.trees", format_nexus(sample.trees))
+def sample_texts(sample: TreeSample) -> dict[str, str]:
+    """Return the content of each file but summary.json."""
+    texts = {
+        "tree.nwk": marked_newick(sample, sample.summary_tree),
+        "posterior.trees": marked_nexus(sample, format_nexus(sample.trees)),
+    }
     if sample.majority_tree is not None:
         summaries = {
             "mcc": sample.summary_tree,
@@ -46,22 +49,29 @@ def write_tree_sample(sample: TreeSample, folder: Path | str) -> None:
             "majority": sample.majority_tree,
         }
         for name, tree in summaries.items():
-            ages = _age_annotations(sample, tree)
-            write_nexus(f"{name}.tree", format_nexus([tree], names=[name], annotations=[ages]))
+            text = format_nexus([tree], names=[name], annotations=[age_annotations(sample, tree)])
+            texts[f"{name}.tree"] = marked_nexus(sample, text)
     if sample.trace is not None:
-        write("trace.log", f"# {sample.verdict()}\n{_format_trace(sample.trace)}")
-    write(
-        "summary.json", json.dumps(summary_of(sample), ensure_ascii=False, allow_nan=False) + "\n"
-    )
+        texts["trace.log"] = f"# {sample.verdict()}\n{_format_trace(sample.trace)}"
+    return texts
 
 
-def holds_tree_sample(folder: Path) -> bool:
-    """Say whether `write_tree_sample` has written to the folder."""
+def marked_newick(sample: TreeSample, tree: Tree) -> str:
+    return f"{'' if sample.converged else '[NOT_CONVERGED]'}{format_newick(tree)}\n"
+
+
+def marked_nexus(sample: TreeSample, text: str) -> str:
+    return text if sample.converged else text.replace("\n", f"\n[{sample.verdict()}]\n", 1)
+
+
+def earlier_summary(folder: Path) -> dict[str, Any] | None:
+    """Return the summary that rovebench has written to the folder, if it has."""
     try:
         summary = json.loads((folder / "summary.json").read_bytes())
     except (OSError, ValueError):
-        return False
-    return isinstance(summary, dict) and {"rovebench_version", "clades"} <= summary.keys()
+        return None
+    is_ours = isinstance(summary, dict) and {"rovebench_version", "clades"} <= summary.keys()
+    return summary if is_ours else None
 
 
 def summary_of(sample: TreeSample) -> dict[str, Any]:
@@ -85,8 +95,10 @@ def summary_of(sample: TreeSample) -> dict[str, Any]:
     }
 
 
-def _age_annotations(sample: TreeSample, tree: Tree) -> Annotations:
+def age_annotations(sample: TreeSample, tree: Tree) -> Annotations:
     """Use BEAST's names, for which FigTree draws node bars."""
+    if sample.trace is None or any(clade.age is None for clade in sample.clades):
+        return {}
     clades = {clade.taxa: clade for clade in sample.clades}
     inner = [clades[names] for names in clade_names(tree)[:-1]]
     medians = np.full(len(tree.parents), np.nan)

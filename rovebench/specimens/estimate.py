@@ -1,6 +1,7 @@
 """A tree of species, and all that is known of how far to trust it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,3 +43,9 @@ class TreeEstimate:
     embeddings: Embeddings | None  # None if the input was a trait matrix
     outgroup: tuple[str, ...] = ()
     placements: tuple[Placement, ...] = ()
+    intruders: tuple[str, ...] = ()  # other taxa on the outgroup's side of the root
+    resamples: int = 0  # of the specimens; 0 if there is no specimen support
+    # The specimen support of each of `sample.clades`, whether or not it is in `tree`.
+    specimen_support: Mapping[tuple[str, ...], float] = field(default_factory=dict)
+    lone_species: tuple[str, ...] = ()  # with one photo: resampled with the others' variation
+    unused_leaves: tuple[str, ...] = ()  # of the known tree: they have no data, and are left out

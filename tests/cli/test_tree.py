@@ -37,8 +37,11 @@ class TestWorkedExamples:
         [("native", "standard-1", 128), ("UPGMA", "paper-2022", 3), ("nj", "standard-1", 128)],
     )
     def test_embeddings_become_traits(self, cli, embeddings, tmp_path, engine, protocol, columns):
-        out = tmp_path / "out"
-        result = cli("tree", embeddings, "--out", out, "--engine", engine, "--protocol", protocol)
+        out, flags = (
+            tmp_path / "out",
+            ["--engine", engine, "--protocol", protocol, "--resamples", 3],
+        )
+        result = cli("tree", embeddings, "--out", out, *flags)
         assert result.code == 0
         assert read_matrix(out / "traits.nex").values.shape == (4, columns)
         assert ("Dus (eus)", "Dus fus") in clade_names(read_tree(out / "tree.nwk"))

@@ -1,0 +1,160 @@
+"""From embeddings or traits to a tree with its support. See docs/photo-trees.md."""
+
+import logging
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from rovebench.embeddings import Embeddings, number_species
+from rovebench.errors import InputError, listing
+from rovebench.phylo.inference import DEFAULT_SETTINGS, check_matrix, infer_tree
+from rovebench.phylo.rooting import intruders, rooted_on, rooted_sample
+from rovebench.phylo.sample import TreeSample
+from rovebench.phylo.settings import InferenceSettings
+from rovebench.phylo.summaries import clade_names
+from rovebench.phylo.traits import TraitMatrix
+from rovebench.phylo.tree import Tree
+from rovebench.protocols import Protocol
+from rovebench.scores.leaf_traits import leaf_traits
+from rovebench.specimens.estimate import Support, TreeEstimate
+from rovebench.specimens.placing import place_species
+from rovebench.specimens.plan import Plan, plan_tree
+from rovebench.specimens.resampling import TraitRule, can_resample, lone_species, specimen_support
+from rovebench.specimens.traits import species_traits
+
+logger = logging.getLogger(__name__)
+
+# The better calibrated first, as measured by benchmarks/calibration.py.
+SUPPORT_ORDER = ("specimens", "posterior")
+RESAMPLES, MOST_RESAMPLES = 100, 10_000
+
+
+def estimate_tree(
+    data: Embeddings | TraitMatrix,
+    settings: InferenceSettings = DEFAULT_SETTINGS,
+    *,
+    outgroup: str | Iterable[str] = (),
+    known_tree: Tree | None = None,
+    resamples: int = RESAMPLES,
+    protocol: Protocol | None = None,
+    genera: Mapping[str, str] | None = None,
+) -> TreeEstimate:
+    """Infer the species' tree with its support, or place those that `known_tree` lacks on it.
+
+    `genera` maps species to genera. The genus of any other species is its name's first word.
+    """
+    if not isinstance(data, Embeddings | TraitMatrix):
+        raise InputError(
+            f"Give Embeddings or a TraitMatrix, not a {type(data).__name__}. They come from "
+            "embed_photos, read_embeddings and read_matrix."
+        )
+    if not 0 <= resamples <= MOST_RESAMPLES:
+        raise InputError(f"resamples must be from 0 to {MOST_RESAMPLES:,}, not {resamples}.")
+    plan = plan_tree(species_of(data), outgroup=outgroup, known_tree=known_tree, genera=genera)
+    return carry_out(plan, data, settings, resamples=resamples, protocol=protocol)
+
+
+def species_of(data: Embeddings | TraitMatrix) -> list[str]:
+    return number_species(data.labels)[0] if isinstance(data, Embeddings) else list(data.taxa)
+
+
+def carry_out(
+    plan: Plan,
+    data: Embeddings | TraitMatrix,
+    settings: InferenceSettings,
+    *,
+    resamples: int,
+    protocol: Protocol | None,
+    infer: Callable[[TraitMatrix, InferenceSettings], TreeSample] = infer_tree,
+    on_resample: Callable[[int], None] | None = None,
+) -> TreeEstimate:
+    traits_of: TraitRule = partial(leaf_traits, protocol=protocol) if protocol else species_traits
+    if isinstance(data, Embeddings):
+        embeddings, traits = data, traits_of(data)
+    else:
+        embeddings, traits = None, TraitMatrix(tuple(data.taxa), np.asarray(data.values, float))
+    check_matrix(traits)
+    if plan.known is not None:
+        known = rooted_on(plan.known, plan.outgroup) if plan.outgroup else plan.known
+        tree, placements = place_species(known, traits)
+        return TreeEstimate(
+            *(tree, (), traits, None, embeddings, plan.outgroup, placements),
+            intruders=_checked_outgroup(plan.known, plan.outgroup),
+            unused_leaves=plan.unused_leaves,
+        )
+
+    sample = infer(traits, settings)
+    estimate = TreeEstimate(
+        *(sample.summary_tree, (), traits, sample, embeddings, plan.outgroup),
+        intruders=_checked_outgroup(sample.summary_tree, plan.outgroup),
+    )
+    if plan.outgroup:
+        sample = rooted_sample(sample, plan.outgroup)
+    measures: dict[str, Mapping[tuple[str, ...], float]] = {}
+    if sample.majority_tree is not None:
+        measures["posterior"] = {clade.taxa: clade.probability for clade in sample.clades}
+    if embeddings is not None and resamples and sample.clades and _checked_photos(embeddings):
+        measures["specimens"] = shares = specimen_support(
+            embeddings,
+            [clade.taxa for clade in sample.clades],
+            traits_of=traits_of,
+            settings=settings,
+            resamples=resamples,
+            outgroup=plan.outgroup,
+            on_progress=on_resample,
+        )
+        lone = lone_species(embeddings)
+        estimate = replace(
+            estimate, resamples=resamples, specimen_support=shares, lone_species=lone
+        )
+    tree = sample.summary_tree
+    supports = tuple(
+        _support(name, measures[name], tree, plan.outgroup)
+        for name in SUPPORT_ORDER
+        if name in measures
+    )
+    tree = replace(tree, support=supports[0].values if supports else None)
+    return replace(estimate, tree=tree, supports=supports, sample=sample)
+
+
+def _support(
+    name: str, shares: Mapping[tuple[str, ...], float], tree: Tree, outgroup: tuple[str, ...]
+) -> Support:
+    values = np.full(len(tree.parents), np.nan)
+    for node, clade in enumerate(clade_names(tree)[:-1], len(tree.taxa)):
+        # All but a single outgroup are a clade by assumption, which is no support.
+        if not (len(outgroup) == 1 and len(clade) == len(tree.taxa) - 1):
+            values[node] = shares[clade]
+    return Support(name, values)
+
+
+def _checked_outgroup(tree: Tree, outgroup: tuple[str, ...]) -> tuple[str, ...]:
+    among = intruders(tree, outgroup) if outgroup else ()
+    if among:
+        logger.warning(
+            "No branch parts the outgroup from all other taxa. The root is on the branch that "
+            "cuts off the most of them, which leaves these with the outgroup: %s. "
+            "Doubt the root, or name a single species.",
+            listing(among),
+        )
+    return among
+
+
+def _checked_photos(embeddings: Embeddings) -> bool:
+    """Say whether specimens can be resampled, and warn of species with one photo."""
+    lone = lone_species(embeddings)
+    if not can_resample(embeddings):
+        logger.warning(
+            "There is no specimen support, as %d species have one photo and the rest have too few "
+            "to show how specimens vary. Add photos.",
+            len(lone),
+        )
+        return False
+    if lone:
+        logger.warning(
+            "Species with one photo are resampled as if they varied like the others: %s.",
+            listing(lone),
+        )
+    return True

@@ -1,0 +1,85 @@
+"""How often a clade comes back when each species is represented by other specimens."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from rovebench.embeddings import Embeddings, checked_vectors, number_species
+from rovebench.phylo.rooting import rooted_on
+from rovebench.phylo.settings import InferenceSettings
+from rovebench.phylo.short_runs import short_runs
+from rovebench.phylo.traits import TraitMatrix
+from rovebench.scores.splits import clade_masks
+
+TraitRule = Callable[[Embeddings], TraitMatrix]
+
+
+def lone_species(embeddings: Embeddings) -> tuple[str, ...]:
+    """Return the species that have one photo."""
+    names, species = number_species(embeddings.labels)
+    return tuple(names[row] for row in np.flatnonzero(np.bincount(species) == 1))
+
+
+def can_resample(embeddings: Embeddings) -> bool:
+    """Say whether there is a second or later photo to lend to each species that has only one."""
+    names, species = number_species(embeddings.labels)
+    return len(species) - len(names) >= len(lone_species(embeddings))
+
+
+def resampled(embeddings: Embeddings, count: int, rng: np.random.Generator) -> Iterator[Embeddings]:
+    """Yield copies in which each species' photos are moved to the mean of a bootstrap sample.
+
+    Repeating photos in place of moving them would shrink the variation within species, by which
+    traits may be scaled. Drawing n - 1 of n photos gives the mean its unbiased variance. A lone
+    photo is moved by the deviation of some other species' photo from that species' mean.
+    """
+    _, species = number_species(embeddings.labels)
+    vectors = checked_vectors(embeddings.vectors, len(species))
+    sizes = np.bincount(species)
+    members = np.split(np.argsort(species, kind="stable"), sizes.cumsum()[:-1])
+    kind = np.result_type(vectors.dtype, np.float32)
+    means = np.array([vectors[rows].mean(axis=0, dtype=np.float64) for rows in members], kind)
+    deviations = vectors - means[species]
+    lenders = np.flatnonzero(sizes[species] > 1)
+    for _ in range(count):
+        shifts = np.empty_like(means)
+        for number, rows in enumerate(members):
+            if len(rows) > 1:
+                shifts[number] = deviations[rng.choice(rows, len(rows) - 1)].mean(axis=0)
+            else:
+                lender = rng.choice(lenders)
+                size = sizes[species[lender]]
+                shifts[number] = deviations[lender] * np.sqrt(size / (size - 1))
+        yield replace(embeddings, vectors=vectors + shifts[species])
+
+
+def specimen_support(
+    embeddings: Embeddings,
+    clades: Sequence[tuple[str, ...]],
+    *,
+    traits_of: TraitRule,
+    settings: InferenceSettings,
+    resamples: int,
+    outgroup: Sequence[str] = (),
+    on_progress: Callable[[int], None] | None = None,
+) -> dict[tuple[str, ...], float]:
+    """Return each clade's share of the trees that are inferred from resampled specimens."""
+    names, _ = number_species(embeddings.labels)
+    places = {name: place for place, name in enumerate(names)}
+    masks = {clade: sum(1 << places[name] for name in clade) for clade in clades}
+    wanted = set(masks.values())
+    # The second number keeps these streams apart from those of the main run's chains.
+    for_specimens, for_chains = np.random.default_rng([settings.seed, 1]).spawn(2)
+    matrices = map(traits_of, resampled(embeddings, resamples, for_specimens))
+    counts: Counter[int] = Counter()
+    total = 0
+    for done, trees in enumerate(short_runs(matrices, settings, rng=for_chains), start=1):
+        for tree in trees:
+            rooted = rooted_on(tree, outgroup) if outgroup else tree
+            counts.update(wanted.intersection(clade_masks(rooted, places)))
+        total += len(trees)
+        if on_progress:
+            on_progress(done)
+    return {clade: counts[mask] / total for clade, mask in masks.items()}
