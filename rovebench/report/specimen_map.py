@@ -82,11 +82,11 @@ def map_svg(
             labels.add(box)
             names.append(svg.text(box[0] + half, box[3] - 2, words))
     rings = [svg.circle(*at, 6) for at in places[np.isin(rows, list(suspects))]]
+    style = f'font-size="{_NAME_SIZE}" font-style="italic" text-anchor="middle"'
     halo = 'stroke="#fff" stroke-width="2" paint-order="stroke" pointer-events="none"'
     parts += [
         *('<g class="rings" fill="none" stroke="#000" stroke-width="1.3">', *rings, "</g>"),
-        f'<g class="names" font-size="{_NAME_SIZE}" font-style="italic" text-anchor="middle" {halo}>',
-        *(*names, "</g>"),
+        *(f'<g class="names" {style} {halo}>', *names, "</g>"),
     ]
     return svg.figure(PAGE_WIDTH, _HEIGHT, f"A map of {len(rows):,} specimens", parts)
 

@@ -10,13 +10,13 @@ from xml.etree import ElementTree
 import matplotlib as mpl
 import numpy as np
 from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.font_manager import fontManager
-from matplotlib.image import BboxImage
+from matplotlib.font_manager import FontProperties, fontManager, get_font
+from matplotlib.image import AxesImage
 from matplotlib.patches import Circle, PathPatch
 from matplotlib.path import Path
 from matplotlib.text import Text
-from matplotlib.transforms import Affine2D, Bbox, Transform, TransformedBbox
 from PIL import Image
 
 from rovebench.report.svg import PAGE_WIDTH
@@ -28,7 +28,7 @@ _ANCHORS = {"start": "left", "middle": "center", "end": "right"}
 
 def as_pdf(svg: str) -> bytes:
     root = ElementTree.fromstring(svg)
-    width, height = (float(root.attrib[side]) * _POINTS / 72 for side in ("width", "height"))
+    width, height = (float(root.attrib[side]) for side in ("width", "height"))
     file = io.BytesIO()
     with mpl.rc_context(), warnings.catch_warnings():
         mpl.rcdefaults()  # a user's settings, such as TeX for all text, must not reach the figure
@@ -37,12 +37,11 @@ def as_pdf(svg: str) -> bytes:
         mpl.rcParams["pdf.fonttype"] = 42  # TrueType, which journals ask for and editors can edit
         # The report names such letters once; matplotlib would warn of each.
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        figure = Figure(figsize=(width, height))
-        to_inches = Affine2D().scale(_POINTS / 72, -_POINTS / 72).translate(0, height)
-        artists = _artists(root, {}, to_inches + figure.dpi_scale_trans)
-        for order, artist in enumerate(artists):
-            artist.set_zorder(order)
-            figure.add_artist(artist)
+        figure = Figure(figsize=(width * _POINTS / 72, height * _POINTS / 72))
+        axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(height, 0))
+        axes.set_axis_off()
+        for order, artist in enumerate(_artists(root, {}, axes)):
+            axes.add_artist(artist).set(zorder=order, clip_on=False)
         figure.savefig(file, format="pdf", metadata={"CreationDate": None})
     return file.getvalue()
 
@@ -52,22 +51,22 @@ def unprintable(words: str) -> set[str]:
     installed = fontManager.get_font_names()
     letters = set(words)
     for family in set(_FONTS).intersection(installed):
-        file = fontManager.findfont(mpl.font_manager.FontProperties([family], style="italic"))
-        letters -= set(map(chr, mpl.font_manager.get_font(file).get_charmap()))
+        file = fontManager.findfont(FontProperties(family=[family], style="italic"))
+        letters -= set(map(chr, get_font(file).get_charmap()))
     return letters
 
 
 def _artists(
-    element: ElementTree.Element, inherited: Mapping[str, str], transform: Transform
+    element: ElementTree.Element, inherited: Mapping[str, str], axes: Axes
 ) -> list[Artist]:
     values = {**inherited, **{key.rpartition("}")[2]: v for key, v in element.attrib.items()}}
     match element.tag.rpartition("}")[2]:
         case "svg" | "g":
-            return [artist for child in element for artist in _artists(child, values, transform)]
+            return [artist for child in element for artist in _artists(child, values, axes)]
         case "text":
-            return [_text(element.text or "", values, transform)]
+            return [_text(element.text or "", values)]
         case "image":
-            return [_image(values, transform)]
+            return [_image(values, axes)]
         case "path" if not values["d"]:
             return []
         case "path":
@@ -80,17 +79,16 @@ def _artists(
             raise ValueError(f"cannot print <{other}>")
     line = float(values.get("stroke-width", 1))
     patch.set(facecolor=values["fill"], edgecolor=values.get("stroke", "none"))
-    patch.set(linewidth=line * _POINTS, transform=transform)
+    patch.set(linewidth=line * _POINTS)
     patch.set_capstyle("projecting" if values.get("stroke-linecap") == "square" else "butt")
     if dashes := values.get("stroke-dasharray"):
         patch.set_linestyle((0, [float(dash) / line for dash in dashes.split()]))
     return [patch]
 
 
-def _text(words: str, values: Mapping[str, str], transform: Transform) -> Text:
+def _text(words: str, values: Mapping[str, str]) -> Text:
     label = Text(float(values["x"]), float(values["y"]), words, parse_math=False)
     label.set(
-        transform=transform,
         color=values["fill"],
         fontsize=float(values["font-size"]) * _POINTS,
         fontstyle=values.get("font-style", "normal"),
@@ -100,10 +98,10 @@ def _text(words: str, values: Mapping[str, str], transform: Transform) -> Text:
     return label
 
 
-def _image(values: Mapping[str, str], transform: Transform) -> BboxImage:
+def _image(values: Mapping[str, str], axes: Axes) -> AxesImage:
     x, y, width, height = (float(values[key]) for key in ("x", "y", "width", "height"))
-    box = TransformedBbox(Bbox([[x, y + height], [x + width, y]]), transform)
-    image = BboxImage(box, interpolation="none")  # so that every pixel is kept
+    # Without interpolation, the PDF keeps every pixel.
+    image = AxesImage(axes, interpolation="none", extent=(x, x + width, y + height, y))
     file = io.BytesIO(base64.b64decode(values["href"].partition(",")[2]))
     image.set_data(np.asarray(Image.open(file)))
     return image

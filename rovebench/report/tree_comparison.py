@@ -49,8 +49,8 @@ def face_to_face(
     nodes = [*np.argsort([places[taxon] for taxon in inferred.taxa])]
     nodes += range(len(nodes), len(inferred.parents))
     inferred = Tree(known.taxa, inferred.parents[nodes])
-    if supports:
-        inferred = replace(inferred, support=supports[0].values)
+    if supports:  # rounded down, as in the figure of the tree
+        inferred = replace(inferred, support=np.floor(100 * supports[0].values + 1e-6) / 100)
 
     everything = (1 << len(places)) - 1
     node_of = {mask: node for node, mask in enumerate(node_masks(inferred))}

@@ -64,7 +64,7 @@ def tree_svg(estimate: TreeEstimate, tips: Mapping[str, Image.Image]) -> str:
     bottom = top + row * count + max(side - row, 0) / 2
     key = _key(estimate, layout, bottom + 12)
     parts += [
-        svg.path(leaders, 'stroke="#aaa" stroke-width="0.7" stroke-dasharray="1 2.5"'),
+        svg.path(leaders, 'stroke="#888" stroke-width="0.7" stroke-dasharray="1 2.5"'),
         svg.path(layout.steps(), 'stroke="#222" stroke-width="1.2" stroke-linecap="square"'),
         *_support(estimate, layout, names_x),
         *('<g class="names" font-style="italic">', *labels, "</g>"),
@@ -142,7 +142,7 @@ def _key(estimate: TreeEstimate, layout: Layout, y: float) -> list[str]:
         titles = " / ".join(_TITLES[support.name] for support in estimate.supports)
         words = f"Support in %: {titles}." + " First value:" * (len(estimate.supports) > 1)
         parts.append(svg.text(MARGIN, y + 4, words))
-        x = MARGIN + svg.text_width(words, _NOTE_SIZE) + 10
+        x = MARGIN + svg.text_width(words, _NOTE_SIZE) * 0.93 + 14
         for _, fill, words in _MARKS:
             parts.append(svg.circle(x, y, 2.8, f'fill="{fill}" {_MARK}'))
             parts.append(svg.text(x + 7, y + 4, words))

@@ -13,7 +13,12 @@ from rovebench.embeddings import Embeddings
 from rovebench.phylo.tree import Tree
 from rovebench.report.svg import data_address
 from rovebench.specimens.neighbours import Specimens
-from rovebench.specimens.suspects import find_duplicates, find_mislabelled, same_files
+from rovebench.specimens.suspects import (
+    can_decode_all,
+    find_duplicates,
+    find_mislabelled,
+    same_files,
+)
 
 MOST_PHOTOS_SEARCHED = 30_000
 CSV_COLUMNS = (
@@ -71,7 +76,7 @@ class Album:
         if photos and self._ids and all(each in digest_of for each in self._ids):
             self.files = [photos.root / each for each in self._ids]
             self._digests = [digest_of[each] for each in self._ids]
-        self.unchecked_pairs = 0
+        self.all_decoded = self.files is not None and can_decode_all(self.files)
 
     def tips(self, tree: Tree) -> dict[str, Image.Image]:
         if self.files is None:
@@ -92,7 +97,7 @@ class Album:
         return [
             Suspect(
                 "mislabelled",
-                f"{found.position:.0%} of the way from its species to the other",
+                f"{found.ratio:.3g} times as far from its species as from the other",
                 self._shown(found.row),
                 self._shown(specimens.typical(found.looks_like)),
                 self._shown(specimens.typical(specimens.species[found.row], without=found.row)),
@@ -104,7 +109,7 @@ class Album:
     def duplicated(self) -> list[Suspect]:
         """The copies, those that do most harm first."""
         if self.searched:
-            found, self.unchecked_pairs = find_duplicates(self.specimens, self.files, self._digests)
+            found = find_duplicates(self.specimens, self.files, self._digests)
         else:
             found = same_files(self._digests or ())
         suspects = [

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from rovebench.embeddings import Embeddings, number_species
 from rovebench.scores.vectors import for_faiss
 
-NEIGHBOURS = 8
+_NEIGHBOURS = 3
 _MOST_COLUMNS = 128
 _ROWS_FOR_AXES = 2000
 
@@ -61,7 +61,7 @@ class Specimens:
     @cached_property
     def nearest(self) -> NDArray[np.int64]:
         """The rows of each photo's nearest other photos, the nearest first."""
-        count = min(NEIGHBOURS + 1, len(self.points))
+        count = min(_NEIGHBOURS + 1, len(self.points))
         _, rows = faiss.knn(self.principal, self.principal, count)
         # Among copies, a photo need not be its own first neighbour, or in its list at all.
         is_self = rows == np.arange(len(rows))[:, None]

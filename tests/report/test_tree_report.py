@@ -1,0 +1,261 @@
+import base64
+import csv
+import io
+import re
+import shutil
+import zlib
+from dataclasses import replace
+from random import Random
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from rovebench.data.reading import read_photos
+from rovebench.embeddings import Embeddings
+from rovebench.phylo.sample import TreeSample
+from rovebench.phylo.traits import TraitMatrix
+from rovebench.phylo.tree_files import parse_newick
+from rovebench.report import specimen_map, tree_report, tree_specimens
+from rovebench.report.svg import figure, photo, text
+from rovebench.report.svg_pdf import as_pdf
+from rovebench.report.tree_comparison import face_to_face
+from rovebench.report.tree_figure import tree_svg
+from rovebench.report.tree_layout import lay_out
+from rovebench.report.tree_report import REPORT_FILES, write_tree_report
+from rovebench.scores.chance import yule_tree
+from rovebench.scores.splits import split_masks
+from rovebench.specimens.estimate import Branch, Placement, Support, TreeEstimate
+
+FIVE = "(((A_a:1,B_b:1):1,C_c:2):1,(D_d:1,E_e:1):2);"
+
+
+def estimate_of(tree, supports=None, **fields):
+    """`supports` gives each measure's value for clades named by their taxa's initials."""
+    tree = parse_newick(tree) if isinstance(tree, str) else tree
+    clades = ["".join(sorted(t[0] for t in np.array(tree.taxa)[row])) for row in tree.membership()]
+    measures = tuple(
+        Support(name, np.array([values.get(clade, np.nan) for clade in clades]))
+        for name, values in (supports or {}).items()
+    )
+    sample = TreeSample(tree.taxa, (tree,), tree, tree, converged=True, moves=10, seconds=0)
+    traits = TraitMatrix(tree.taxa, np.eye(len(tree.taxa)))
+    return replace(TreeEstimate(tree, measures, traits, sample, None), **fields)
+
+
+def drawn(svg, group):
+    return list(ElementTree.fromstring(svg).find(f".//{{*}}g[@class='{group}']"))
+
+
+def report(estimate, out, photos=None, reference=None, splits=None):
+    write_tree_report(estimate, out, photos=photos, reference=reference, splits=splits)
+    page = (out / "report.html").read_text()
+    return " ".join(re.sub("<[^>]*>", "", page).split())
+
+
+def suspects_in(out):
+    with (out / "suspects.csv").open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def streams(pdf):
+    found = re.findall(rb"stream\n(x.*?)\nendstream", pdf, flags=re.DOTALL)
+    return [zlib.decompress(stream) for stream in found]
+
+
+class TestTreeFigure:
+    @given(st.integers(2, 40), st.integers(0, 999))
+    def test_each_clade_takes_adjacent_rows(self, count, seed):
+        tree = yule_tree([f"t{leaf}" for leaf in range(count)], Random(seed))
+        layout = lay_out(tree, left=0, top=0, width=100, row=1)
+        assert sorted(layout.y[:count]) == [row + 0.5 for row in range(count)]
+        for under in tree.membership():
+            assert np.ptp(layout.y[:count][under]) == under.sum() - 1
+        assert (layout.x[:-1] >= layout.x[tree.parents[:-1]]).all()
+
+    def test_support_keeps_its_order_and_stands_at_its_clade(self):
+        supports = {"specimens": {"AB": 0.999, "DE": 0.29}, "posterior": {"AB": 1, "ABC": 0.5}}
+        svg = tree_svg(estimate_of(FIVE, supports), {})
+        y = {e.text: float(e.get("y")) for e in (*drawn(svg, "names"), *drawn(svg, "support"))}
+        assert len(y) == 8
+        assert y["A a"] < y["99/100"] < y["B b"] < y["\N{EN DASH}/50"] < y["C c"]
+        assert y["D d"] < y["29/\N{EN DASH}"] < y["E e"]
+
+    def test_the_scale_bar_is_as_long_as_it_says(self):
+        svg = tree_svg(estimate_of("(A:30,B:30);"), {})
+        branch = re.search(r'd="M([\d.]+) [\d.]+L([\d.]+) ', svg)
+        bar, label = drawn(svg, "key")
+        start, _, end = map(float, re.findall(r"[\d.]+", bar.get("d")))
+        length = 30 * (end - start) / (float(branch[2]) - float(branch[1]))
+        assert length == pytest.approx(float(label.text.split()[0]), rel=0.01)
+
+
+class TestPdf:
+    def test_names_are_italic_text_in_an_embedded_font(self):
+        pdf = as_pdf(figure(200, 50, "", [text(5, 20, r"$\x$", 'font-style="italic"')]))
+        assert re.search(rb"/FontName /\S*(Oblique|Italic)", pdf)
+        assert b"/FontFile2" in pdf
+        assert b"/Type3" not in pdf
+        assert any(re.search(rb"BT.*TJ", stream, flags=re.DOTALL) for stream in streams(pdf))
+
+    def test_a_photo_is_upright_with_all_its_pixels(self):
+        pixels = np.random.default_rng(0).integers(0, 60, (160, 120, 3), dtype=np.uint8)
+        pixels[:80, :60] += 190
+        pdf = as_pdf(figure(50, 50, "", [photo(0, 0, 30, Image.fromarray(pixels))]))
+        (data,) = (stream for stream in streams(pdf) if len(stream) == 160 * (1 + 120 * 3))
+        header = b"IHDR" + bytes([0, 0, 0, 120, 0, 0, 0, 160, 8, 2, 0, 0, 0])
+        png = b"\x89PNG\r\n\x1a\n" + b"".join(  # the PDF holds the rows of a PNG
+            (len(chunk) - 4).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4)
+            for chunk in (header, b"IDAT" + zlib.compress(data), b"IEND")
+        )
+        stored = np.asarray(Image.open(io.BytesIO(png))).astype(int)
+        (page,) = (stream for stream in streams(pdf) if b" Do" in stream)
+        matrices = re.findall(rb"(\S+)\s+0\s+0\s+(\S+)\s+\S+\s+\S+\s+cm", page)
+        width, height = np.prod(np.array(matrices).astype(float), axis=0)
+        assert (width, abs(height)) == pytest.approx(np.array([22.5, 30]) * 510.24 / 880, abs=1)
+        assert np.abs((stored if height > 0 else stored[::-1]) - pixels).mean() < 20
+
+
+class TestComparison:
+    @given(st.integers(4, 25), st.integers(0, 999))
+    def test_the_clades_listed_are_the_splits_of_the_reference(self, count, seed):
+        taxa = [f"t{leaf}" for leaf in range(count)]
+        reference, tree = yule_tree(taxa, Random(seed)), yule_tree(taxa[::-1], Random(seed + 1))
+        places = {taxon: leaf for leaf, taxon in enumerate(taxa)}
+        known, found = (set(split_masks(each, places)) for each in (reference, tree))
+        comparison = face_to_face(estimate_of(tree), reference, None)
+        assert len(comparison.recovered) == len(known & found)
+        assert len(comparison.missed) == len(known - found)
+
+    def test_a_recovered_clade_has_its_own_support(self):
+        estimate = estimate_of(FIVE, {"posterior": {"AB": 0.9, "ABC": 0.6, "DE": 0.6}})
+        comparison = face_to_face(estimate, parse_newick("(D_d,(E_e,C_c),(b_b,A_a),Z);"), None)
+        assert [(c.taxa, c.support) for c in comparison.recovered] == [(("A_a", "B_b"), "90")]
+        assert [clade.taxa for clade in comparison.missed] == [("C_c", "E_e")]
+
+    def test_genus_leaves_and_missing_species(self, tmp_path):
+        estimate = estimate_of("(((A_a,A_b),B_b),((C_c,X_x),D_d));", {"posterior": {"AA": 1}})
+        page = report(estimate, tmp_path, reference=parse_newick("((A,C),(B,D));"))
+        assert "recovers 1 of the reference's clades and misses 1" in page
+        assert "5 species are in the reference by their genus alone" in page
+        assert "left out here: X x. Support holds for the whole tree only" in page
+
+
+class TestKindsOfEstimate:
+    @pytest.mark.parametrize("newick", ["(A:0,B:0);", "((A,B),C);"])
+    @pytest.mark.filterwarnings("error")
+    def test_the_fewest_species_with_one_embedding_each(self, tmp_path, newick):
+        tree = parse_newick(newick)
+        embeddings = Embeddings(np.arange(len(tree.taxa))[:, None] * 1.0, tree.taxa)
+        page = report(estimate_of(tree, embeddings=embeddings), tmp_path, reference=tree)
+        assert "no measure of support" in page
+        assert "cannot be compared" in page
+        assert "nan" not in (tmp_path / "report.html").read_text().replace("tabular", "")
+        assert suspects_in(tmp_path) == []
+
+    def test_an_unconverged_sample_is_marked_on_every_figure(self, tmp_path):
+        estimate = estimate_of(FIVE)
+        estimate = replace(estimate, sample=replace(estimate.sample, converged=False))
+        page = report(estimate, tmp_path, reference=estimate.tree)
+        assert page.index("NOT CONVERGED after 10 moves") < page.index("species in the tree")
+        for name in ("tree.svg", "comparison.svg"):
+            assert "NOT CONVERGED" in (tmp_path / name).read_text()
+        assert {path.name for path in tmp_path.iterdir()} == set(REPORT_FILES) - {"suspects.csv"}
+
+    def test_new_species_are_marked_and_their_branches_listed(self, tmp_path):
+        branches = (Branch(("A_a", "B_b"), 0.8), Branch(("D_d",), 0.195), Branch(("E_e",), 0.005))
+        estimate = estimate_of(FIVE, sample=None, placements=(Placement("C_c", branches),))
+        page = report(estimate, tmp_path)
+        assert "C c 80%A a, B b 19%D d Made by" in page
+        svg = (tmp_path / "tree.svg").read_text()
+        assert [e.text for e in drawn(svg, "names") if e.get("font-weight")] == ["C c"]
+
+    def test_past_its_limits_the_report_says_what_it_leaves_out(self, tmp_path, monkeypatch):
+        monkeypatch.setattr(tree_report, "MOST_SPECIES_WITH_PHOTOS", 3)
+        monkeypatch.setattr(tree_report, "MOST_SPECIES_IN_PRINT", 4)
+        monkeypatch.setattr(tree_specimens, "MOST_PHOTOS_SEARCHED", 4)
+        tree = parse_newick(FIVE)
+        estimate = estimate_of(tree, embeddings=Embeddings(np.eye(5), tree.taxa))
+        page = report(estimate, tmp_path, reference=tree)
+        for omission in ("no map", "no PDF and no figure with the ref", "not wrong labels"):
+            assert omission in page
+        assert not list(tmp_path.glob("*.pdf"))
+
+
+class TestMap:
+    def test_neighbours_on_the_map_are_neighbours_in_the_embedding(self):
+        rng = np.random.default_rng(0)
+        labels = np.repeat(np.arange(15), 10)
+        points = 2 * rng.normal(size=(15, 30))[labels] + rng.normal(size=(150, 30))
+        places = specimen_map.tsne(points.astype(np.float32))
+        apart = np.linalg.norm(places[:, None] - places, axis=2)
+        assert (labels[np.argsort(apart, axis=1)[:, :10]] == labels[:, None]).all()
+
+    def test_a_sample_keeps_small_species_and_suspects(self, monkeypatch):
+        monkeypatch.setattr(specimen_map, "MOST_POINTS", 10)
+        specimens = specimen_map.Specimens.of(Embeddings(np.eye(99), ("a",) * 97 + ("b",) * 2))
+        rows = specimen_map.mapped_rows(specimens, [40])
+        assert len(rows) == 10
+        assert {40, 97, 98} <= set(rows)
+
+
+class TestFolderOfPhotos:
+    NAMES = ("=1+1", "<img src=x onerror=alert(1)>", "Zoë $a^$ & b", "蛾 moth", "Plain name")
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def out(cls, tmp_path_factory):
+        """Each species has a colour; its photos vary around it, and photo 0 has it exactly."""
+        root, rng = tmp_path_factory.mktemp("photos"), np.random.default_rng(0)
+        colours = 40 + 170 * np.array([[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 0], [0, 1, 1]])
+        for name, colour in zip(cls.NAMES, colours, strict=True):
+            (root / name).mkdir()
+            for number, shift in enumerate([np.zeros(3), *(20 * np.eye(3)), *(-20 * np.eye(3))]):
+                pixels = colour + shift + rng.normal(0, 4, (32, 32, 1))
+                Image.fromarray(pixels.astype(np.uint8)).save(root / name / f"{number}.png")
+        shutil.copy(root / cls.NAMES[0] / "1.png", root / cls.NAMES[4] / "copy.png")
+        photos = read_photos(root)
+        vectors = [np.mean(Image.open(root / each.id), axis=(0, 1)) for each in photos.photos]
+        labels, ids = zip(*((each.species, each.id) for each in photos.photos), strict=True)
+        tree = yule_tree(photos.species, Random(0))
+        embeddings = Embeddings(np.array(vectors)[::-1], labels[::-1], ids[::-1])
+        estimate = estimate_of(tree, embeddings=embeddings, outgroup=tree.taxa[:1])
+        out = tmp_path_factory.mktemp("report")
+        splits = {cls.NAMES[0]: "train", cls.NAMES[4]: "test"}
+        assert "PDF lack" in report(estimate, out, photos, tree, splits)
+        return out
+
+    def test_each_tip_shows_its_most_typical_photo(self, out):
+        svg = (out / "tree.svg").read_text()
+        colours = {}
+        for image in drawn(svg, "photos"):
+            middle = float(image.get("y")) + float(image.get("height")) / 2
+            name = min(drawn(svg, "names"), key=lambda label: abs(float(label.get("y")) - middle))
+            data = image.get("{http://www.w3.org/1999/xlink}href").partition(",")[2]
+            colours[name.text] = np.mean(Image.open(io.BytesIO(base64.b64decode(data))), (0, 1))
+        assert set(colours) == set(self.NAMES)
+        assert colours[self.NAMES[1]] == pytest.approx([40, 210, 40], abs=4)
+        assert colours[self.NAMES[3]] == pytest.approx([210, 210, 40], abs=4)
+
+    def test_the_copy_in_another_species_and_split_is_listed_twice_and_inert(self, out):
+        wrong, copy = suspects_in(out)
+        assert (wrong["problem"], wrong["photo"]) == ("mislabelled", "Plain name/copy.png")
+        assert (wrong["other_photo"], wrong["other_species"]) == ("'=1+1/0.png", "'=1+1")
+        assert {copy["photo"], copy["other_photo"]} == {"'=1+1/1.png", "Plain name/copy.png"}
+        assert (copy["evidence"], copy["across_splits"]) == ("same file", "yes")
+
+    def test_in_a_browser_it_loads_nothing_and_fits_a_phone(self, out, page):
+        events = []
+        page.on("request", lambda request: events.append(request.url))
+        page.on("pageerror", events.append)
+        page.set_viewport_size({"width": 375, "height": 700})
+        page.goto((out / "report.html").as_uri())
+        assert [event for event in events if not event.startswith("data:")] == [page.url]
+        assert page.evaluate("document.documentElement.scrollWidth") == 375
+        assert set(page.locator("#tree .names text").all_text_contents()) == set(self.NAMES)
+        assert page.locator("article img").count() == 5
+        page.locator(".photos image").first.hover()
+        assert page.locator("#enlarged").is_visible()
