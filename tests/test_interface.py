@@ -17,7 +17,9 @@ def test_the_manual_lists_every_public_name_and_each_exists():
         rovebench.nothing  # noqa: B018
 
 
-def test_the_manuals_examples_run(tiny_photos, tiny_backbone, tmp_path, monkeypatch, cli):
+def test_the_manuals_examples_run(
+    tiny_photos, tinted_photos, tiny_backbone, tmp_path, monkeypatch, cli
+):
     quick = {
         "embed_photos": {"backbone": str(tiny_backbone), "image_size": 32},
         "estimate_tree": {"settings": rovebench.InferenceSettings(moves=20_000), "resamples": 3},
@@ -39,3 +41,5 @@ def test_the_manuals_examples_run(tiny_photos, tiny_backbone, tmp_path, monkeypa
     assert rovebench.format_newick(names["estimate"].tree) in Path("results/tree.nwk").read_text()
     assert Path("results/comparison.svg").exists()
     assert [placement.species for placement in names["placed"].placements] == [reference.taxa[0]]
+    with pytest.raises(rovebench.InputError, match="the folder that was embedded"):
+        rovebench.write_tree_estimate(names["estimate"], "other", photos=tinted_photos)

@@ -36,13 +36,18 @@ def write_tree_estimate(
     if none is given.
     """
     check_folder(Path(folder))
-    found, own, splits = None, None, None
+    found, own, splits, genera = None, None, None, None
     if photos is not None:
         # Whether to go on without damaged photos was settled when they were embedded.
         found, own, splits = read_photos_in_context(photos, skip_unreadable=True)
-    compared = chosen_reference(
-        reference, None if estimate.placements else own, estimate.tree.taxa, found and found.genera
-    )
+        genera, embedded = found.genera, estimate.embeddings and estimate.embeddings.ids
+        if not embedded or not set(embedded) <= {photo.id for photo in found.photos}:
+            raise InputError(
+                f"The estimate was not made from embeddings whose ids are photos in {photos}. "
+                "Give the folder that was embedded, or leave out `photos`."
+            )
+    own = None if estimate.placements else own
+    compared = chosen_reference(reference, own, estimate.tree.taxa, genera)
     write_results(estimate, Path(folder), photos=found, reference=compared, splits=splits)
 
 
