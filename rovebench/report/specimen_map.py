@@ -66,7 +66,7 @@ def map_svg(
             f'<g class="species" fill="{colour}">{svg.title(words)}',
             *key,
             svg.path(spokes, f'stroke="{colour}" stroke-width="0.5" stroke-opacity="0.35"'),
-            *(svg.circle(*at, 2.8, 'stroke="#333" stroke-width="0.3"') for at in own),
+            *(svg.circle(x, y, 2.8, 'stroke="#333" stroke-width="0.3"') for x, y in own),
             "</g>",
         ]
         half = svg.text_width(words, _NAME_SIZE) / 2
@@ -81,7 +81,7 @@ def map_svg(
             box = min(free, key=crowd.covered)
             labels.add(box)
             names.append(svg.text(box[0] + half, box[3] - 2, words))
-    rings = [svg.circle(*at, 6) for at in places[np.isin(rows, list(suspects))]]
+    rings = [svg.circle(x, y, 6) for x, y in places[np.isin(rows, list(suspects))]]
     style = f'font-size="{_NAME_SIZE}" font-style="italic" text-anchor="middle"'
     halo = 'stroke="#fff" stroke-width="2" paint-order="stroke" pointer-events="none"'
     parts += [

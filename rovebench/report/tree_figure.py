@@ -85,7 +85,7 @@ def _tip_notes(estimate: TreeEstimate) -> dict[str, tuple[str, bool]]:
     """Return the words after a name, and whether the species is new."""
     notes = dict.fromkeys(estimate.outgroup, ("outgroup", False))
     for placement in estimate.placements:
-        notes[placement.species] = (f"new, {percent(placement.branches[0].probability)}%", True)
+        notes[placement.species] = (f"new, {placement.branches[0].probability:.0%}", True)
     return notes
 
 

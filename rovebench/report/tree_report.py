@@ -15,7 +15,7 @@ from rovebench.report.specimen_map import map_svg, mapped_rows
 from rovebench.report.svg import display_name, plain_name
 from rovebench.report.svg_pdf import as_pdf, unprintable
 from rovebench.report.tree_comparison import FaceToFace, face_to_face
-from rovebench.report.tree_figure import percent, tree_svg
+from rovebench.report.tree_figure import tree_svg
 from rovebench.report.tree_specimens import CSV_COLUMNS, MOST_PHOTOS_SEARCHED, Album
 from rovebench.specimens.estimate import TreeEstimate
 
@@ -67,7 +67,7 @@ def write_tree_report(
     environment = Environment(
         loader=PackageLoader("rovebench.report"), autoescape=True, undefined=StrictUndefined
     )
-    environment.filters |= {"name": plain_name, "percent": percent, "number": "{:,}".format}
+    environment.filters |= {"name": plain_name, "number": "{:,}".format}
     page = environment.get_template("tree.html").render(
         estimate=estimate,
         photos=photos,
@@ -78,7 +78,7 @@ def write_tree_report(
         specimen_map=specimen_map,
         mapped=mapped,
         files=files,
-        omissions=_omissions(estimate, album, reference),
+        omissions=_omissions(estimate, album, photos, reference),
         most_shown=MOST_SUSPECTS_SHOWN,
         version=version("rovebench"),
     )
@@ -88,9 +88,15 @@ def write_tree_report(
             partial.write_bytes(content)
 
 
-def _omissions(estimate: TreeEstimate, album: Album | None, reference: Tree | None) -> list[str]:
+def _omissions(
+    estimate: TreeEstimate, album: Album | None, photos: PhotoSet | None, reference: Tree | None
+) -> list[str]:
     taxa = estimate.tree.taxa
     notes = []
+    if photos and not (album and album.files):
+        notes.append(
+            f"No photos are shown: the input does not name the files of {photos.name} by their ids."
+        )
     if album and len(taxa) > MOST_SPECIES_WITH_PHOTOS:
         notes.append(
             f"With more than {MOST_SPECIES_WITH_PHOTOS:,} species, there are no photos at the tips "

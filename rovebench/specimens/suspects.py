@@ -27,7 +27,10 @@ _FARTHEST = 1.6  # from the other species, in usual distances of a photo from it
 _NEAR = 0.8  # of the usual distance between a photo and the mean of its species
 _NEARLY_EQUAL = 0.02
 _SIDE, _FREQUENCIES = 64, 20
-_LEAST_CORRELATION = 0.97
+_LEAST_CORRELATION = 0.9
+_NOISE = 2.0  # grey levels, as saving again adds
+_TILES = 8  # to a side
+_MOST_MISMATCH = 0.5  # in any tile: 0 for equal detail, about 1 for unrelated detail
 
 Evidence = Literal["same file", "same picture", "mirrored or turned", "same embedding"]
 
@@ -160,6 +163,7 @@ def _close_sketches(sketches: Sequence[NDArray[np.float32]]) -> list[list[int]]:
     """Pair each photo with its likest, by a spectrum that no mirror or quarter turn changes."""
     spectra = np.abs([dctn(sketch)[:_FREQUENCIES, :_FREQUENCIES] for sketch in sketches])
     signatures = (spectra + spectra.transpose(0, 2, 1)).reshape(len(spectra), -1)
+    faiss.normalize_L2(signatures)
     _, nearest = faiss.knn(signatures, signatures, min(4, len(signatures)))
     return [
         sorted((row, other))
@@ -173,13 +177,24 @@ def _sketch(file: Path) -> NDArray[np.float32]:
     """Return the photo's fine detail, in which even specimens posed alike differ."""
     image = load_photo(file, longest_side=2 * _SIDE).convert("L")
     grey = np.asarray(image.resize((_SIDE, _SIDE), Image.Resampling.LANCZOS), dtype=np.float32)
-    detail = grey - gaussian_filter(grey, 1.5)
-    return detail / max(float(np.linalg.norm(detail)), 1e-3)
+    return grey - gaussian_filter(grey, 1.5)
 
 
 def _likeness(one: NDArray[np.float32], other: NDArray[np.float32]) -> Evidence | None:
+    strength, others = float(np.linalg.norm(one)), float(np.linalg.norm(other))
+    if min(strength, others) < _NOISE:
+        return None  # a blank photo
+    other = other * (strength / others)
     views = [np.rot90(side, turns) for side in (other, other.T) for turns in range(4)]
-    correlations = [np.vdot(one, view) for view in views]
-    if max(correlations) < _LEAST_CORRELATION:
+    correlations = [np.vdot(one, view) / strength**2 for view in views]
+    best = int(np.argmax(correlations))
+    if correlations[best] < _LEAST_CORRELATION:
         return None
-    return "mirrored or turned" if np.argmax(correlations) else "same picture"
+    # A ruler or label in every photo can outweigh the specimen, so each part must agree too.
+    difference, detail = (
+        squares.reshape(_TILES, -1, _TILES, _SIDE // _TILES).mean(axis=(1, 3))
+        for squares in ((one - views[best]) ** 2, one**2 + views[best] ** 2)
+    )
+    if (difference > _MOST_MISMATCH * (detail + 2 * _NOISE**2)).any():
+        return None
+    return "mirrored or turned" if best else "same picture"

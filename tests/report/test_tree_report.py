@@ -14,6 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from rovebench.data.dataset import Photo, PhotoSet
 from rovebench.data.reading import read_photos
 from rovebench.embeddings import Embeddings
 from rovebench.phylo.sample import TreeSample
@@ -166,10 +167,10 @@ class TestKindsOfEstimate:
         assert {path.name for path in tmp_path.iterdir()} == set(REPORT_FILES) - {"suspects.csv"}
 
     def test_new_species_are_marked_and_their_branches_listed(self, tmp_path):
-        branches = (Branch(("A_a", "B_b"), 0.8), Branch(("D_d",), 0.195), Branch(("E_e",), 0.005))
+        branches = (Branch(("A_a", "B_b"), 0.8), Branch(("D_d",), 0.194), Branch(("E_e",), 0.006))
         estimate = estimate_of(FIVE, sample=None, placements=(Placement("C_c", branches),))
         page = report(estimate, tmp_path)
-        assert "C c 80%A a, B b 19%D d Made by" in page
+        assert "C c 80%A a, B b 19%D d A map" in page
         svg = (tmp_path / "tree.svg").read_text()
         assert [e.text for e in drawn(svg, "names") if e.get("font-weight")] == ["C c"]
 
@@ -179,7 +180,9 @@ class TestKindsOfEstimate:
         monkeypatch.setattr(tree_specimens, "MOST_PHOTOS_SEARCHED", 4)
         tree = parse_newick(FIVE)
         estimate = estimate_of(tree, embeddings=Embeddings(np.eye(5), tree.taxa))
-        page = report(estimate, tmp_path, reference=tree)
+        others = PhotoSet("others", tmp_path, (Photo("1.png", "A_a", ""),), {}, "none", False)
+        page = report(estimate, tmp_path, others, tree)
+        assert "No photos are shown" in page
         for omission in ("no map", "no PDF and no figure with the ref", "not wrong labels"):
             assert omission in page
         assert not list(tmp_path.glob("*.pdf"))

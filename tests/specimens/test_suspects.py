@@ -100,6 +100,16 @@ class TestDuplicates:
         files = sorted((shared / "data/kew_leaves/images").glob("*/*.png"))[:22]
         assert self.search(files) == []
 
+    def test_a_ruler_in_every_photo_makes_no_copies(self, files, tmp_path):
+        stage = np.full((256, 256, 3), 150, dtype=np.uint8)
+        stage[200:] = stage[:40] = 255 * (np.arange(256) // 8 % 2)[:, None]
+        staged = [tmp_path / f"{row}.jpg" for row in range(22)]
+        for row, file in enumerate([*files[:21], files[20]]):
+            image = Image.fromarray(stage)
+            image.paste(load_photo(file, longest_side=110), (70, 65))
+            image.save(staged[row], quality=95 - row)
+        assert self.search(staged) == [Duplicate(21, 20, "same picture")]
+
     def test_equal_files_are_found_whatever_their_embeddings(self, tmp_path):
         Image.new("RGB", (9, 9)).save(tmp_path / "blank.png")
         digests = ["same" if row in (0, 7, 20) else str(row) for row in range(22)]
