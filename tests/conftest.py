@@ -36,7 +36,8 @@ def pytest_collection_modifyitems(items):
     """Keep each folder's tests in one process, so that its servers and sweeps start once."""
     for item in items:
         folder = item.path.relative_to(Path(__file__).parent).parts[0]
-        item.add_marker(pytest.mark.xdist_group(folder))
+        if not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(folder))
 
 
 def pytest_runtest_setup(item):

@@ -101,6 +101,7 @@ class SweepConfig(RunSettings):
     seeds: Seeds = 5
     backbone: Place = Recipe.backbone
     pretrained: bool = Recipe.pretrained
+    trained_stages: Annotated[int, Field(ge=0), NUMBER] | None = Recipe.trained_stages
     epochs: Count = Recipe.epochs
     accumulate: Count = Recipe.accumulate
     select_by: Annotated[SelectionScore, ANY_CASE] = Recipe.select_by

@@ -7,6 +7,7 @@ from contextlib import redirect_stdout
 
 from rovebench.data.dataset import Dataset
 from rovebench.errors import InputError
+from rovebench.learning.backbones import Backbone
 from rovebench.learning.losses.check import try_once
 from rovebench.learning.losses.context import loss_context
 from rovebench.protocols import protocol_named
@@ -38,6 +39,13 @@ def check_setup(config: SweepConfig) -> None:
         raise InputError(
             "RevBayes (rb) is not on the PATH. Install it, or use --tree-engine native."
         )
+
+
+def check_backbone(config: SweepConfig, backbone: Backbone) -> None:
+    if config.trained_stages:
+        from rovebench.learning.freezing import freeze_all_but
+
+        freeze_all_but(backbone.architecture.build(), config.trained_stages)
 
 
 def check_dataset(config: SweepConfig, dataset: Dataset) -> None:

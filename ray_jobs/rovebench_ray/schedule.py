@@ -25,7 +25,12 @@ class Schedule(TrialQueue):
         self._config, self._backbone, self._state = config, backbone, state
         self._searching = list(config.losses) if config.space else []
 
-        untrained = Recipe(None, config.backbone, config.pretrained, config.image_size)
+        untrained = Recipe(
+            loss=None,
+            backbone=config.backbone,
+            pretrained=config.pretrained,
+            image_size=config.image_size,
+        )
         self.add([self._trial(untrained, 0, "control")])
         for loss in self._searching:
             for candidate in state.candidates.setdefault(loss, []):

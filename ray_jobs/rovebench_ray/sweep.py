@@ -16,7 +16,7 @@ from rovebench.tracking.results import collect_results
 from rovebench_ray.cluster import Allotment
 from rovebench_ray.config import SweepConfig
 from rovebench_ray.embedding_job import EmbeddingJob
-from rovebench_ray.preflight import check_dataset, check_setup
+from rovebench_ray.preflight import check_backbone, check_dataset, check_setup
 from rovebench_ray.schedule import Schedule
 from rovebench_ray.scorer import Scorer
 from rovebench_ray.session import Session, alone_in
@@ -37,6 +37,7 @@ def run_sweep(config: SweepConfig, console: Console) -> dict[str, Any]:
     backbone = fetch_backbone(
         config.backbone, image_size=config.image_size, pretrained=config.pretrained
     )
+    check_backbone(config, backbone)
     provenance = {"dataset_fingerprint": dataset.fingerprint, "flip": dataset.flip}
     identity = {"backbone": backbone.architecture.name, "weights": backbone.origin}
     identity |= config.identity() | provenance

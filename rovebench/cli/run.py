@@ -24,9 +24,12 @@ def run(
     ] = None,
     seeds: Annotated[int | None, flag(METHOD, "Trials for each loss. Default 5.")] = None,
     backbone: Annotated[
-        str | None, flag(METHOD, "A timm name, hub id or folder. Default resnet50.")
+        str | None, flag(METHOD, "dinov2, bioclip, a timm name or a folder. Default resnet50.")
     ] = None,
     pretrained: Annotated[bool | None, flag(METHOD, "Default: pretrained.")] = None,
+    trained_stages: Annotated[
+        int | None, flag(METHOD, "Train only the backbone's last N stages; 0 freezes it.")
+    ] = None,
     image_size: flags.ImageSize = None,
     epochs: Annotated[int | None, flag(METHOD, "Default 150.")] = None,
     batch_size: Annotated[

@@ -11,13 +11,14 @@ Rank = Literal["species", "genus"]
 Shown = Literal["whole", "specimen", "background"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Recipe:
     """Everything that defines a method, apart from its seed. The defaults are the paper's."""
 
     loss: str | None = "multisimilarity"  # None: the backbone's own features, untrained
     backbone: str = "resnet50"
     pretrained: bool = True
+    trained_stages: int | None = None  # of the backbone, from its end; None: all of it
     image_size: int = 224
     embedding_size: int = 128
     epochs: int = 150

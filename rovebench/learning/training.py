@@ -14,6 +14,7 @@ from rovebench.data.dataset import Dataset, Split
 from rovebench.embeddings import Embeddings
 from rovebench.learning.backbones import Backbone
 from rovebench.learning.embedding import Embedder, labelled
+from rovebench.learning.freezing import freeze_all_but
 from rovebench.learning.hardware import default_device
 from rovebench.learning.learner import Learner
 from rovebench.learning.losses import find_loss
@@ -66,6 +67,8 @@ class Training(Resumable):
                 card, embedding_size=recipe.embedding_size, unit_length=loss_type.unit_length
             )
         self.model = EmbeddingModel(task.backbone.build(), card)
+        if source and recipe.trained_stages is not None:
+            freeze_all_but(self.model.backbone, recipe.trained_stages)
         self._embedder = Embedder(self.model, execution, default_device(), Workers.current())
         if not source:
             return

@@ -51,10 +51,10 @@ def test_too_few_moves_are_flagged(cli, folder):
 
 
 def test_a_species_in_two_genera_exits_2(cli, folder):
-    (folder / "taxonomy.csv").write_text("species,genus\nstray,Aus\nStray,Bus\n")
+    (folder / "taxonomy.csv").write_text("species,genus\nCus cus,Aus\nCus_cus,Bus\n")
     outcome = cli("evaluate", "test.npz", "--reference", "genera.nwk", "--taxonomy", "taxonomy.csv")
     assert outcome.code == 2
-    assert "Stray is put in the genera Aus, Bus" in outcome.stderr
+    assert "Cus_cus is put in the genera Aus, Bus" in outcome.stderr
 
 
 def test_flags_without_effect_are_named(cli, folder):

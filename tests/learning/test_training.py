@@ -65,6 +65,18 @@ def test_batch_norm_keeps_its_statistics_and_trains_its_scale(task):
     assert not torch.equal(before.weight, after.weight)
 
 
+@pytest.mark.parametrize(
+    ("stages", "expected"), [(0, set()), (1, {"layer4"}), (2, {"layer3", "layer4"})]
+)
+def test_only_the_last_stages_are_trained(task, stages, expected):
+    before = task().backbone.build().state_dict()
+    training, curves, _ = trained(task(trained_stages=stages))
+    after = training.model.backbone.cpu().state_dict()
+    changed = {name for name in before if not torch.equal(before[name], after[name])}
+    assert {name.split(".")[0] for name in changed} == expected
+    assert curves[0]["train_map_at_r"] != curves[-1]["train_map_at_r"]  # the new layer learns
+
+
 @pytest.mark.parametrize(("loss", "unit"), [("triplet", True), ("lifted", False), (None, True)])
 def test_embeddings_have_unit_length_except_for_lifted(task, loss, unit):
     vectors = trained(task(loss=loss, epochs=1))[2]["test"].vectors

@@ -11,6 +11,8 @@ from tests.data.releases import install_tiny
 from tests.learning.shapes import write_shapes
 from tests.ray_jobs.conftest import PROGRAM
 
+pytestmark = pytest.mark.xdist_group("experiments")
+
 
 @pytest.fixture
 def experiment(tmp_path):

@@ -42,6 +42,7 @@ def test_results_have_a_row_for_each_trial_split_and_control(undisturbed, tiny_p
     ]
     fields = {"trial", "method", "settings", "loss", "seed", "recall_at_1", "nmi", "relative_align"}
     assert all(fields <= set(row) for row in results["runs"] + results["controls"])
+    assert results["controls"][0]["settings"]["image_size"] == 32
 
 
 def test_the_terminal_shows_the_table_and_nothing_of_rays(undisturbed):
