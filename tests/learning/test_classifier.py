@@ -20,7 +20,9 @@ from tests.learning.shapes import write_shapes
 def clean(tmp_path_factory, tiny_backbone):
     folder = write_shapes(tmp_path_factory.mktemp("shapes"), leaking=False)
     photos = read_photos(folder)
-    recipe = Recipe("cross_entropy", image_size=32, epochs=6, batch_size=16, learning_rate=0.02)
+    recipe = Recipe(
+        loss="cross_entropy", image_size=32, epochs=6, batch_size=16, learning_rate=0.02
+    )
     return ClassifierTask(
         photos,
         split_photos(folder, photos.photos, 0),

@@ -44,7 +44,7 @@ class ClassifyConfig(RunSettings):
         )
         given: dict[str, Any] = {name: getattr(self, name) for name in names}
         return [
-            Recipe("cross_entropy", backbone, rank=rank, shown=shown, **given)
+            Recipe(loss="cross_entropy", backbone=backbone, rank=rank, shown=shown, **given)
             for rank in self.ranks
             for shown in (parts if self.background_check else parts[:1])
         ]

@@ -137,7 +137,10 @@ def test_outside_code_learns_the_ids_submits_and_manages_its_entry(cli, monkeypa
 
 
 def test_a_sweep_gives_an_entry_for_each_loss_and_none_of_its_scores(cli, dataset, tmp_path):
-    recipes = [Recipe("triplet", "resnet18"), Recipe("margin", "resnet18")]
+    recipes = [
+        Recipe(loss="triplet", backbone="resnet18"),
+        Recipe(loss="margin", backbone="resnet18"),
+    ]
     sweep = save_sweep(dataset, tmp_path / "sweep", recipes)
     entries = cli("submit", sweep, "--json").json["entries"]
     assert [entry["method"] for entry in entries] == ["triplet", "margin"]
@@ -167,7 +170,9 @@ def test_a_rerun_of_a_loss_file_trains_as_a_sweep_does_but_sees_no_held_out_name
     Path("my_loss.py").write_text(LOSS.format(log=str(tmp_path / "seen")))
     source = find_loss("my_loss.py:Nosy")
     sizes = {"image_size": 32, "embedding_size": 8, "epochs": 3, "batch_size": 16}
-    recipe = Recipe("Nosy", "resnet18", learning_rate=3e-3, loss_source=source.version, **sizes)
+    recipe = Recipe(
+        loss="Nosy", backbone="resnet18", learning_rate=3e-3, loss_source=source.version, **sizes
+    )
     sweep = save_sweep(dataset, tmp_path / "sweep", [recipe], weights="folder@abc", first=100)
     (entry,) = cli("submit", sweep, "--pretraining", "none", "--no-wait", "--json").json["entries"]
     rerun = ["leaderboard", "rerun", entry["id"], "--data", dataset.root]
@@ -220,7 +225,9 @@ def test_a_rerun_of_other_code_replaces_fitted_scores(cli, dataset, tinted_photo
 def test_a_rerun_names_the_pretraining_of_the_weights_that_it_used(
     cli, dataset, tmp_path, monkeypatch
 ):
-    sweep = save_sweep(dataset, tmp_path / "sweep", [Recipe("triplet", "resnet18")], first=200)
+    sweep = save_sweep(
+        dataset, tmp_path / "sweep", [Recipe(loss="triplet", backbone="resnet18")], first=200
+    )
     (entry,) = cli("submit", sweep, "--pretraining", "none", "--no-wait", "--json").json["entries"]
     used = {"weights": "timm/resnet18.a1_in1k@abc"}
     monkeypatch.setattr("rovebench.cli.leaderboard_rerun._own_training", lambda *_: (None, used))
