@@ -60,11 +60,13 @@ class Stack:
         """Return the command that runs another in a service's container."""
         service = self.services[name]
         if name not in self.containers:
-            self.containers[name] = output("buildah", "from", "--pull=never", service["image"])
+            hosts = [f"--add-host={host}:127.0.0.1" for host in self.services]
+            self.containers[name] = output(
+                "buildah", "from", "--pull=never", *hosts, service["image"]
+            )
             # The image's user can then write only where a read-only container could.
             output("buildah", "run", self.containers[name], "chmod", "a-w", "/home/rovebench")
-        flags = [f"--add-host={host}:127.0.0.1" for host in self.services]
-        flags += [f"--env={key}={value}" for key, value in (ON_LOOPBACK | variables).items()]
+        flags = [f"--env={key}={value}" for key, value in (ON_LOOPBACK | variables).items()]
         flags += [
             f"--volume={volume['source']}:{volume['target']}:ro"
             for volume in service.get("volumes", [])

@@ -69,7 +69,7 @@ services:
     ports: ["127.0.0.1:8333:8333"]
     volumes: ["s3:/data"]
 
-  provision: # waits for both stores, and makes the bucket
+  provision: # waits for both stores, and makes the bucket and MLflow's database
     <<: *confined
     image: ${REGISTRY:-localhost}/rovebench-leaderboard:0.1.0
     restart: "no"
@@ -77,6 +77,8 @@ services:
     entrypoint: [python, -m, rovebench_service.provision]
     environment:
       <<: [*storage, *database]
+      # MLflow cannot set itself up in a database that holds other tables.
+      ROVEBENCH_DATABASE_URL: postgresql://rovebench@postgresql/mlflow
 
   phylogeny:
     <<: *service
@@ -125,7 +127,7 @@ services:
     environment:
       <<: *storage
       PGPASSWORD: *database-password
-      MLFLOW_BACKEND_STORE_URI: postgresql+psycopg://rovebench@postgresql/rovebench
+      MLFLOW_BACKEND_STORE_URI: postgresql+psycopg://rovebench@postgresql/mlflow
       MLFLOW_AUTH_CONFIG_PATH: /etc/mlflow-auth.ini
       MLFLOW_AUTH_ADMIN_PASSWORD: &mlflow-password ${STACK_MLFLOW_TRACKING_PASSWORD:?run secrets.sh first}
       MLFLOW_FLASK_SERVER_SECRET_KEY: ${STACK_MLFLOW_SECRET_KEY:?run secrets.sh first}

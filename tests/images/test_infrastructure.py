@@ -65,6 +65,16 @@ def test_the_stack_listens_on_loopback_with_the_secrets_that_its_users_get(compo
         assert services[service]["environment"][inside] == shell[outside]
 
 
+def test_mlflow_has_a_database_of_its_own_that_is_made_first(compose, secrets):
+    services = json.loads(compose(secrets).stdout)["services"]
+
+    def database(service, variable="ROVEBENCH_DATABASE_URL"):
+        return services[service]["environment"][variable].rsplit("/", 1)[1]
+
+    own = database("mlflow", "MLFLOW_BACKEND_STORE_URI")
+    assert database("provision") == own != database("leaderboard")
+
+
 def test_the_stack_uses_the_images_that_the_script_builds_from_real_targets(compose, secrets):
     built = run(ROOT / "infra/build.sh", "--build-arg", "A=b", BUILDER="echo")
     used = {
