@@ -7,17 +7,16 @@ import typer
 
 from rovebench.cli.output import JsonFlag, print_json, stderr, stdout
 from rovebench.errors import InputError
+from rovebench.learning.settings import UNTRAINED_BACKBONE, Recipe
 
 if TYPE_CHECKING:
     from rovebench.data.dataset import PhotoSet
     from rovebench.embeddings import Embeddings
 
-_DEFAULT_BACKBONE, _DEFAULT_IMAGE_SIZE = "resnet18", 224
-
 BackboneFlag = Annotated[
     str | None,
     typer.Option(
-        help=f"A timm name, hub id or folder. Default {_DEFAULT_BACKBONE}.", show_default=False
+        help=f"bioclip, a timm name or a folder. Default {UNTRAINED_BACKBONE}.", show_default=False
     ),
 ]
 CheckpointFlag = Annotated[
@@ -27,7 +26,7 @@ CheckpointFlag = Annotated[
 ImageSizeFlag = Annotated[
     int | None,
     typer.Option(
-        min=16, max=2048, help=f"For a backbone. Default {_DEFAULT_IMAGE_SIZE}.", show_default=False
+        min=16, max=2048, help=f"For a backbone. Default {Recipe.image_size}.", show_default=False
     ),
 ]
 SkipFlag = Annotated[bool, typer.Option("--skip-unreadable", help="Leave out damaged photos.")]

@@ -10,6 +10,7 @@ from rovebench.errors import InputError
 from rovebench.learning import embedding
 from rovebench.learning.backbones import fetch_backbone
 from rovebench.learning.model import EmbeddingModel, ModelCard, load_model
+from rovebench.learning.settings import UNTRAINED_BACKBONE, Recipe
 
 
 def embed_photos(
@@ -46,7 +47,7 @@ def embed_photo_set(
     if checkpoint:
         model = load_model(checkpoint / "model.safetensors" if checkpoint.is_dir() else checkpoint)
     else:
-        size = image_size or 224
-        fetched = fetch_backbone(backbone or "resnet18", image_size=size)
+        size = image_size or Recipe.image_size
+        fetched = fetch_backbone(backbone or UNTRAINED_BACKBONE, image_size=size)
         model = EmbeddingModel(fetched.build(), ModelCard(fetched.architecture, size, "padded"))
     return embedding.embed_photos(model, photos.root, photos.photos, on_progress=on_progress)

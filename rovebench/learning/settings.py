@@ -10,6 +10,8 @@ SelectionScore = Literal["map_at_r", "recall_at_1"]
 Rank = Literal["species", "genus"]
 Shown = Literal["whole", "specimen", "background"]
 
+UNTRAINED_BACKBONE = "dinov2-small"  # the default of `embed` and `tree`; see docs/better-trees.md
+
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:

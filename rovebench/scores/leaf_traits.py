@@ -24,20 +24,20 @@ def leaf_traits(
     species is its own leaf.
     """
     taxa, species = number_species(embeddings.labels)
-    means = _group_means(checked_vectors(embeddings.vectors, len(species)), species)
+    means = group_means(checked_vectors(embeddings.vectors, len(species)), species)
     if leaf_of is not None:
         leaf_by_key = {name_key(name): leaf for name, leaf in leaf_of.items()}
         kept = [row for row, name in enumerate(taxa) if name_key(name) in leaf_by_key]
         if not kept:
             raise InputError("None of the species has a leaf. Check their names.")
         taxa, leaves = number_species(leaf_by_key[name_key(taxa[row])] for row in kept)
-        means = _group_means(means[kept], leaves)
+        means = group_means(means[kept], leaves)
     if protocol.trait_columns is not None:
         means = _principal_traits(means, protocol.trait_columns)
     return TraitMatrix(tuple(taxa), means)
 
 
-def _group_means(values: NDArray[np.floating], groups: NDArray[np.intp]) -> NDArray[np.float64]:
+def group_means(values: NDArray[np.floating], groups: NDArray[np.intp]) -> NDArray[np.float64]:
     members = np.split(np.argsort(groups, kind="stable"), np.bincount(groups).cumsum()[:-1])
     return np.array([values[rows].mean(axis=0, dtype=np.float64) for rows in members])
 

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from rovebench.phylo.rooting import rooted_on
 from rovebench.phylo.settings import InferenceSettings
 from rovebench.phylo.short_runs import short_runs
 from rovebench.phylo.traits import TraitMatrix
+from rovebench.scores.leaf_traits import group_means
 from rovebench.scores.splits import clade_masks
 
 TraitRule = Callable[[Embeddings], TraitMatrix]
@@ -29,30 +29,25 @@ def can_resample(embeddings: Embeddings) -> bool:
 
 
 def resampled(embeddings: Embeddings, count: int, rng: np.random.Generator) -> Iterator[Embeddings]:
-    """Yield copies in which each species' photos are moved to the mean of a bootstrap sample.
+    """Yield bootstrap samples of each species' photos.
 
-    Repeating photos in place of moving them would shrink the variation within species, by which
-    traits may be scaled. Drawing n - 1 of n photos gives the mean its unbiased variance. A lone
-    photo is moved by the deviation of some other species' photo from that species' mean.
+    Drawing n - 1 of n photos gives the mean its unbiased variance. A lone photo is moved by the
+    deviation of some other species' photo from that species' mean. That photo is one that was not
+    drawn, since the traits discount the variation that they are shown.
     """
-    _, species = number_species(embeddings.labels)
+    names, species = number_species(embeddings.labels)
     vectors = checked_vectors(embeddings.vectors, len(species))
     sizes = np.bincount(species)
     members = np.split(np.argsort(species, kind="stable"), sizes.cumsum()[:-1])
-    kind = np.result_type(vectors.dtype, np.float32)
-    means = np.array([vectors[rows].mean(axis=0, dtype=np.float64) for rows in members], kind)
-    deviations = vectors - means[species]
-    lenders = np.flatnonzero(sizes[species] > 1)
+    means = group_means(vectors, species)
     for _ in range(count):
-        shifts = np.empty_like(means)
-        for number, rows in enumerate(members):
-            if len(rows) > 1:
-                shifts[number] = deviations[rng.choice(rows, len(rows) - 1)].mean(axis=0)
-            else:
-                lender = rng.choice(lenders)
-                size = sizes[species[lender]]
-                shifts[number] = deviations[lender] * np.sqrt(size / (size - 1))
-        yield replace(embeddings, vectors=vectors + shifts[species])
+        drawn = np.concatenate([rng.choice(rows, max(1, len(rows) - 1)) for rows in members])
+        sample = vectors[drawn].astype(np.result_type(vectors.dtype, np.float32), copy=False)
+        lone = sizes[species[drawn]] == 1
+        lenders = rng.choice(np.setdiff1d(np.arange(len(species)), drawn), lone.sum())
+        size = sizes[species[lenders], None]
+        sample[lone] += (vectors[lenders] - means[species[lenders]]) * np.sqrt(size / (size - 1))
+        yield Embeddings(sample, tuple(names[number] for number in species[drawn]))
 
 
 def specimen_support(

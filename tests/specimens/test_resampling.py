@@ -34,10 +34,28 @@ def test_means_vary_by_their_standard_errors_and_a_lone_photo_by_the_others_devi
     embeddings = Embeddings(vectors, ("a", "a", "b", "b", "b", "c"))
     copies = resampled(embeddings, 3000, np.random.default_rng(0))
     draws = np.array([copy.vectors[:, 0] for copy in copies])
-    assert draws[:, :2].mean(axis=1).var() == pytest.approx(8 / 2, rel=0.1)
-    assert draws[:, 2:5].mean(axis=1).var() == pytest.approx(21 / 3, rel=0.1)
-    assert draws[:, 5].var() == pytest.approx((2 * 8 + 3 * 21) / 5, rel=0.1)
-    np.testing.assert_allclose(draws[:, 4] - draws[:, 2], 9)
+    assert draws[:, 0].var() == pytest.approx(8 / 2, rel=0.1)
+    assert draws[:, 1:3].mean(axis=1).var() == pytest.approx(21 / 3, rel=0.1)
+    assert draws[:, 3].var() == pytest.approx((2 * 8 + 3 * 21) / 5, rel=0.1)
+    assert draws.shape[1] == 4
+
+
+def test_support_says_how_often_other_specimens_give_the_clade():
+    """With fewer photos than values, whitening hides the very variation that it was fitted to."""
+    rng = np.random.default_rng(0)
+    labels = tuple(f"G{number} sp" for number in range(10) for _ in range(4))
+    spreads = 6 / np.arange(1, 201) ** 0.6
+    claimed, again = [], []
+    for _ in range(8):
+        means = 0.3 * rng.normal(size=(10, 200)).repeat(4, axis=0)
+        first, second = (
+            Embeddings(means + spreads * rng.normal(size=means.shape), labels) for _ in range(2)
+        )
+        estimate = estimate_tree(first, UPGMA, resamples=20)
+        others = clade_names(estimate_tree(second, UPGMA, resamples=0).tree)
+        claimed += estimate.specimen_support.values()
+        again += [clade in others for clade in estimate.specimen_support]
+    assert np.mean(claimed) == pytest.approx(np.mean(again), abs=0.15)
 
 
 def test_short_runs_sample_the_posterior_that_revbayes_does():
