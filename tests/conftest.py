@@ -28,7 +28,7 @@ def pytest_configure():
     # Tests run side by side, and OpenMP's threads spin while they wait for a core.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     # Ray would give its workers the lowest priority, and the other test process would starve them.
-    os.environ.setdefault("RAY_worker_niceness", "0")  # noqa: SIM112
+    os.environ.setdefault("RAY_worker_niceness", "0")
 
 
 @pytest.hookimpl(tryfirst=True)
