@@ -3,9 +3,12 @@
 Importing this needs Pillow and NumPy alone.
 """
 
+import ctypes
 import io
+import platform
 import threading
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from functools import lru_cache
 from pathlib import Path
 
@@ -107,7 +110,9 @@ def _decode(path: Path, longest_side: int | None) -> Image.Image:
             # These decode at down to an eighth of their size; twice the target keeps them sharp.
             image.draft(None, _oriented_like(image, 2 * long, 2 * short))
 
-        with _large_photo if image.width * image.height > _LARGE_PIXELS else nullcontext():
+        # A progressive JPEG is held whole while it is decoded, however small the result.
+        held = full_short * full_long if "progressive" in image.info else image.width * image.height
+        with _one_at_a_time() if held > _LARGE_PIXELS else nullcontext():
             image.load()
             # Read after loading, because Pillow turns a TIFF itself and then drops the tag.
             turn = _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
@@ -124,6 +129,22 @@ def _decode(path: Path, longest_side: int | None) -> Image.Image:
             size = _oriented_like(image, long, short)
             image = image.resize(size, Image.Resampling.BICUBIC, reducing_gap=3.0)
             return _in_srgb(image, profile)
+
+
+@contextmanager
+def _one_at_a_time() -> Iterator[None]:
+    with _large_photo:
+        _give_back_memory()
+        try:
+            yield
+        finally:
+            _give_back_memory()
+
+
+def _give_back_memory() -> None:
+    # glibc keeps what a thread has freed for that thread, so each would hold a whole photo.
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _formats_for(path: Path) -> tuple[str, ...]:

@@ -1,3 +1,4 @@
+import platform
 import struct
 import subprocess
 import sys
@@ -121,6 +122,19 @@ class TestWorkedExamples:
         colour, heavy, kilobytes = subprocess.check_output(command, text=True).splitlines()
         assert (colour, heavy) == ("255 255 255", "0")
         assert int(kilobytes) < 2e6
+
+    @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="is about glibc's heaps")
+    def test_the_memory_of_a_large_photo_is_given_back(self, tmp_path):
+        write_blank_png(tmp_path / "scan.png", 5_000, rows=5_000)
+        script = (
+            "import ctypes, sys; from rovebench.data.images import load_photo;"
+            # As when a model runs: no mapped blocks, and no trimming.
+            "ctypes.CDLL(None).mallopt(-4, 0); ctypes.CDLL(None).mallopt(-1, -1);"
+            "size = lambda: int(open('/proc/self/status').read().split('VmRSS:')[1].split()[0]);"
+            "before = size(); load_photo(sys.argv[1], longest_side=200); print(size() - before)"
+        )
+        kilobytes = subprocess.check_output([sys.executable, "-c", script, tmp_path / "scan.png"])
+        assert int(kilobytes) < 50_000  # one copy of the photo takes 100,000
 
 
 def write_blank_png(path, side, *, rows):
