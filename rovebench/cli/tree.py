@@ -21,7 +21,8 @@ def tree(
         Path,
         typer.Argument(
             metavar="INPUT",
-            help="A folder of photos, embeddings (.npz), or a matrix (NEXUS, PHYLIP, CSV or TSV).",
+            help="A folder or manifest of photos, embeddings (.npz), or a matrix (NEXUS, PHYLIP, "
+            "CSV or TSV).",
         ),
     ],
     out: Annotated[Path, typer.Option(help="Folder for the trees, their summary and the report.")],
@@ -67,13 +68,11 @@ def tree(
     """
     from rovebench.cli.tree_outcome import print_outcome
     from rovebench.cli.tree_progress import infer_with_progress, resampling_progress
-    from rovebench.data.published.catalogue import is_published
     from rovebench.data.reading import read_photos_in_context
     from rovebench.embeddings import read_embeddings
     from rovebench.files import naming
     from rovebench.phylo.matrix_files import read_matrix
     from rovebench.phylo.tree_files import read_tree
-    from rovebench.specimens.estimate_files import estimate_summary
     from rovebench.specimens.estimation import carry_out, species_of
     from rovebench.specimens.plan import plan_tree
     from rovebench.specimens.results import check_folder, chosen_reference, write_results
@@ -88,7 +87,7 @@ def tree(
         time_limit=time_limit,
     )
     rules = None if protocol is None else protocol_named(protocol)
-    check_folder(out, inputs=[path for path in (known_tree, reference) if path])
+    check_folder(out, source=source, trees=[path for path in (known_tree, reference) if path])
     known = read_tree(known_tree) if known_tree else None
     given = read_tree(reference) if reference else None
     if known and (settings.engine != "native" or moves):
@@ -96,7 +95,7 @@ def tree(
 
     photos, own_reference, splits = None, None, None
     data: Embeddings | TraitMatrix
-    if source.is_dir() or is_published(source):
+    if _means_photos(source):
         photos, own_reference, splits = read_photos_in_context(
             source, skip_unreadable=skip_unreadable
         )
@@ -123,7 +122,6 @@ def tree(
         compared = chosen_reference(given, None if known else own_reference, species, genera)
     if photos:
         data = embed_folder(photos, backbone, checkpoint, image_size)
-    out.mkdir(parents=True, exist_ok=True)
     with naming(source), resampling_progress(resamples) as on_resample:
         estimate = carry_out(
             *(plan, data, settings),
@@ -132,11 +130,27 @@ def tree(
             infer=infer_with_progress,
             on_resample=on_resample,
         )
-    write_results(estimate, out, photos=photos, reference=compared, splits=splits, keep=source)
+    summary = write_results(
+        estimate, out, photos=photos, reference=compared, splits=splits, source=source
+    )
     if as_json:
-        print_json(estimate_summary(estimate))
+        print_json(summary)
     else:
         print_outcome(estimate, out)
+
+
+def _means_photos(source: Path) -> bool:
+    """Say whether this is for the reader of datasets, which also explains an archive or a photo."""
+    from rovebench.data.folders import is_photo
+    from rovebench.data.manifest import is_manifest
+    from rovebench.data.published.archives import is_archive
+    from rovebench.data.published.catalogue import is_published
+
+    if source.is_dir() or is_published(source):
+        return True
+    if not source.exists():
+        raise InputError(f"{source} does not exist. Check the path.")
+    return is_archive(source) or is_photo(source.name) or is_manifest(source)
 
 
 def _settings(**flags: object) -> "InferenceSettings":

@@ -33,10 +33,11 @@ def _inferred(estimate: TreeEstimate, out: Path) -> Iterator[str]:
         yield f"{taxa} taxa, {traits} traits, {sample.seconds:.1f} s. {verdict}"
     for support in estimate.supports:
         values = support.values[~np.isnan(support.values)]
-        yield (
-            f"{(values >= STRONG).sum()} of {len(values)} clades have a "
-            f"{_MEASURES[support.name]} of {STRONG} or more."
-        )
+        if len(values):
+            yield (
+                f"{(values >= STRONG).sum()} of {len(values)} clades have a "
+                f"{_MEASURES[support.name]} of {STRONG} or more."
+            )
     if estimate.supports:
         if estimate.embeddings is not None:
             yield "Support is for likeness in the photos: a clade can have much and still be wrong."

@@ -27,6 +27,7 @@ _PHOTO_SUFFIXES = {
     *RAW_SUFFIXES,
 }
 _NOT_SPECIES = ("masks", "preparation")  # what `data segment` writes beside the photos
+_RESULT_MARKS = ("summary.json", "tree.nwk")
 _CLUTTER = frozenset(
     {"thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "__macosx", "@eadir", "$recycle.bin"}
 )
@@ -87,6 +88,7 @@ def find_in_folders(root: Path, problems: Problems) -> list[Entry]:
     for names, what in [
         (empty, "Folders without photos"),
         (walk.unused_folders, "Folders beside the images or split folders"),
+        (walk.result_folders, "Results of `rovebench tree`"),
         (walk.loose_photos, "Photos outside any species folder"),
         (walk.other_files, "Files without the suffix of a photo"),
         (walk.repeated_folders, "Links back to a folder that is already read"),
@@ -118,6 +120,7 @@ class _Walk:
         self.root = root
         self.problems = problems
         self.unused_folders: list[str] = []
+        self.result_folders: list[str] = []
         self.loose_photos: list[str] = []
         self.other_files: list[str] = []
         self.repeated_folders: list[str] = []
@@ -127,7 +130,14 @@ class _Walk:
         self._above_species.add((self.root / folder).resolve())
         folders, files = self._list(folder)
         self.loose_photos += filter(is_photo, files)
-        return folders
+        # A figure saved among the results would otherwise make their folder a species.
+        results = [
+            name
+            for name in folders
+            if all(os.path.lexists(self.root / name / file) for file in _RESULT_MARKS)
+        ]
+        self.result_folders += results
+        return [name for name in folders if name not in results]
 
     def pass_over(self, folders: list[str], *, keep: list[str]) -> None:
         self.unused_folders += [folder for folder in folders if folder not in keep]

@@ -4,7 +4,7 @@ import os
 import unicodedata
 from pathlib import Path
 
-from rovebench.data.folders import SPLIT_NAMES, Entry
+from rovebench.data.folders import SPLIT_NAMES, Entry, is_photo
 from rovebench.data.names import name_key
 from rovebench.data.problems import Problems
 from rovebench.data.tables import Table, read_table
@@ -19,6 +19,20 @@ _UNPLACED = ("incertae sedis", "unplaced", "unassigned", "unknown")
 _PATH_COLUMNS = ("path", "file_path", "image_path", "file", "file_name", "image", "photo")
 _SPECIES_COLUMNS = ("species", "species_name", "scientific_name", "taxon", "label")
 _NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"})
+
+
+def is_manifest(path: Path) -> bool:
+    """Tell a table that lists photos from any other, such as one of traits."""
+    if path.suffix.lower() not in TABLE_SUFFIXES:
+        return False
+    if path.stem.lower() == "manifest":
+        return True
+    try:
+        table = read_table(path, header_has=_PATH_COLUMNS)
+        files, species = table.column(*_PATH_COLUMNS), table.column(*_SPECIES_COLUMNS)
+    except InputError:
+        return False
+    return species is not None and any(map(is_photo, files or ()))
 
 
 def read_manifest(path: Path, root: Path, problems: Problems) -> list[Entry]:

@@ -33,6 +33,8 @@ def stated_reference(
                 problems.warnings.append(
                     f"{layout.tree} is not used, as dataset.yaml asks for the taxonomy's tree."
                 )
+            if not photos.photos:  # their absence is the fault, and is reported
+                return None
             with naming(layout.taxonomy):
                 tree = taxonomy_tree(lineages)
             if gaps := gaps_in(lineages):

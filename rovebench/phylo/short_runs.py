@@ -26,7 +26,11 @@ def short_runs(
     if settings.engine in ("upgma", "nj"):
         method = upgma if settings.engine == "upgma" else neighbour_joining
         for matrix in matrices:
-            yield [method(matrix.taxa, trait_distances(matrix.values))]
+            # Ties fall at random: by row order, one of several equal trees would win every time.
+            order = rng.permutation(len(matrix.taxa))
+            distances = trait_distances(matrix.values[order])
+            distances = (distances / (distances.max() or 1.0)).round(12)
+            yield [method(tuple(matrix.taxa[row] for row in order), distances)]
         return
 
     from rovebench.phylo.native.chains import Chains

@@ -12,7 +12,6 @@ from rovebench.phylo.sample_files import (
     marked_nexus,
     sample_texts,
     summary_of,
-    write_texts,
 )
 from rovebench.phylo.tree_files import format_nexus
 from rovebench.specimens.estimate import TreeEstimate
@@ -22,6 +21,7 @@ _FIELDS = {"specimens": "specimen_support", "posterior": "posterior"}
 
 
 def write_estimate_files(estimate: TreeEstimate, folder: Path) -> None:
+    """Write the trees and placements to an empty folder."""
     sample = _sample(estimate)
     texts = sample_texts(sample) | {"tree.nwk": marked_newick(sample, estimate.tree)}
     if estimate.supports:
@@ -32,7 +32,8 @@ def write_estimate_files(estimate: TreeEstimate, folder: Path) -> None:
             annotations=[{**notes, **age_annotations(sample, estimate.tree)}],
         )
         texts[SUPPORT_FILE] = marked_nexus(sample, text)
-    write_texts(folder, texts, estimate_summary(estimate))
+    for name, text in texts.items():
+        (folder / name).write_text(text, encoding="utf-8")
     if estimate.placements:
         rows = (
             (placement.species, rank, branch.probability, "; ".join(branch.taxa))
@@ -43,7 +44,7 @@ def write_estimate_files(estimate: TreeEstimate, folder: Path) -> None:
 
 
 def estimate_summary(estimate: TreeEstimate) -> dict[str, Any]:
-    """Return the content of summary.json."""
+    """Return the content of summary.json, but for its list of files."""
     summary = summary_of(_sample(estimate))
     return summary | {
         "clades": [

@@ -4,6 +4,8 @@ import logging
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
+from numbers import Integral
+from types import UnionType
 
 import numpy as np
 
@@ -50,10 +52,20 @@ def estimate_tree(
             f"Give Embeddings or a TraitMatrix, not a {type(data).__name__}. They come from "
             "embed_photos, read_embeddings and read_matrix."
         )
-    if not 0 <= resamples <= MOST_RESAMPLES:
-        raise InputError(f"resamples must be from 0 to {MOST_RESAMPLES:,}, not {resamples}.")
+    check_kind("settings", settings, InferenceSettings, "InferenceSettings(...)")
+    check_kind("known_tree", known_tree, Tree | None, "read_tree(path)")
+    check_kind("protocol", protocol, Protocol | None, "STANDARD_1 or PAPER_2022")
+    if not isinstance(resamples, Integral) or not 0 <= resamples <= MOST_RESAMPLES:
+        raise InputError(
+            f"resamples must be a whole number from 0 to {MOST_RESAMPLES:,}, not {resamples!r}."
+        )
     plan = plan_tree(species_of(data), outgroup=outgroup, known_tree=known_tree, genera=genera)
     return carry_out(plan, data, settings, resamples=resamples, protocol=protocol)
+
+
+def check_kind(argument: str, value: object, kind: type | UnionType, remedy: str) -> None:
+    if not isinstance(value, kind):
+        raise InputError(f"{argument} cannot be a {type(value).__name__}. Give {remedy}.")
 
 
 def species_of(data: Embeddings | TraitMatrix) -> list[str]:
@@ -73,6 +85,10 @@ def carry_out(
     traits_of: TraitRule = partial(leaf_traits, protocol=protocol) if protocol else species_traits
     if isinstance(data, Embeddings):
         embeddings, traits = data, traits_of(data)
+    elif protocol:
+        raise InputError(
+            "A protocol makes traits of embeddings, but a matrix is used as it is. Leave it out."
+        )
     else:
         embeddings, traits = None, TraitMatrix(tuple(data.taxa), np.asarray(data.values, float))
     check_matrix(traits)
@@ -124,8 +140,8 @@ def _support(
 ) -> Support:
     values = np.full(len(tree.parents), np.nan)
     for node, clade in enumerate(clade_names(tree)[:-1], len(tree.taxa)):
-        # All but a single outgroup are a clade by assumption, which is no support.
-        if not (len(outgroup) == 1 and len(clade) == len(tree.taxa) - 1):
+        # Rooting on one species' branch makes a clade of all the others, which is no support.
+        if not (outgroup and len(clade) == len(tree.taxa) - 1):
             values[node] = shares[clade]
     return Support(name, values)
 

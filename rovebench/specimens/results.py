@@ -1,26 +1,36 @@
 """The folder that `rovebench tree` fills: trees, traits and report, and nothing overwritten."""
 
+import json
 import logging
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 from rovebench.data.dataset import PhotoSet
 from rovebench.data.reading import read_photos_in_context
 from rovebench.errors import InputError, listing
 from rovebench.phylo.matrix_files import write_matrix
-from rovebench.phylo.sample_files import SAMPLE_FILES, earlier_summary
+from rovebench.phylo.sample_files import POSTERIOR_FILES, SAMPLE_FILES, earlier_summary
 from rovebench.phylo.tree import Tree
 from rovebench.protocols import STANDARD_1
 from rovebench.report.tree_report import REPORT_FILES, write_tree_report
 from rovebench.scores.reference import match_reference
 from rovebench.specimens.estimate import TreeEstimate
-from rovebench.specimens.estimate_files import PLACEMENTS_FILE, SUPPORT_FILE, write_estimate_files
+from rovebench.specimens.estimate_files import (
+    PLACEMENTS_FILE,
+    SUPPORT_FILE,
+    estimate_summary,
+    write_estimate_files,
+)
+from rovebench.specimens.estimation import check_kind
 
 logger = logging.getLogger(__name__)
 
 MATRIX_FILES = ("traits.nex", "traits.tnt")
-_NOT_ALWAYS_WRITTEN = (SUPPORT_FILE, PLACEMENTS_FILE, *REPORT_FILES)
-RESULT_FILES = (*SAMPLE_FILES, *MATRIX_FILES, *_NOT_ALWAYS_WRITTEN)
+RESULT_FILES = (*SAMPLE_FILES, *MATRIX_FILES, SUPPORT_FILE, PLACEMENTS_FILE, *REPORT_FILES)
+_SUMMARY = "summary.json"
 
 
 def write_tree_estimate(
@@ -35,6 +45,7 @@ def write_tree_estimate(
     `photos` is the folder that was embedded: it gives the report its pictures, and the reference
     if none is given.
     """
+    check_kind("reference", reference, Tree | None, "read_tree(path)")
     check_folder(Path(folder))
     found, own, splits, genera = None, None, None, None
     if photos is not None:
@@ -58,42 +69,64 @@ def write_results(
     photos: PhotoSet | None,
     reference: Tree | None,
     splits: Mapping[str, str] | None,
-    keep: Path | None = None,
-) -> None:
-    """Write to a folder that has passed `check_folder`. `keep` is the input, if it is a file."""
-    for name in _NOT_ALWAYS_WRITTEN:
-        (out / name).unlink(missing_ok=True)
-    write_estimate_files(estimate, out)
-    for path in (out / name for name in MATRIX_FILES):
-        if not (keep and _same(path, keep)):
-            write_matrix(estimate.traits, path)
-    write_tree_report(estimate, out, photos=photos, reference=reference, splits=splits)
+    source: Path | None = None,
+) -> dict[str, Any]:
+    """Write to a folder that has passed `check_folder`, and return the summary."""
+    out.mkdir(parents=True, exist_ok=True)
+    kept = _matrix_read_from(out, source)
+    with TemporaryDirectory(dir=out, prefix=".partial-") as scratch:
+        staged = Path(scratch)
+        write_estimate_files(estimate, staged)
+        for name in set(MATRIX_FILES) - kept:
+            write_matrix(estimate.traits, staged / name)
+        try:
+            write_tree_report(estimate, staged, photos=photos, reference=reference, splits=splits)
+        finally:  # the trees may have taken long, and do not depend on their report
+            names = [name for name in RESULT_FILES if name == _SUMMARY or (staged / name).exists()]
+            summary = estimate_summary(estimate) | {"files": names}
+            text = json.dumps(summary, ensure_ascii=False, allow_nan=False)
+            (staged / _SUMMARY).write_text(f"{text}\n", encoding="utf-8")
+            # In this order, wherever it stops, the summary lists every file of ours in the folder.
+            for name in _written_earlier(out) - kept - {_SUMMARY}:
+                (out / name).unlink(missing_ok=True)
+            for name in sorted(names, key=lambda name: name != _SUMMARY):
+                (staged / name).replace(out / name)
+    return summary
 
 
-def check_folder(out: Path, *, inputs: Sequence[Path] = ()) -> None:
+def check_folder(out: Path, *, source: Path | None = None, trees: Sequence[Path] = ()) -> None:
     """Fail before the slow work if the results cannot be written without harm."""
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{out} is a file. Give a folder for the results.")
-    for path in inputs:
-        if any(_same(out / name, path) for name in RESULT_FILES):
+    nearest = next(path for path in (out, *out.absolute().parents) if os.path.lexists(path))
+    if not nearest.is_dir():
+        raise InputError(f"{nearest} is a file. Give a folder for the results.")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise InputError(f"You may not write in {nearest}. Give the results another folder.")
+    kept = _matrix_read_from(out, source)
+    present = [name for name in RESULT_FILES if name not in kept and os.path.lexists(out / name)]
+    for path in filter(None, (source, *trees)):
+        if any(_same(out / name, path) for name in present):
             raise InputError(f"{path} would be replaced by the results. Give them another folder.")
     ours = _written_earlier(out)
-    if taken := [name for name in RESULT_FILES if name not in ours and (out / name).exists()]:
+    if taken := [name for name in present if name not in ours]:
         raise InputError(
             f"{out} already holds {', '.join(taken)}, which would be replaced and did not come "
-            "from an earlier tree run. Give the results another folder."
+            "from the last tree run there. Give the results another folder."
         )
+
+
+def _matrix_read_from(out: Path, source: Path | None) -> set[str]:
+    """An input that lies where the matrix would go is left as it is, and counts as the user's."""
+    return {name for name in MATRIX_FILES if source and _same(out / name, source)}
 
 
 def _written_earlier(out: Path) -> set[str]:
     summary = earlier_summary(out)
     if summary is None:
         return set()
-    names = {*SAMPLE_FILES, *MATRIX_FILES}
-    if "support" in summary:  # that of a bare sample has none, and no report
-        names.update(REPORT_FILES)
-    optional = {SUPPORT_FILE: "support", PLACEMENTS_FILE: "placements"}
-    return names | {name for name, field in optional.items() if summary.get(field)}
+    if isinstance(listed := summary.get("files"), list):
+        return {name for name in RESULT_FILES if name in listed}
+    # `write_tree_sample` writes no list, and without a sampler only some of its files.
+    return set(SAMPLE_FILES) - set(() if summary.get("map_probability") else POSTERIOR_FILES)
 
 
 def _same(one: Path, other: Path) -> bool:

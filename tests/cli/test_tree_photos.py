@@ -8,16 +8,25 @@ import dendropy
 import numpy as np
 import pytest
 
-from rovebench import format_newick, read_tree, write_embeddings
+from rovebench import (
+    STANDARD_1,
+    InferenceSettings,
+    InputError,
+    TraitMatrix,
+    estimate_tree,
+    format_newick,
+    read_tree,
+    write_embeddings,
+)
 from rovebench.data.reading import read_photos_in_context
 from rovebench.phylo.summaries import clade_names
 from rovebench.phylo.tree_files import read_trees
-from rovebench.specimens.results import RESULT_FILES
 from tests.phylo.posteriors import FOLDER
 from tests.specimens.simulated import species, specimens
 
 TREE, MATRIX = species(7, traits=12, seed=4)
 QUICK = ("--moves", 10_000, "--resamples", 4)
+BY_DISTANCE = InferenceSettings(engine="nj")
 NJ = ("--engine", "nj", "--resamples", 4)
 
 
@@ -46,7 +55,7 @@ def test_all_files_give_a_clade_the_same_support(cli, embedded, tmp_path, rootin
     out = tmp_path / "out"
     summary = cli("tree", embedded, "--out", out, *QUICK, *rooting, "--json").json
     assert summary == json.loads((out / "summary.json").read_text())
-    assert {path.name for path in out.iterdir()} <= set(RESULT_FILES)
+    assert {path.name for path in out.iterdir()} == set(summary["files"])
     assert sorted(summary["support"]) == ["posterior", "specimen_support"]
     listed = {tuple(clade["taxa"]): clade for clade in summary["clades"]}
     drawn = [clade_names(tree) for tree in read_trees(out / "posterior.trees")]
@@ -109,6 +118,61 @@ def test_the_folders_reference_changes_the_report_alone(cli, tiny_photos, tiny_b
     assert (tmp_path / "good/tree.nwk").read_text() == (tmp_path / "faulty/tree.nwk").read_text()
 
 
+def test_a_manifest_gives_the_tree_of_its_folder(cli, tiny_photos, tiny_backbone, tmp_path):
+    photos = tmp_path / "photos"
+    for folder in sorted({path.parent for path in tiny_photos.rglob("*_*/*.*")})[:4]:
+        shutil.copytree(folder, photos / folder.name)
+    rows = [f"{path.parent.name};{path};1\n" for path in photos.glob("*/*")]
+    (tmp_path / "list.csv").write_text("".join(["Species;File name;sex\n", *rows]))
+    flags = ["--out", photos / "out", "--backbone", tiny_backbone, "--image-size", 32, *NJ]
+    assert cli("tree", tmp_path / "list.csv", *flags).code == 0
+    listed = (photos / "out/tree.nwk").read_text()
+    shutil.copy(next(photos.glob("*_*/*")), photos / "out/figure.png")
+    assert "Results of `rovebench tree` are left out" in cli("tree", photos, *flags).stderr
+    assert (photos / "out/tree.nwk").read_text() == listed
+
+
+def test_traits_named_after_photos_are_no_manifest(cli, tmp_path):
+    (traits := tmp_path / "m.csv").write_text("image,x\na.jpg,0\nb.jpg,1\nc.jpg,5\n")
+    taxa = cli("tree", traits, "--out", tmp_path, *NJ, "--json").json["taxa"]
+    assert taxa == ["a.jpg", "b.jpg", "c.jpg"]
+
+
+def test_a_clade_that_the_outgroup_forces_has_no_support():
+    for outgroup in (TREE.taxa[:1], TREE.taxa[1:]):
+        data = specimens(MATRIX, photos=3, noise=0.7)
+        tree = estimate_tree(data, BY_DISTANCE, outgroup=outgroup, resamples=2).tree
+        support = dict(zip(clade_names(tree)[:-1], tree.support[7:-1], strict=True))
+        assert [clade for clade in support if np.isnan(support[clade])] == [TREE.taxa[1:]]
+
+
+@pytest.mark.parametrize("engine", ["upgma", "nj"])
+def test_a_tie_between_identical_species_has_no_strong_support(engine):
+    values = np.array([[0.0, 0], [0, 0], [0, 0], [5, 1], [9, 9]])
+    data = specimens(TraitMatrix(tuple("abcde"), values), photos=2, noise=0)
+    shares = estimate_tree(data, InferenceSettings(engine=engine), resamples=90).specimen_support
+    (pair,) = (share for clade, share in shares.items() if set(clade) < set("abc"))
+    assert pair == pytest.approx(1 / 3, abs=0.2)
+    assert shares[tuple("abc")] == 1
+
+
+@pytest.mark.parametrize("step", ["write_matrix", "write_tree_report"])
+def test_an_interrupted_run_leaves_one_whole_result(cli, embedded, tmp_path, monkeypatch, step):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    out = tmp_path / "out"
+    cli("tree", embedded, "--out", out, *NJ)
+    with monkeypatch.context() as patch:
+        patch.setattr(f"rovebench.specimens.results.{step}", interrupt)
+        assert cli("tree", embedded, "--out", out, *NJ, "--seed", 1).code != 0
+    summary = json.loads((out / "summary.json").read_text())
+    assert {path.name for path in out.iterdir()} == set(summary["files"]) > {"tree.nwk"}
+    is_new = step == "write_tree_report"
+    assert (summary["settings"]["seed"], (out / "report.html").exists()) == (is_new, not is_new)
+    assert cli("tree", embedded, "--out", out, *NJ).code == 0
+
+
 def test_the_given_split_is_read_for_the_report(tinted_photos):
     photos, reference, splits = read_photos_in_context(tinted_photos)
     assert reference is None
@@ -152,8 +216,44 @@ class TestErrors:
         cli("tree", embedded, "--out", tmp_path, *NJ)
         result = cli("tree", embedded, "--out", tmp_path, "--reference", tmp_path / "tree.nwk")
         assert "tree.nwk would be replaced" in result.stderr
-        (tmp_path / "placements.csv").write_text("mine")
-        assert "holds placements.csv" in cli("tree", embedded, "--out", tmp_path).stderr
+        assert "csv would be" in cli("tree", tmp_path / "suspects.csv", "--out", tmp_path).stderr
+        unwritten = ["mcc.tree", "placements.csv", "comparison.pdf"]
+        for name in unwritten:
+            (tmp_path / name).write_text("mine")
+        assert f"holds {', '.join(unwritten)}," in cli("tree", embedded, "--out", tmp_path).stderr
+
+    def test_traits_that_were_an_input_are_the_users(self, cli, embedded, tmp_path):
+        traits = shutil.copy(FOLDER / "weak6.nex", tmp_path / "traits.nex")
+        for _ in range(2):
+            assert cli("tree", traits, "--out", tmp_path, *NJ).code == 0
+        assert "holds traits.nex" in cli("tree", embedded, "--out", tmp_path).stderr
+
+    def test_a_folder_that_cannot_be_made_is_refused_first(self, cli, embedded, tmp_path):
+        assert "npz is a file" in cli("tree", tmp_path / "absent", "--out", embedded / "a/b").stderr
+
+    @pytest.mark.parametrize(
+        ("name", "cause"),
+        [("a.zip", "is an archive"), ("a.JPG", "Give the folder"), ("typo", "does not exist")],
+    )
+    def test_an_input_of_another_kind_is_explained(self, cli, tmp_path, name, cause):
+        (tmp_path / "a.zip").touch()
+        (tmp_path / "a.JPG").touch()
+        result = cli("tree", tmp_path / name, "--out", tmp_path, "--image-size", 32)
+        assert (result.code, cause in result.stderr) == (2, True)
+
+    @pytest.mark.parametrize(
+        "given",
+        [
+            {"known_tree": "known.nwk"},
+            {"protocol": "standard-1"},
+            {"protocol": STANDARD_1},
+            {"settings": 1},
+            {"resamples": 2.5},
+        ],
+    )
+    def test_an_argument_that_cannot_be_used_is_named(self, given):
+        with pytest.raises(InputError, match=next(iter(given))):
+            estimate_tree(MATRIX, **given)
 
     def test_a_known_tree_takes_no_engine(self, cli, embedded, known, tmp_path):
         result = cli("tree", embedded, "--out", tmp_path / "out", "--known-tree", known, *NJ)
