@@ -7,7 +7,7 @@ import typer
 
 from rovebench.cli.output import JsonFlag, print_json, stderr, stdout
 from rovebench.errors import InputError
-from rovebench.learning.settings import UNTRAINED_BACKBONE, Recipe
+from rovebench.learning.settings import PARTWISE, Recipe
 
 if TYPE_CHECKING:
     from rovebench.data.dataset import PhotoSet
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 BackboneFlag = Annotated[
     str | None,
     typer.Option(
-        help=f"bioclip, a timm name or a folder. Default {UNTRAINED_BACKBONE}.", show_default=False
+        help=f"dinov2, bioclip, a timm name or a folder. Default {PARTWISE}.", show_default=False
     ),
 ]
 CheckpointFlag = Annotated[

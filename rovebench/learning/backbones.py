@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from rovebench.data.names import near_matches
 from rovebench.errors import InputError
 from rovebench.learning.foreign_weights import NAMES, foreign_source
+from rovebench.learning.settings import PARTWISE
 
 if TYPE_CHECKING:
     from torch import nn
@@ -77,6 +78,8 @@ def fetch_backbone(name: str, *, image_size: int, pretrained: bool = True) -> Ba
     import timm
     import torch
 
+    if name.lower() == PARTWISE:
+        raise InputError(f"{PARTWISE} serves only `embed` and `tree`. Give --backbone dinov2.")
     try:
         timm_name, source = foreign_source(name, pretrained=pretrained) or (_timm_name(name), None)
         create = partial(timm.create_model, timm_name, num_classes=0, pretrained_cfg_overlay=source)

@@ -5,6 +5,8 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from rovebench.errors import InputError
+
 if TYPE_CHECKING:
     from torch import Tensor
 
@@ -32,7 +34,9 @@ def foreign_source(name: str, *, pretrained: bool) -> tuple[str, dict[str, Any]]
         described = json.loads(config.read_bytes())
         if described.get("model_type") != "dinov2":
             return None
-        size = {width: size for size, width in _DINOV2_WIDTHS.items()}[described["hidden_size"]]
+        size = {width: size for size, width in _DINOV2_WIDTHS.items()}.get(described["hidden_size"])
+        if size is None:
+            raise InputError(f"{name} is not a small, base or large DINOv2. Give one of those.")
         return _dinov2(size, Path(name, "model.safetensors") if pretrained else None)
     if name.lower() in ("bioclip", _BIOCLIP):
         source = {"hf_hub_id": _BIOCLIP, "hf_hub_filename": "open_clip_pytorch_model.bin"}

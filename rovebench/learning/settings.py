@@ -10,7 +10,7 @@ SelectionScore = Literal["map_at_r", "recall_at_1"]
 Rank = Literal["species", "genus"]
 Shown = Literal["whole", "specimen", "background"]
 
-UNTRAINED_BACKBONE = "dinov2-small"  # the default of `embed` and `tree`; see docs/better-trees.md
+PARTWISE = "dinov2-parts"  # the default of `embed` and `tree`; see docs/better-trees.md
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -32,6 +32,12 @@ def test_dinov2_from_a_folder_is_the_hubs(tmp_path):
     assert named.origin.startswith("facebook/dinov2-small@")
 
 
+def test_a_dinov2_of_another_size_is_refused(tmp_path):
+    (tmp_path / "config.json").write_text('{"model_type": "dinov2", "hidden_size": 1536}')
+    with pytest.raises(InputError, match="not a small, base or large"):
+        fetch_backbone(str(tmp_path), image_size=224)
+
+
 def test_bioclip_is_asked_of_its_makers_and_a_failed_download_is_explained(monkeypatch):
     def refuse(repo_id, filename, **_):
         raise OSError(f"no route to {repo_id}/{filename}")
