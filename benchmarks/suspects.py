@@ -1,8 +1,6 @@
 """Plant wrong labels and copies among real photos, and count those that the report finds.
 
-    python benchmarks/suspects.py PHOTOS [--backbone NAME] [--image-size N] [--embeddings FILE.npz]
-
-`--embeddings` saves embedding all the photos again; it must come from the same model.
+python benchmarks/suspects.py PHOTOS [--backbone NAME] [--image-size N]
 """
 
 import argparse
@@ -19,7 +17,7 @@ from PIL import Image, ImageOps
 from rovebench.data.dataset import Photo, PhotoSet
 from rovebench.data.images import load_photo
 from rovebench.data.reading import read_photos
-from rovebench.embeddings import Embeddings, read_embeddings
+from rovebench.embeddings import Embeddings
 from rovebench.learning.photo_embedding import embed_photo_set
 from rovebench.specimens.neighbours import Specimens
 from rovebench.specimens.suspects import find_duplicates, find_mislabelled
@@ -33,7 +31,8 @@ EDITS: dict[str, tuple[Callable[[Image.Image], Image.Image], int]] = {  # and th
     "3% cut from each edge": (lambda image: ImageOps.crop(image, min(image.size) * 3 // 100), 85),
 }
 
-Embed = Callable[[PhotoSet], Embeddings]
+
+Pair = tuple[int, int]
 
 
 def wrong_labels(clean: Specimens, *, to_nearest: bool) -> str:
@@ -58,7 +57,8 @@ def wrong_labels(clean: Specimens, *, to_nearest: bool) -> str:
     )
 
 
-def copies(photos: PhotoSet, clean: Embeddings, embed: Embed, each: int, folder: Path) -> None:
+def with_copies(photos: PhotoSet, each: int, folder: Path) -> tuple[PhotoSet, dict[Pair, str]]:
+    """Return the photos followed by edited copies, and the edit of each copy and its original."""
     generator = np.random.default_rng(1)
     originals = generator.choice(len(photos.photos), each * len(EDITS), replace=False).tolist()
     edits = [name for name in EDITS for _ in range(each)]
@@ -68,17 +68,18 @@ def copies(photos: PhotoSet, clean: Embeddings, embed: Embed, each: int, folder:
         file = folder / f"{number}.jpg"
         edit(load_photo(photos.root / photos.photos[row].id)).save(file, quality=quality)
         # Every other copy goes to a species drawn at random.
-        species = clean.labels[generator.integers(len(clean.labels)) if number % 2 else row]
-        planted.append(Photo(file.name, species, hashlib.sha256(file.read_bytes()).hexdigest()))
-    added = embed(replace(photos, root=folder, photos=tuple(planted)))
-    both = Embeddings(np.vstack([clean.vectors, added.vectors]), clean.labels + added.labels)
+        lender = photos.photos[generator.integers(len(photos.photos)) if number % 2 else row]
+        digest = hashlib.sha256(file.read_bytes()).hexdigest()
+        planted.append(Photo(str(file), lender.species, digest))
+    first = len(photos.photos)
+    truth = {(first + number, row): edits[number] for number, row in enumerate(originals)}
+    return replace(photos, photos=(*photos.photos, *planted)), truth
+
+
+def print_copies(photos: PhotoSet, both: Embeddings, truth: dict[Pair, str], each: int) -> None:
     files = [photos.root / photo.id for photo in photos.photos]
-    files += [folder / photo.id for photo in planted]
-    digests = [photo.digest for photo in (*photos.photos, *planted)]
+    digests = [photo.digest for photo in photos.photos]
     duplicates = find_duplicates(Specimens.of(both), files, digests)
-    truth = {
-        (len(clean.labels) + number, row): edits[number] for number, row in enumerate(originals)
-    }
     found = Counter(truth.get((each.row, each.original)) for each in duplicates)
     for name in EDITS:
         print(f"Copies, {name}: {found[name]} of {each} found")
@@ -93,34 +94,25 @@ def main() -> None:
     parser.add_argument("photos", type=Path)
     parser.add_argument("--backbone")
     parser.add_argument("--image-size", type=int)
-    parser.add_argument("--embeddings", type=Path)
     parser.add_argument("--copies", type=int, default=20, help="of each kind")
     flags = parser.parse_args()
-
-    def embed(photos: PhotoSet) -> Embeddings:
-        return embed_photo_set(
-            photos,
+    photos = read_photos(flags.photos)
+    with tempfile.TemporaryDirectory() as folder:
+        more, truth = with_copies(photos, flags.copies, Path(folder))
+        both = embed_photo_set(
+            more,
             backbone=flags.backbone,
             checkpoint=None,
             image_size=flags.image_size,
             on_progress=None,
         )
-
-    photos = read_photos(flags.photos)
-    clean = read_embeddings(flags.embeddings) if flags.embeddings else embed(photos)
-    first, stored = embed(replace(photos, photos=photos.photos[:1])).vectors[0], clean.vectors[0]
-    if (
-        clean.ids != tuple(photo.id for photo in photos.photos)
-        or first.shape != stored.shape
-        or np.linalg.norm(first - stored) > 0.02 * np.linalg.norm(stored)
-    ):
-        parser.error(f"{flags.embeddings} is not of these photos, this backbone and this size")
+        print_copies(more, both, truth, flags.copies)
+    count = len(photos.photos)
+    clean = Embeddings(both.vectors[:count], both.labels[:count])
     specimens = Specimens.of(clean)
     print(f"Labels as given: {len(find_mislabelled(specimens))} of {len(clean.labels)} flagged")
     print(f"Labels moved to any species: {wrong_labels(specimens, to_nearest=False)}")
     print(f"Labels moved to the most similar species: {wrong_labels(specimens, to_nearest=True)}")
-    with tempfile.TemporaryDirectory() as folder:
-        copies(photos, clean, embed, flags.copies, Path(folder))
 
 
 if __name__ == "__main__":
