@@ -84,9 +84,10 @@ def fetch_backbone(name: str, *, image_size: int, pretrained: bool = True) -> Ba
         timm_name, source = foreign_source(name, pretrained=pretrained) or (_timm_name(name), None)
         create = partial(timm.create_model, timm_name, num_classes=0, pretrained_cfg_overlay=source)
         network: Any = create(pretrained=False)
-        sized = {"img_size": image_size} if network.pretrained_cfg.get("fixed_input_size") else {}
-        if pretrained or sized:
-            network = create(pretrained=pretrained, **sized)
+        if network.pretrained_cfg.get("fixed_input_size"):
+            network = create(pretrained=pretrained, img_size=image_size)
+        elif pretrained:
+            network = create(pretrained=True)
     except InputError:
         raise
     except Exception as error:  # timm passes on what the hub client or a weight reader raises

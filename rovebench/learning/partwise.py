@@ -38,7 +38,7 @@ class Parts:
         typical = torch.zeros(tokens[0].shape)
         for photo in tokens:
             typical += normalize(photo.float()) / len(tokens)
-        inside = typical[ring <= max(side / 8, ring.min())].mean(dim=0)
+        inside = typical[ring <= max(side / 8, ring.min().item())].mean(dim=0)
         outside = typical[ring == ring.max()].mean(dim=0)
         on_specimen = [photo[_is_specimen(photo.float(), inside, outside)] for photo in tokens]
         patches = torch.cat(on_specimen if any(map(len, on_specimen)) else [*tokens]).float()

@@ -38,7 +38,7 @@ def _whitened(
     width = deviations.shape[1]
     if width > len(deviations) + len(means):
         # Wide embeddings lie in a subspace, which is far cheaper to work in.
-        coordinates = np.linalg.qr(np.vstack([means, deviations]).T, mode="r").T
+        coordinates = np.transpose(np.linalg.qr(np.vstack([means, deviations]).T, mode="r"))
         means, deviations = coordinates[: len(means)], coordinates[len(means) :]
     scatter = deviations.T @ deviations
     # Shrink towards equal variances as far as their differences could be chance: the oracle
