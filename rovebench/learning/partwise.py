@@ -18,6 +18,7 @@ _AXES = 64  # that are kept of each part
 _SHARPNESS = 20  # of a patch's share among the parts, by cosine
 _BACKGROUND_WEIGHT = 1e-3  # so that a photo in which no specimen is found is still described
 _ROUNDS = 3
+_POINTS_AT_ONCE = 4096
 _NO_SPREAD = 1e-5  # as a share of the greatest variance
 
 
@@ -41,12 +42,13 @@ class Parts:
         inside = typical[ring <= max(side / 8, ring.min().item())].mean(dim=0)
         outside = typical[ring == ring.max()].mean(dim=0)
         on_specimen = [photo[_is_specimen(photo.float(), inside, outside)] for photo in tokens]
-        patches = torch.cat(on_specimen if any(map(len, on_specimen)) else [*tokens]).float()
-        centres = _cluster(normalize(patches))
-        nearest = (patches @ centres.T).argmax(dim=1)
+        patches = torch.cat(on_specimen if any(map(len, on_specimen)) else [*tokens])
+        del on_specimen  # each copy of the patches may take 150 MB
+        centres = _cluster(normalize(patches.float()))
+        nearest = (patches.float() @ centres.T).argmax(dim=1)
         groups = [patches[nearest == part] for part in nearest.unique()]
-        means = torch.stack([group.mean(dim=0) for group in groups])
-        axes = torch.stack([_principal_axes(group)[:, :_AXES] for group in groups])
+        means = torch.stack([group.float().mean(dim=0) for group in groups])
+        axes = torch.stack([_principal_axes(group.float())[:, :_AXES] for group in groups])
         return cls(inside, outside, centres[nearest.unique()], means, axes)
 
     def describe(self, tokens: Tensor) -> Tensor:
@@ -66,8 +68,11 @@ def _is_specimen(tokens: Tensor, inside: Tensor, outside: Tensor) -> Tensor:
 
 def _principal_axes(points: Tensor) -> Tensor:
     """Return columns, the widest first. Rounding chooses no sign, and no axis without spread."""
-    centred = points - points.mean(dim=0)
-    spreads, axes = torch.linalg.eigh((centred.T @ centred).double())
+    mean = points.mean(dim=0)
+    scatter = torch.zeros(len(mean), len(mean), dtype=torch.float64)
+    for some in points.split(_POINTS_AT_ONCE):
+        scatter += (some - mean).T @ (some - mean)
+    spreads, axes = torch.linalg.eigh(scatter)
     axes = axes * axes.sum(dim=0).sign() * (spreads > _NO_SPREAD * spreads[-1])
     return axes.flip(1).float()
 
@@ -77,7 +82,7 @@ def _cluster(directions: Tensor) -> Tensor:
     nearest = torch.zeros(len(directions), dtype=torch.long)
     for new in range(1, PARTS):
         rows = torch.nonzero(nearest == nearest.bincount().argmax())[:, 0]
-        along = directions[rows] @ _principal_axes(directions[rows])[:, 0]
+        along = (directions @ _principal_axes(directions[rows])[:, 0])[rows]
         nearest[rows[along > along.mean()]] = new
         for _ in range(_ROUNDS):
             sums = directions.new_zeros(new + 1, directions.shape[1])

@@ -1,6 +1,7 @@
 """The traits that `rovebench tree` makes of embeddings. docs/better-trees.md has the evidence."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +20,8 @@ def species_traits(embeddings: Embeddings) -> TraitMatrix:
     """Return one row for each species, sorted by name.
 
     A direction counts for less the more that photos of one species differ along it: that is
-    where pose, light and background lie.
+    where pose, light and background lie. A species with fewer photos than others is drawn
+    towards the middle, since more of what sets it apart is chance.
     """
     names, species = number_species(embeddings.labels)
     vectors = checked_vectors(embeddings.vectors, len(species)).astype(np.float64)
@@ -27,14 +29,21 @@ def species_traits(embeddings: Embeddings) -> TraitMatrix:
     means = group_means(vectors, species)
     vectors -= means[species]
     if np.abs(vectors).max() > _NEGLIGIBLE:
-        means = _whitened(means - means.mean(axis=0), vectors, freedom=len(vectors) - len(means))
+        photos = np.bincount(species)
+        means, noise = _whitened(means - means.mean(axis=0), vectors, photos[species])
+        errors = noise / photos
+        signal = np.square(means).sum(axis=1).mean() - errors.mean()
+        if signal > 0:
+            # Only to the others' spread: any further, and poorly known species would seem related.
+            means *= np.sqrt(signal / (signal + errors))[:, None]
     of_species = replace(embeddings, vectors=means, labels=tuple(names), ids=None)
     return leaf_traits(of_species, protocol=STANDARD_1)
 
 
 def _whitened(
-    means: NDArray[np.float64], deviations: NDArray[np.float64], *, freedom: int
-) -> NDArray[np.float64]:
+    means: NDArray[np.float64], deviations: NDArray[np.float64], of_its_species: NDArray[np.intp]
+) -> tuple[NDArray[np.float64], float]:
+    """Also return the squared distance that a new photo would lie from its species."""
     width = deviations.shape[1]
     if width > len(deviations) + len(means):
         # Wide embeddings lie in a subspace, which is far cheaper to work in.
@@ -44,9 +53,13 @@ def _whitened(
     # Shrink towards equal variances as far as their differences could be chance: the oracle
     # approximating shrinkage of Chen, Wiesel, Eldar and Hero (2010).
     total, squares = scatter.trace(), np.square(scatter).sum()
-    chance, unevenness = (squares + total**2) / (freedom + 1), squares - total**2 / width
-    if chance >= unevenness:
-        return means
-    scatter *= 1 - chance / unevenness
-    scatter[np.diag_indices_from(scatter)] += chance / unevenness * total / width
-    return linalg.solve_triangular(linalg.cholesky(scatter, lower=True), means.T, lower=True).T
+    chance = (squares + total**2) / (len(deviations) - len(means) + 1)
+    share = chance / max(chance, squares - total**2 / width)
+    scatter *= 1 - share
+    scatter[np.diag_indices_from(scatter)] += share * total / width
+    whiten = partial(linalg.solve_triangular, linalg.cholesky(scatter, lower=True), lower=True)
+
+    # Whitening understates the photos that it was fitted to, so each is taken as if left out.
+    rows = np.flatnonzero(of_its_species > 1)
+    fitted = np.square(whiten(deviations[rows].T)).sum(axis=0) / (1 - 1 / of_its_species[rows])
+    return whiten(means.T).T, float(np.mean(fitted / (1 - (1 - share) * fitted)))
