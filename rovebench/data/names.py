@@ -4,7 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 _QUOTES = re.compile("['\"`\u2018\u2019\u201c\u201d]")
 _GAPS = re.compile(r"[\s_]+")
@@ -20,6 +20,12 @@ def name_key(name: str) -> str:
 def genus_of(species: str) -> str:
     """Return the first word of a species name."""
     return _GAPS.split(_QUOTES.sub("", species).strip("_ "))[0]
+
+
+def genus_lookup(stated: Mapping[str, str] | None) -> Callable[[str], str]:
+    """Return what finds a species' genus: the stated one, or else its name's first word."""
+    by_key = {name_key(species): genus for species, genus in (stated or {}).items()}
+    return lambda species: by_key.get(name_key(species)) or genus_of(species)
 
 
 def repeated_names(names: Iterable[str]) -> list[list[str]]:

@@ -82,12 +82,11 @@ def fetch_backbone(name: str, *, image_size: int, pretrained: bool = True) -> Ba
         raise InputError(f"{PARTWISE} serves only `embed` and `tree`. Give --backbone dinov2.")
     try:
         timm_name, source = foreign_source(name, pretrained=pretrained) or (_timm_name(name), None)
-        create = partial(timm.create_model, timm_name, num_classes=0, pretrained_cfg_overlay=source)
-        network: Any = create(pretrained=False)
-        if network.pretrained_cfg.get("fixed_input_size"):
-            network = create(pretrained=pretrained, img_size=image_size)
-        elif pretrained:
-            network = create(pretrained=True)
+        create: Any = partial(timm.create_model, timm_name, pretrained=pretrained, num_classes=0)
+        if source:  # all of these have a fixed input size
+            network = create(img_size=image_size, pretrained_cfg_overlay=source)
+        elif (network := create()).pretrained_cfg.get("fixed_input_size"):
+            network = create(img_size=image_size)
     except InputError:
         raise
     except Exception as error:  # timm passes on what the hub client or a weight reader raises

@@ -59,6 +59,11 @@ def infer_tree(
     return sample
 
 
+def check_taxon_count(count: int) -> None:
+    if not 2 <= count <= MOST_TAXA:
+        raise InputError(f"A tree needs from 2 to {MOST_TAXA:,} taxa, not {count:,}.")
+
+
 def check_matrix(matrix: TraitMatrix) -> None:
     """Refuse a matrix from which no engine can infer a tree."""
     taxa, values = matrix.taxa, matrix.values
@@ -67,8 +72,7 @@ def check_matrix(matrix: TraitMatrix) -> None:
             f"There are {len(taxa)} taxa, but the traits have the shape {values.shape}. "
             "Give one row for each taxon."
         )
-    if not 2 <= len(taxa) <= MOST_TAXA:
-        raise InputError(f"A tree needs from 2 to {MOST_TAXA:,} taxa, not {len(taxa):,}.")
+    check_taxon_count(len(taxa))
     if repeats := repeated_names(taxa):
         names = listing(" and ".join(group) for group in repeats)
         raise InputError(f"These names mean the same taxon: {names}. Keep one row for each.")

@@ -1,13 +1,13 @@
 """Rooting a tree, or a whole sample of trees, on an outgroup."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from rovebench.phylo.sample import Clade, TreeSample
-from rovebench.phylo.summaries import LEAST_PROBABILITY
+from rovebench.phylo.summaries import LEAST_PROBABILITY, nested_parents
 from rovebench.phylo.tree import Tree
 from rovebench.scores.splits import as_members, clade_masks, node_masks
 
@@ -106,21 +106,11 @@ def rooted_sample(sample: TreeSample, outgroup: Collection[str]) -> TreeSample:
     )
     if sample.majority_tree is None:  # one tree, with no support
         return rooted
-    majority = (clade.taxa for clade in clades if clade.probability > 0.5)
+    majority = sorted((clade.taxa for clade in clades if clade.probability > 0.5), key=len)
+    parents = nested_parents(sample.taxa, [*majority, sample.taxa])
     return replace(
         rooted,
         summary_tree=supported(summary_tree),
         map_tree=supported(map_tree),
-        majority_tree=supported(_nested(sample.taxa, majority)),
+        majority_tree=supported(Tree(sample.taxa, parents)),
     )
-
-
-def _nested(taxa: tuple[str, ...], clades: Iterable[tuple[str, ...]]) -> Tree:
-    """Return the tree of compatible clades, without branch lengths."""
-    groups = [*sorted(clades, key=len), taxa]
-    parents = np.full(len(taxa) + len(groups), -1, dtype=np.int64)
-    largest_so_far = {taxon: leaf for leaf, taxon in enumerate(taxa)}
-    for node, group in enumerate(groups, len(taxa)):
-        parents[[largest_so_far[taxon] for taxon in group]] = node
-        largest_so_far |= dict.fromkeys(group, node)
-    return Tree(taxa, parents)

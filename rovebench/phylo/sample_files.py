@@ -1,7 +1,6 @@
 """Write a `TreeSample` as files that FigTree, Tracer, R and scripts read. See docs/trees.md."""
 
 import json
-from collections.abc import Mapping
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -23,14 +22,11 @@ SAMPLE_FILES = ("summary.json", "tree.nwk", "posterior.trees", *POSTERIOR_FILES)
 
 def write_tree_sample(sample: TreeSample, folder: Path | str) -> None:
     """Write the sample's files, in place of those of any earlier sample in the folder."""
-    write_texts(Path(folder), sample_texts(sample), summary_of(sample))
-
-
-def write_texts(folder: Path, texts: Mapping[str, str], summary: Mapping[str, Any]) -> None:
+    folder, texts = Path(folder), sample_texts(sample)
     # The files cannot change all at once, so summary.json goes first and comes back last.
     for name in ("summary.json", *POSTERIOR_FILES):
         (folder / name).unlink(missing_ok=True)
-    last = json.dumps(summary, ensure_ascii=False, allow_nan=False) + "\n"
+    last = json.dumps(summary_of(sample), ensure_ascii=False, allow_nan=False) + "\n"
     for name, text in (*texts.items(), ("summary.json", last)):
         with replacing(folder / name) as partial:
             partial.write_text(text, encoding="utf-8")

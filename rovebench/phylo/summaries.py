@@ -113,17 +113,23 @@ def _shortest_interval(ordered: NDArray[np.float64]) -> tuple[float, float]:
     return float(ordered[start]), float(ordered[start + span])
 
 
+def nested_parents(taxa: tuple[str, ...], groups: list[tuple[str, ...]]) -> NDArray[np.int64]:
+    """Give each of some compatible groups a node. They come smallest first, and all taxa last."""
+    leaf_of = {taxon: leaf for leaf, taxon in enumerate(taxa)}
+    parents = np.full(len(taxa) + len(groups), -1, dtype=np.int64)
+    largest_so_far = np.arange(len(taxa))
+    for node, group in enumerate(groups, len(taxa)):
+        members = [leaf_of[taxon] for taxon in group]
+        parents[largest_so_far[members]] = node
+        largest_so_far[members] = node
+    return parents
+
+
 def _tree_of_clades(taxa: tuple[str, ...], clades: list[Clade]) -> Tree:
     """Nest compatible clades, the whole set of taxa among them."""
     clades = sorted(clades, key=lambda clade: (len(clade.taxa), clade.taxa))
     leaves = len(taxa)
-    leaf_of = {taxon: leaf for leaf, taxon in enumerate(taxa)}
-    parents = np.full(leaves + len(clades), -1)
-    largest_so_far = np.arange(leaves)
-    for node, clade in enumerate(clades, leaves):
-        members = [leaf_of[taxon] for taxon in clade.taxa]
-        parents[largest_so_far[members]] = node
-        largest_so_far[members] = node
+    parents = nested_parents(taxa, [clade.taxa for clade in clades])
     # Medians come from different draws, so a rare clade's can exceed its parent's.
     ages = np.array([clade.age for clade in clades], dtype=np.float64)
     for inner in reversed(range(len(clades) - 1)):

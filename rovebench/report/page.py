@@ -4,21 +4,17 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from rovebench.phylo.tree_files import parse_newick
 from rovebench.report.curves import curves_svg
 from rovebench.report.table import caveats, chosen_hyperparameters, result_tables
 from rovebench.report.tanglegram import tanglegram_svg
+from rovebench.report.templating import templates
 from rovebench.tracking.records import UNTRAINED, TrialRecord
 from rovebench.tracking.sweep_folder import SweepFolder
 
 
 def render(template: str, **values: Any) -> str:
-    environment = Environment(
-        loader=PackageLoader("rovebench.report"), autoescape=True, undefined=StrictUndefined
-    )
-    return environment.get_template(template).render(dataset=values["results"]["dataset"], **values)
+    return templates().get_template(template).render(dataset=values["results"]["dataset"], **values)
 
 
 class _TreeFigure(NamedTuple):

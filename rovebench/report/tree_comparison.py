@@ -9,7 +9,7 @@ from rovebench.data.names import match_names
 from rovebench.phylo.tree import Tree
 from rovebench.protocols import PAPER_2022
 from rovebench.report.tanglegram import judge_splits, tanglegram_svg
-from rovebench.report.tree_figure import NOT_CONVERGED, percent
+from rovebench.report.tree_figure import percent, warning_of
 from rovebench.scores.reference import match_reference
 from rovebench.scores.splits import node_masks
 from rovebench.specimens.estimate import TreeEstimate
@@ -65,9 +65,8 @@ def face_to_face(
             node = node_of.get(mask, node_of.get(mask ^ everything))
             values = [] if node is None else [support.values[node] for support in supports]
             clades[verdict].append(ReferenceClade(taxa, "/".join(map(percent, values))))
-    warning = NOT_CONVERGED if estimate.sample and not estimate.sample.converged else ""
     return FaceToFace(
-        svg=tanglegram_svg(known, inferred, warning=warning),
+        svg=tanglegram_svg(known, inferred, warning=warning_of(estimate)),
         shared=len(places),
         recovered=clades["shared"],
         missed=clades["wrong"],

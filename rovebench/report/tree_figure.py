@@ -42,7 +42,7 @@ def tree_svg(estimate: TreeEstimate, tips: Mapping[str, Image.Image]) -> str:
     names_x = max(photos_x - max(ends) - 10, 300)
     photos_x = names_x + max(ends) + 10
 
-    warning = NOT_CONVERGED if estimate.sample and not estimate.sample.converged else ""
+    warning = warning_of(estimate)
     top = MARGIN + (_LINE + 4 if warning else 0) + max(side - row, 0) / 2
     layout = lay_out(tree, left=MARGIN, top=top, width=names_x - MARGIN - 8, row=row)
     parts = svg.warning_text(MARGIN, MARGIN + 8, warning)
@@ -74,6 +74,10 @@ def tree_svg(estimate: TreeEstimate, tips: Mapping[str, Image.Image]) -> str:
     width = photos_x + 2 * side + 4 + MARGIN
     height = bottom + 12 + _LINE * (1 + bool(estimate.supports) + bool(estimate.placements)) + 4
     return svg.figure(width, height, f"The tree of {count} species", parts)
+
+
+def warning_of(estimate: TreeEstimate) -> str:
+    return NOT_CONVERGED if estimate.sample and not estimate.sample.converged else ""
 
 
 def percent(value: float) -> str:

@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from rovebench.data.dataset import PhotoSet
 from rovebench.data.preparation.sheets import as_csv
 from rovebench.errors import listing
@@ -14,6 +12,7 @@ from rovebench.phylo.tree import Tree
 from rovebench.report.specimen_map import map_svg, mapped_rows
 from rovebench.report.svg import display_name, plain_name
 from rovebench.report.svg_pdf import as_pdf, unprintable
+from rovebench.report.templating import templates
 from rovebench.report.tree_comparison import FaceToFace, face_to_face
 from rovebench.report.tree_figure import tree_svg
 from rovebench.report.tree_specimens import CSV_COLUMNS, MOST_PHOTOS_SEARCHED, Album
@@ -64,9 +63,7 @@ def write_tree_report(
             rows = mapped_rows(album.specimens, ringed)
             specimen_map, mapped = map_svg(album.specimens, rows, tree, ringed), len(rows)
 
-    environment = Environment(
-        loader=PackageLoader("rovebench.report"), autoescape=True, undefined=StrictUndefined
-    )
+    environment = templates()
     environment.filters |= {"name": plain_name, "number": "{:,}".format}
     page = environment.get_template("tree.html").render(
         estimate=estimate,

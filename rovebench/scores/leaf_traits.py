@@ -37,9 +37,12 @@ def leaf_traits(
     return TraitMatrix(tuple(taxa), means)
 
 
+def group_rows(groups: NDArray[np.intp]) -> list[NDArray[np.intp]]:
+    return np.split(np.argsort(groups, kind="stable"), np.bincount(groups).cumsum()[:-1])
+
+
 def group_means(values: NDArray[np.floating], groups: NDArray[np.intp]) -> NDArray[np.float64]:
-    members = np.split(np.argsort(groups, kind="stable"), np.bincount(groups).cumsum()[:-1])
-    return np.array([values[rows].mean(axis=0, dtype=np.float64) for rows in members])
+    return np.array([values[rows].mean(axis=0, dtype=np.float64) for rows in group_rows(groups)])
 
 
 def _principal_traits(means: NDArray[np.float64], columns: int) -> NDArray[np.float64]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rovebench.data.names import genus_of, match_names, name_key
+from rovebench.data.names import genus_lookup, match_names, name_key
 from rovebench.errors import listing
 from rovebench.phylo.tree import Tree
 from rovebench.protocols import Protocol
@@ -49,11 +49,7 @@ def match_reference(
     Give the whole reference: its rank is judged before pruning, so that all splits share it.
     `genera` maps species to genera. The genus of any other species is its name's first word.
     """
-    genus_by_key = {name_key(name): genus for name, genus in (genera or {}).items()}
-
-    def genus(name: str) -> str:
-        return genus_by_key.get(name_key(name)) or genus_of(name)
-
+    genus = genus_lookup(genera)
     names = sorted(set(species))
     own_leaf = match_names(names, reference.taxa)
     genus_leaf = match_names(map(genus, names), reference.taxa)

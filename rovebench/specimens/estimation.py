@@ -102,17 +102,15 @@ def carry_out(
         )
 
     sample = infer(traits, settings)
-    estimate = TreeEstimate(
-        *(sample.summary_tree, (), traits, sample, embeddings, plan.outgroup),
-        intruders=_checked_outgroup(sample.summary_tree, plan.outgroup),
-    )
+    among = _checked_outgroup(sample.summary_tree, plan.outgroup)
     if plan.outgroup:
         sample = rooted_sample(sample, plan.outgroup)
     measures: dict[str, Mapping[tuple[str, ...], float]] = {}
+    lone: tuple[str, ...] = ()
     if sample.majority_tree is not None:
         measures["posterior"] = {clade.taxa: clade.probability for clade in sample.clades}
     if embeddings is not None and resamples and sample.clades and _checked_photos(embeddings):
-        measures["specimens"] = shares = specimen_support(
+        measures["specimens"] = specimen_support(
             embeddings,
             [clade.taxa for clade in sample.clades],
             traits_of=traits_of,
@@ -122,9 +120,6 @@ def carry_out(
             on_progress=on_resample,
         )
         lone = lone_species(embeddings)
-        estimate = replace(
-            estimate, resamples=resamples, specimen_support=shares, lone_species=lone
-        )
     tree = sample.summary_tree
     supports = tuple(
         _support(name, measures[name], tree, plan.outgroup)
@@ -132,7 +127,13 @@ def carry_out(
         if name in measures
     )
     tree = replace(tree, support=supports[0].values if supports else None)
-    return replace(estimate, tree=tree, supports=supports, sample=sample)
+    return TreeEstimate(
+        *(tree, supports, traits, sample, embeddings, plan.outgroup),
+        intruders=among,
+        resamples=resamples if "specimens" in measures else 0,
+        specimen_support=measures.get("specimens", {}),
+        lone_species=lone,
+    )
 
 
 def _support(

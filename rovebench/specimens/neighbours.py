@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rovebench.embeddings import Embeddings, number_species
+from rovebench.scores.leaf_traits import group_rows
 from rovebench.scores.vectors import for_faiss
 
 _NEIGHBOURS = 3
@@ -28,8 +29,7 @@ class Specimens:
     @cached_property
     def members(self) -> list[NDArray[np.intp]]:
         """The rows of each species."""
-        order = np.argsort(self.species, kind="stable")
-        return np.split(order, np.bincount(self.species).cumsum()[:-1])
+        return group_rows(self.species)
 
     @cached_property
     def means(self) -> NDArray[np.float32]:

@@ -4,9 +4,9 @@ import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from rovebench.data.names import genus_of, match_names, name_key, near_matches
+from rovebench.data.names import genus_lookup, match_names, name_key, near_matches
 from rovebench.errors import InputError, listing
-from rovebench.phylo.inference import MOST_TAXA
+from rovebench.phylo.inference import check_taxon_count
 from rovebench.phylo.placement import LEAST_KNOWN
 from rovebench.phylo.tree import Tree
 from rovebench.protocols import PAPER_2022
@@ -32,10 +32,9 @@ def plan_tree(
     genera: Mapping[str, str] | None = None,
     known_name: str = "The known tree",
 ) -> Plan:
-    if not 2 <= len(species) <= MOST_TAXA:
-        raise InputError(f"A tree needs from 2 to {MOST_TAXA:,} taxa, not {len(species):,}.")
-    stated = {name_key(name): genus for name, genus in (genera or {}).items()}
-    genus = {name: stated.get(name_key(name)) or genus_of(name) for name in species}
+    check_taxon_count(len(species))
+    genus_for = genus_lookup(genera)
+    genus = {name: genus_for(name) for name in species}
     outside = _outgroup(outgroup, genus)
     if known_tree is None:
         return Plan(outside)

@@ -10,7 +10,7 @@ from rovebench.phylo.rooting import rooted_on
 from rovebench.phylo.settings import InferenceSettings
 from rovebench.phylo.short_runs import short_runs
 from rovebench.phylo.traits import TraitMatrix
-from rovebench.scores.leaf_traits import group_means
+from rovebench.scores.leaf_traits import group_means, group_rows
 from rovebench.scores.splits import clade_masks
 
 TraitRule = Callable[[Embeddings], TraitMatrix]
@@ -38,7 +38,7 @@ def resampled(embeddings: Embeddings, count: int, rng: np.random.Generator) -> I
     names, species = number_species(embeddings.labels)
     vectors = checked_vectors(embeddings.vectors, len(species))
     sizes = np.bincount(species)
-    members = np.split(np.argsort(species, kind="stable"), sizes.cumsum()[:-1])
+    members = group_rows(species)
     means = group_means(vectors, species)
     for _ in range(count):
         drawn = np.concatenate([rng.choice(rows, max(1, len(rows) - 1)) for rows in members])
