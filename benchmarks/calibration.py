@@ -12,13 +12,13 @@ from pathlib import Path
 import numpy as np
 
 import rovebench
-from rovebench.data.names import match_names
 from rovebench.embeddings import Embeddings
-from rovebench.phylo.distance_trees import trait_distances
-from rovebench.phylo.placement import branch_probabilities, without_leaf
+from rovebench.names import match_names
+from rovebench.phylo.bipartitions import clade_masks
+from rovebench.phylo.engines.distances import trait_distances
+from rovebench.phylo.placement.probabilities import branch_probabilities, without_leaf
 from rovebench.phylo.tree import Tree
-from rovebench.scores.splits import clade_masks
-from rovebench.specimens.traits import species_traits
+from rovebench.traits.species import species_traits
 
 EDGES = (0.0, 0.25, 0.5, 0.75, 0.95)
 

@@ -12,8 +12,8 @@ import time
 import numpy as np
 
 from rovebench.embeddings import Embeddings
-from rovebench.phylo.brownian import random_clock_tree, simulate_traits
-from rovebench.phylo.tree_files import format_newick, parse_newick
+from rovebench.phylo.io.tree_files import format_newick, parse_newick
+from rovebench.phylo.posterior.brownian import random_clock_tree, simulate_traits
 from rovebench.protocols import STANDARD_1
 from rovebench.scores.evaluation import evaluate
 from rovebench_leaderboard.forms import Definition, filled

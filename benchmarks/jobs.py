@@ -19,8 +19,8 @@ from pathlib import Path
 
 import psycopg
 
-from rovebench.phylo.inference import infer_tree
-from rovebench.phylo.settings import InferenceSettings
+from rovebench.phylo.engines.inference import infer_tree
+from rovebench.phylo.posterior.settings import InferenceSettings
 from rovebench_phylogeny.app import SCHEMA
 from rovebench_phylogeny.client import PhylogenyClient
 from tests.phylo.posteriors import simulated

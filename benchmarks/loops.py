@@ -12,13 +12,13 @@ from torch.utils.data import DataLoader
 from torchvision import transforms
 
 from rovebench.data.dataset import Dataset
-from rovebench.learning.hardware import default_device
-from rovebench.learning.losses import loss_class
-from rovebench.learning.losses.base import LossContext
-from rovebench.learning.model import EmbeddingModel, ModelCard
-from rovebench.learning.sampling import BalancedSampler
-from rovebench.learning.settings import Execution
-from rovebench.learning.training import Task, Training
+from rovebench.methods.losses import loss_class
+from rovebench.methods.losses.base import LossContext
+from rovebench.methods.networks.hardware import default_device
+from rovebench.methods.networks.model import EmbeddingModel, ModelCard
+from rovebench.methods.settings import Execution
+from rovebench.methods.training.sampling import BalancedSampler
+from rovebench.methods.training.with_loss import Task, Training
 
 
 @dataclass

@@ -15,7 +15,7 @@ import time
 from itertools import pairwise
 from pathlib import Path
 
-from rovebench.data.simulation import simulate_dataset
+from rovebench.data.simulation.evolution import simulate_dataset
 
 SETTINGS = "--loss multisimilarity --seeds 3 --epochs 1 --batch-size 16 --image-size 32"
 IMPORTS = "import ray.train, torch, timm, faiss"

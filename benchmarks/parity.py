@@ -12,11 +12,11 @@ from pathlib import Path
 
 from loops import Loop, baseline_loop, fast_loop
 
-from rovebench.data.reading import read_dataset
-from rovebench.learning.backbones import fetch_backbone
-from rovebench.learning.embedding import embed_photos
-from rovebench.learning.settings import Execution, Recipe
-from rovebench.learning.training import Task
+from rovebench.data.opening import read_dataset
+from rovebench.methods.networks.backbones import fetch_backbone
+from rovebench.methods.networks.runner import embed_photos
+from rovebench.methods.settings import Execution, Recipe
+from rovebench.methods.training.with_loss import Task
 from rovebench.protocols import STANDARD_1
 from rovebench.scores.evaluation import evaluate
 from rovebench.scores.seeds import mean_interval

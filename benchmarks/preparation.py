@@ -67,7 +67,7 @@ def main():
         truths = compose_trays(trays, leaves, seed=arguments.seed, cluttered=arguments.unet)
         crop_trays(trays, Run(crops))
         if arguments.unet:
-            from rovebench.learning.unet_method import NewUNet, UNetRecipe
+            from rovebench.methods.segmentation.segmenter import NewUNet, UNetRecipe
 
             for crop in Random(0).sample(sorted(crops.glob("images/*/*")), 20):
                 save_mask(truths.pop(crop.name).mask, drawn / crop.parent.name / crop.name)

@@ -18,9 +18,9 @@ from pathlib import Path
 
 from synthetic import synthetic_dataset
 
-from rovebench.learning.backbones import fetch_backbone
-from rovebench.learning.settings import Execution, Recipe
-from rovebench.learning.training import Task, Training
+from rovebench.methods.networks.backbones import fetch_backbone
+from rovebench.methods.settings import Execution, Recipe
+from rovebench.methods.training.with_loss import Task, Training
 from rovebench.protocols import STANDARD_1
 from rovebench.scores.retrieval import retrieval_scores
 

@@ -16,13 +16,13 @@ import dendropy
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from rovebench.phylo.bipartitions import Reference
+from rovebench.phylo.io.tree_files import format_newick, parse_newick
 from rovebench.phylo.tree import Tree
-from rovebench.phylo.tree_files import format_newick, parse_newick
 from rovebench.protocols import STANDARD_1
 from rovebench.scores.chance import yule_tree
 from rovebench.scores.clustering import nmi
 from rovebench.scores.retrieval import retrieval_scores
-from rovebench.scores.splits import Reference
 from rovebench.scores.tree_distances import align, align_paper
 from rovebench.scores.vectors import faiss_has_gpu
 

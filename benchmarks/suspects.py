@@ -16,11 +16,11 @@ from PIL import Image, ImageOps
 
 from rovebench.data.dataset import Photo, PhotoSet
 from rovebench.data.images import load_photo
-from rovebench.data.reading import read_photos
+from rovebench.data.opening import read_photos
 from rovebench.embeddings import Embeddings
-from rovebench.learning.photo_embedding import embed_photo_set
-from rovebench.specimens.neighbours import Specimens
-from rovebench.specimens.suspects import find_duplicates, find_mislabelled
+from rovebench.scores.neighbours import Specimens
+from rovebench.scores.suspects import find_duplicates, find_mislabelled
+from rovebench.workflows.embed import embed_photo_set
 
 ROUNDS, WRONG_SHARE = 20, 0.02
 EDITS: dict[str, tuple[Callable[[Image.Image], Image.Image], int]] = {  # and the JPEG quality

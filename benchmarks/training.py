@@ -24,10 +24,10 @@ import torch
 from loops import baseline_loop, fast_loop
 from synthetic import synthetic_dataset
 
-from rovebench.learning.backbones import fetch_backbone
-from rovebench.learning.hardware import default_device, uses_bf16
-from rovebench.learning.settings import Execution, Recipe
-from rovebench.learning.training import Task
+from rovebench.methods.networks.backbones import fetch_backbone
+from rovebench.methods.networks.hardware import default_device, uses_bf16
+from rovebench.methods.settings import Execution, Recipe
+from rovebench.methods.training.with_loss import Task
 from rovebench.protocols import STANDARD_1
 
 # Backbone, image size, batch, and steps in each timed round.

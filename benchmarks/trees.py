@@ -21,21 +21,21 @@ from pathlib import Path
 import numpy as np
 
 from rovebench.embeddings import Embeddings
-from rovebench.phylo import revbayes
-from rovebench.phylo.brownian import random_clock_tree, simulate_traits
-from rovebench.phylo.convergence import effective_samples
-from rovebench.phylo.draws import Draws, clock_tree
-from rovebench.phylo.inference import infer_tree
-from rovebench.phylo.matrix_files import read_matrix
-from rovebench.phylo.native.chains import Chains
-from rovebench.phylo.native.sampler import COLD, cool
-from rovebench.phylo.revbayes_process import run_scripts
-from rovebench.phylo.sample import TreeSample
-from rovebench.phylo.sample_files import write_tree_sample
-from rovebench.phylo.settings import InferenceSettings
+from rovebench.phylo.engines import revbayes
+from rovebench.phylo.engines.inference import infer_tree
+from rovebench.phylo.engines.native.chains import Chains
+from rovebench.phylo.engines.native.sampler import COLD, cool
+from rovebench.phylo.engines.revbayes_process import run_scripts
+from rovebench.phylo.io.matrix_files import read_matrix
+from rovebench.phylo.io.sample_files import write_tree_sample
+from rovebench.phylo.posterior.brownian import random_clock_tree, simulate_traits
+from rovebench.phylo.posterior.convergence import effective_samples
+from rovebench.phylo.posterior.draws import Draws, clock_tree
+from rovebench.phylo.posterior.sample import TreeSample
+from rovebench.phylo.posterior.settings import InferenceSettings
 from rovebench.phylo.traits import TraitMatrix
 from rovebench.protocols import STANDARD_1
-from rovebench.scores.leaf_traits import leaf_traits
+from rovebench.traits.leaves import leaf_traits
 
 MOTHS = Path(__file__).parents[1] / "tests/phylo/reference/revbayes/moths22.nex"
 

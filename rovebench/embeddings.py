@@ -3,6 +3,7 @@
 import zipfile
 import zlib
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tokenize import TokenError
@@ -11,13 +12,15 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rovebench.data.names import name_key
 from rovebench.errors import InputError, listing
 from rovebench.files import naming, replacing
+from rovebench.names import name_key
 
 FORMAT_VERSION = 1
+ARRAYS = ("format_version", "embeddings", "labels", "ids", "model")
 MAX_UNPACKED_BYTES = 8 * 2**30
 
+_LONGEST_MODEL = 1000
 _HOW_TO_SAVE = "Save it with numpy.savez(path, embeddings=vectors, labels=species_names)."
 _NO_NAME = ("", "nan", "None", "<NA>")  # what an empty cell of a table becomes as a string
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, TokenError, MemoryError)
@@ -30,6 +33,7 @@ class Embeddings:
     vectors: NDArray[np.floating]
     labels: tuple[str, ...]
     ids: tuple[str, ...] | None = None
+    model: str | None = None  # names what made the vectors; equal texts mean comparable vectors
 
 
 def checked_vectors(vectors: ArrayLike, rows: int) -> NDArray[np.floating]:
@@ -80,7 +84,7 @@ def load_embeddings(
     ids = _names(arrays["ids"], "ids") if "ids" in arrays else None
     if ids is not None and len(ids) != len(labels):
         raise InputError(f"There are {len(ids)} ids but {len(labels)} labels. Give one a row.")
-    return Embeddings(vectors, labels, ids)
+    return Embeddings(vectors, labels, ids, _model(arrays.get("model")))
 
 
 def write_embeddings(embeddings: Embeddings, path: Path | str) -> None:
@@ -91,6 +95,8 @@ def write_embeddings(embeddings: Embeddings, path: Path | str) -> None:
     }
     if embeddings.ids is not None:
         arrays["ids"] = np.array(embeddings.ids, dtype=np.str_)
+    if embeddings.model:
+        arrays["model"] = np.array(embeddings.model, dtype=np.str_)
     with replacing(Path(path)) as partial, partial.open("wb") as file:
         np.savez(file, allow_pickle=False, **arrays)
 
@@ -106,9 +112,11 @@ def _read_arrays(file: Path | BinaryIO, max_unpacked_bytes: int) -> dict[str, np
             present = [name.removesuffix(".npy") for name in archive.namelist()]
             arrays = {
                 name: _read_array(archive, name)
-                for name in ("format_version", "embeddings", "labels", "ids")
-                if f"{name}.npy" in archive.namelist()
+                for name in ARRAYS
+                if name != "model" and f"{name}.npy" in archive.namelist()
             }
+            with suppress(InputError, KeyError):  # users' files may hold anything under this name
+                arrays["model"] = _read_array(archive, "model")
     except OSError as error:
         raise InputError(f"Cannot read it: {error.strerror}. Check the path.") from None
     except InputError:
@@ -140,6 +148,13 @@ def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
             f"The array {name!r} holds pickled Python objects, which are unsafe to load. Save "
             f"numpy.asarray({name}, dtype={'float' if name == 'embeddings' else 'str'}) instead."
         ) from None
+
+
+def _model(array: np.ndarray | None) -> str | None:
+    if array is None or array.size != 1 or array.dtype.kind != "U":
+        return None
+    text = " ".join(array.item()[:_LONGEST_MODEL].split())
+    return "".join(filter(str.isprintable, text)) or None
 
 
 def _names(array: np.ndarray, what: str) -> tuple[str, ...]:

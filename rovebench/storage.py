@@ -8,7 +8,6 @@ from pathlib import Path, PurePosixPath
 from pyarrow import fs
 
 from rovebench.cache import cached
-from rovebench.data.published.catalogue import dataset_path
 from rovebench.errors import InputError
 from rovebench.files import replacing
 
@@ -93,9 +92,9 @@ class Storage:
 
 
 def local_copy(location: str) -> Path:
-    """Return a local path as it is, and a cached copy of a published dataset or a folder on S3."""
+    """Return a local path as it is, and a cached copy of a folder on S3."""
     if not is_remote(location):
-        return dataset_path(location)
+        return Path(location)
     source = Storage(location)
     files = sorted((name, info.size, info.mtime_ns) for name, info in source.files().items())
     if not files:

@@ -8,7 +8,7 @@ import timm
 import torch
 from PIL import Image
 
-from rovebench.data.simulation import simulate_dataset
+from rovebench.data.simulation.evolution import simulate_dataset
 
 
 def write_dataset(folder):

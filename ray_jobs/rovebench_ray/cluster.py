@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from rovebench.errors import InputError, RovebenchError
-from rovebench_ray.settings import RunSettings
+from rovebench.workflows.sweep.settings import RunSettings
 
 logger = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from rovebench.errors import RovebenchError
 from rovebench.tracking.records import Trial
-from rovebench_ray.settings import RunSettings
+from rovebench.workflows.sweep.settings import RunSettings
 
 
 def out_of_memory(config: RunSettings, trial: Trial) -> str:

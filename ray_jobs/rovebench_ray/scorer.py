@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, Self
 from rovebench.data.dataset import Dataset
 from rovebench.embeddings import Embeddings
 from rovebench.errors import InputError, RovebenchError
-from rovebench.phylo.settings import InferenceSettings
+from rovebench.phylo.posterior.settings import InferenceSettings
 from rovebench.protocols import Protocol
-from rovebench_ray.config import SweepConfig
+from rovebench.workflows.sweep.config import SweepConfig
 
 if TYPE_CHECKING:
     from rovebench.scores.evaluation import Result
@@ -47,7 +47,7 @@ class Scorer:
         protocol: Protocol,
         inference: InferenceSettings,
     ) -> "Result":
-        from rovebench.phylo.inference import infer_tree
+        from rovebench.phylo.engines.inference import infer_tree
         from rovebench.scores.evaluation import evaluate
 
         rules: dict[str, Any] = {

@@ -18,8 +18,8 @@ import httpx
 import tenacity
 
 from rovebench.data.dataset import Dataset
-from rovebench.data.reading import read_dataset
-from rovebench.data.simulation import simulate_dataset
+from rovebench.data.opening import read_dataset
+from rovebench.data.simulation.evolution import simulate_dataset
 from rovebench.errors import InputError, RovebenchError
 from rovebench_evaluation.client import EvaluationClient
 from rovebench_leaderboard.client import LeaderboardClient
@@ -27,7 +27,7 @@ from rovebench_leaderboard.forms import Submission, definition_for
 from rovebench_leaderboard.sweeps import Sweep
 from rovebench_leaderboard.views import Entry
 from rovebench_phylogeny.client import PhylogenyClient
-from rovebench_ray.submission.plan import plan_job
+from rovebench_ray.submission.preparing import prepare_job
 from rovebench_ray.submission.ray_queue import RayQueue
 
 logger = logging.getLogger("rovebench.smoke")
@@ -85,7 +85,7 @@ def _connect() -> tuple[RayQueue, LeaderboardClient]:
 def _run_sweep(queue: RayQueue, photos: Path) -> Sweep:
     file = photos.with_name("sweep.yaml")
     file.write_text(json.dumps(_SETTINGS | {"data": str(photos)}))
-    plan = plan_job(file, queue, name=time.strftime("helm-test-%Y%m%d-%H%M%S"))
+    plan = prepare_job(file, queue, name=time.strftime("helm-test-%Y%m%d-%H%M%S"))
     for upload in plan.uploads:
         upload.send()
     queue.submit(plan.manifest)

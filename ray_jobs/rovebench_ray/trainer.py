@@ -9,7 +9,7 @@ from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 from ray.tune.integration.ray_train import TuneReportCallback
 
 from rovebench.tracking.records import Trial
-from rovebench_ray.job import Job
+from rovebench.workflows.sweep.trials import Trials
 
 
 class _NoDatasets(WorkerGroupCallback):
@@ -27,7 +27,7 @@ class _Trainer(DataParallelTrainer):
         ]
 
 
-def trainer_for(job: Job, trial: Trial) -> DataParallelTrainer:
+def trainer_for(job: Trials, trial: Trial) -> DataParallelTrainer:
     """Call this inside the trial's Tune function, which the workers' reports then reach."""
 
     def train_loop() -> None:

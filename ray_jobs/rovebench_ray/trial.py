@@ -9,14 +9,14 @@ from ray.exceptions import RayError
 
 from rovebench.errors import RovebenchError
 from rovebench.tracking.records import Trial, TrialRecord
+from rovebench.workflows.sweep.trials import Trials
 from rovebench_ray.failures import last_words, lasting_cause
-from rovebench_ray.job import Job
 from rovebench_ray.trainer import trainer_for
 
 _ATTEMPTS = 4
 
 
-def run_trial(tune_config: dict[str, Any], job: Job) -> None:
+def run_trial(tune_config: dict[str, Any], job: Trials) -> None:
     """Leave the trial's record in the sweep's folder, whether it finishes or fails."""
     started = time.perf_counter()
     os.environ["CUDA_VISIBLE_DEVICES"] = ""  # this process owns no GPU, but faiss would take one
@@ -36,7 +36,7 @@ def run_trial(tune_config: dict[str, Any], job: Job) -> None:
     job.folder.save_record(record)
 
 
-def _train(job: Job, trial: Trial) -> TrialRecord:
+def _train(job: Trials, trial: Trial) -> TrialRecord:
     errors: list[BaseException] = []
     for _ in range(_ATTEMPTS):
         try:

@@ -14,11 +14,11 @@ from ray.tune.search import Searcher
 
 from rovebench.protocols import protocol_named
 from rovebench.tracking.records import Trial, TrialRecord
+from rovebench.workflows.sweep.config import SweepConfig
+from rovebench.workflows.sweep.trial_queue import TrialQueue
+from rovebench.workflows.sweep.trials import Trials
 from rovebench_ray.cluster import environment
-from rovebench_ray.config import SweepConfig
-from rovebench_ray.job import Job
 from rovebench_ray.trial import run_trial
-from rovebench_ray.trial_queue import TrialQueue
 
 OnPoint = Callable[[Trial, Mapping[str, float]], None]
 
@@ -80,7 +80,7 @@ class _FromSchedule(_Unsaved, Searcher):
     """Hands Tune the schedule's trials, and the schedule their records."""
 
     def __init__(
-        self, job: Job, schedule: TrialQueue, halving: _Halving | None, on_point: OnPoint
+        self, job: Trials, schedule: TrialQueue, halving: _Halving | None, on_point: OnPoint
     ) -> None:
         super().__init__()
         self._job, self._schedule, self._halving, self._on_point = job, schedule, halving, on_point
@@ -117,7 +117,7 @@ class _FromSchedule(_Unsaved, Searcher):
         self._schedule.complete(record)
 
 
-def run_queue(job: Job, schedule: TrialQueue, on_point: OnPoint) -> None:
+def run_queue(job: Trials, schedule: TrialQueue, on_point: OnPoint) -> None:
     halving = None
     if isinstance(job.config, SweepConfig) and job.config.early_stopping:
         halving = _Halving(job.config)

@@ -9,17 +9,17 @@ from ray import train
 
 from rovebench.embeddings import write_embeddings
 from rovebench.errors import RovebenchError
-from rovebench.learning.hardware import default_device, is_out_of_memory, uses_bf16
-from rovebench.learning.model import save_model
-from rovebench.learning.workers import Workers
+from rovebench.methods.networks.hardware import default_device, is_out_of_memory, uses_bf16
+from rovebench.methods.networks.model import save_model
+from rovebench.methods.networks.workers import Workers
 from rovebench.tracking.records import Trial, TrialRecord
+from rovebench.workflows.sweep.trials import Trials
 from rovebench_ray.failures import out_of_memory
-from rovebench_ray.job import Job
 
 _STATE_FILE = "state.pt"
 
 
-def train_trial(job: Job, trial: Trial) -> None:
+def train_trial(job: Trials, trial: Trial) -> None:
     torch.set_num_threads(job.allotment.threads)
     try:
         _train(job, trial)
@@ -29,7 +29,7 @@ def train_trial(job: Job, trial: Trial) -> None:
         raise
 
 
-def _train(job: Job, trial: Trial) -> None:
+def _train(job: Trials, trial: Trial) -> None:
     started = time.perf_counter()
     config, training = job.config, job.training(trial)
     if checkpoint := train.get_checkpoint():

@@ -5,19 +5,19 @@ import sys
 
 import typer
 
-from rovebench.cli.classify import classify
-from rovebench.cli.compare import compare
-from rovebench.cli.data import data
-from rovebench.cli.demo import demo
-from rovebench.cli.embed import embed
-from rovebench.cli.evaluate import evaluate
-from rovebench.cli.job import job
-from rovebench.cli.leaderboard import leaderboard
-from rovebench.cli.loss import loss
+from rovebench.cli.analysis.compare import compare
+from rovebench.cli.analysis.embed import embed
+from rovebench.cli.analysis.evaluate import evaluate
+from rovebench.cli.analysis.tree import tree
+from rovebench.cli.data.group import data
+from rovebench.cli.job.group import job
+from rovebench.cli.leaderboard.group import leaderboard
+from rovebench.cli.leaderboard.submit import submit
 from rovebench.cli.output import stderr
-from rovebench.cli.run import run
-from rovebench.cli.submit import submit
-from rovebench.cli.tree import tree
+from rovebench.cli.sweeps.check import loss
+from rovebench.cli.sweeps.classify import classify
+from rovebench.cli.sweeps.demo import demo
+from rovebench.cli.sweeps.run import run
 from rovebench.cli.up import up
 from rovebench.errors import InputError, RovebenchError
 

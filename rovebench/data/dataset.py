@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from rovebench.data.names import name_key
+from rovebench.names import name_key
 from rovebench.phylo.tree import Tree
 
 Split = Literal["train", "val", "test"]

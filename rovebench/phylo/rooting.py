@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from rovebench.phylo.sample import Clade, TreeSample
-from rovebench.phylo.summaries import LEAST_PROBABILITY, nested_parents
+from rovebench.phylo.bipartitions import as_members, clade_masks, node_masks
+from rovebench.phylo.posterior.sample import Clade, TreeSample
+from rovebench.phylo.posterior.summaries import LEAST_PROBABILITY, nested_parents
 from rovebench.phylo.tree import Tree
-from rovebench.scores.splits import as_members, clade_masks, node_masks
 
 
 def rooted_on(tree: Tree, outgroup: Collection[str]) -> Tree:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from rovebench.data.dataset import PhotoSet
-from rovebench.data.names import name_key
 from rovebench.embeddings import Embeddings
+from rovebench.names import name_key
 
 TOPS = {"top_1": 1, "top_5": 5}
 _SIGNIFICANCE = 0.01

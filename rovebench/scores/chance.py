@@ -10,9 +10,9 @@ from random import Random
 
 import numpy as np
 
-from rovebench.data.names import name_key
+from rovebench.names import name_key
+from rovebench.phylo.bipartitions import Reference
 from rovebench.phylo.tree import Tree
-from rovebench.scores.splits import Reference
 from rovebench.scores.tree_distances import align
 
 RANDOM_TREES = 1000

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
 
-from rovebench.data.names import match_names
 from rovebench.errors import InputError, listing
+from rovebench.names import match_names
+from rovebench.phylo.bipartitions import Reference
+from rovebench.phylo.reference import MIN_SCORED_LEAVES
 from rovebench.phylo.tree import Tree
 from rovebench.scores import chance, tree_distances
 from rovebench.scores.quartets import quartet_agreement
-from rovebench.scores.reference import MIN_SCORED_LEAVES
-from rovebench.scores.splits import Reference
 
 MAX_LEAVES = 10_000
 

@@ -5,18 +5,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from rovebench.embeddings import Embeddings
-from rovebench.phylo.inference import TreeEngine, infer_tree
-from rovebench.phylo.sample import TreeSample
-from rovebench.phylo.settings import InferenceSettings
+from rovebench.phylo.bipartitions import Reference
+from rovebench.phylo.engines.inference import TreeEngine, infer_tree
+from rovebench.phylo.posterior.sample import TreeSample
+from rovebench.phylo.posterior.settings import InferenceSettings
+from rovebench.phylo.reference import match_reference
 from rovebench.phylo.tree import Tree
 from rovebench.protocols import Protocol
 from rovebench.scores.chance import random_trees
 from rovebench.scores.clustering import nmi
-from rovebench.scores.leaf_traits import leaf_traits
-from rovebench.scores.reference import match_reference
 from rovebench.scores.retrieval import retrieval_scores
-from rovebench.scores.splits import Reference
 from rovebench.scores.tree_distances import align, align_paper
+from rovebench.traits.leaves import leaf_traits
 
 logger = logging.getLogger(__name__)
 

@@ -11,8 +11,8 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from rovebench.phylo.bipartitions import Reference, as_members, node_masks, overlaps
 from rovebench.phylo.tree import Tree
-from rovebench.scores.splits import Reference, as_members, node_masks, overlaps
 
 Counts = NDArray[np.int64]
 

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
-from rovebench.phylo.records import SampleRecord, TreeRecord
+from rovebench.phylo.io.records import SampleRecord, TreeRecord
 from rovebench.scores.evaluation import Result
 
 

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 from scipy.special import entr
 
-from rovebench.phylo.tree import Tree
-from rovebench.scores.splits import (
+from rovebench.phylo.bipartitions import (
     Ranges,
     Reference,
     as_members,
@@ -20,6 +19,7 @@ from rovebench.scores.splits import (
     overlaps,
     split_masks,
 )
+from rovebench.phylo.tree import Tree
 
 Counts = NDArray[np.int32]
 PairScore = Callable[[Counts, Counts, Counts, int], NDArray[np.float64]]

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any, Literal, Self
@@ -10,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from rovebench.data.dataset import Split
 from rovebench.errors import InputError
-from rovebench.learning.settings import Recipe
+from rovebench.methods.settings import Recipe
 from rovebench.protocols import Protocol
 from rovebench.storage import Storage
 
@@ -47,38 +48,53 @@ class Trial(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     recipe: Recipe
-    weights: str  # the origin of the backbone's weights
+    weights: str  # the origin of the backbone's weights; empty for a method without one
     seed: int
     stage: Stage
+    deterministic: bool = False  # no seed changes it, so it is the only trial of its method
+
+    @property
+    def name(self) -> str:
+        """What tables call the method."""
+        return self.recipe.method or self.recipe.loss or UNTRAINED
 
     @property
     def settings(self) -> dict[str, Any]:
-        settings = {**asdict(self.recipe), "weights": self.weights}
-        if self.recipe.loss is None:
-            return {name: settings[name] for name in ("backbone", "weights", "image_size")}
-        unused = _FOR_EMBEDDINGS if self.recipe.rank else ()
+        recipe = self.recipe
+        settings = {**asdict(recipe), "weights": self.weights}
+        if recipe.loss is None:
+            backbone = ("backbone", "weights") if self.weights else ()
+            names = ("method", "method_source", *backbone, "image_size")
+            settings = {name: settings[name] for name in names} | (recipe.arguments or {})
+        unused = _FOR_EMBEDDINGS if recipe.rank else ()
         return {n: value for n, value in settings.items() if value is not None and n not in unused}
 
     @property
     def method(self) -> str:
-        """A name for all the settings but the seed."""
+        """What results.json calls the method: a plain loss with the hash of its settings."""
+        return self.recipe.method or self.hashed_name
+
+    @property
+    def hashed_name(self) -> str:
+        """A name for all the settings but the seed, which can be part of a path."""
         digest = hashlib.sha256(json.dumps(self.settings, sort_keys=True).encode()).hexdigest()
         recipe = self.recipe
+        if recipe.method:
+            return re.sub(r"[^\w.-]+", "_", recipe.method).lstrip(".")[:100] + f"-{digest[:8]}"
         kind = f"{recipe.rank}-{recipe.shown}" if recipe.rank else recipe.loss or "untrained"
         return f"{kind}-{recipe.backbone}-{digest[:8]}"
 
     @property
     def id(self) -> str:
-        return f"{self.method}-seed{self.seed}"
+        return f"{self.hashed_name}-seed{self.seed}"
 
     @property
     def label(self) -> str:
-        if self.recipe.loss is None:
-            return UNTRAINED
         if self.recipe.rank:
             return f"{self.recipe.backbone} {self.recipe.rank} {self.recipe.shown} seed {self.seed}"
-        search = f" search {self.method[-8:]}" if self.stage == "search" else ""
-        return f"{self.recipe.loss}{search} seed {self.seed}"
+        search = f" search {self.hashed_name[-8:]}" if self.stage == "search" else ""
+        lone = self.stage == "control" or self.deterministic
+        return self.name + search + ("" if lone else f" seed {self.seed}")
 
     @property
     def splits(self) -> tuple[Split, ...]:
@@ -90,6 +106,7 @@ class TrialRecord(Stored):
     # A trial is "trained" until its scores are in; a search may leave a poor one "stopped".
     status: Literal["trained", "finished", "stopped", "failed"]
     error: str | None = None
+    model: str | None = None  # as its embeddings name it
     curves: list[dict[str, float]] = []
     chosen_epochs: dict[Split, int] = {}
     scores: dict[Split, dict[str, float]] = {}

@@ -11,9 +11,9 @@ from torch.nn.functional import normalize
 from torchvision.transforms import functional
 
 from rovebench.errors import InputError
-from rovebench.learning.backbones import fetch_backbone
-from rovebench.learning.hardware import default_device, uses_bf16
-from rovebench.learning.model import EmbeddingModel, ModelCard, load_model, save_model
+from rovebench.methods.networks.backbones import fetch_backbone
+from rovebench.methods.networks.hardware import default_device, uses_bf16
+from rovebench.methods.networks.model import EmbeddingModel, ModelCard, load_model, save_model
 
 
 @pytest.mark.parametrize("name", ["ResNet18", "timm/resnet18.a1_in1k"])

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rovebench.phylo.tree_files import parse_newick
+from rovebench.phylo.io.tree_files import parse_newick
 
 REFERENCE = "(((Aus,Bus),Cus),(Dus,(Eus,Fus)));"
 

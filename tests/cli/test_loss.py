@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from rovebench.learning.losses import LOSSES
+from rovebench.methods.losses import LOSSES
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "methods.md").read_text()
 (EXAMPLE,) = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
@@ -64,7 +64,7 @@ def test_randomness_from_elsewhere_is_a_warning(check):
 def test_a_loss_that_never_returns_is_given_up_on(tmp_path):
     endless = "while True:\n            cosines.exp()"
     (tmp_path / "mine.py").write_text(EXAMPLE.replace(RESULT, endless))
-    program = "import rovebench.learning.losses.check as check; check._SECONDS = 1\n"
+    program = "import rovebench.methods.losses.check as check; check._SECONDS = 1\n"
     program += "from rovebench.cli.app import main; main()"
     command = [sys.executable, "-c", program, "loss", "check", f"{tmp_path}/mine.py:MyLoss"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)

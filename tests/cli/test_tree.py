@@ -3,9 +3,9 @@ import json
 import numpy as np
 import pytest
 
-from rovebench.phylo.matrix_files import read_matrix
-from rovebench.phylo.summaries import clade_names
-from rovebench.phylo.tree_files import read_tree
+from rovebench.phylo.io.matrix_files import read_matrix
+from rovebench.phylo.io.tree_files import read_tree
+from rovebench.phylo.posterior.summaries import clade_names
 from tests.phylo.posteriors import FOLDER, largest_gap, reference, reference_clades
 
 WEAK = FOLDER / "weak6.nex"

@@ -18,11 +18,11 @@ from rovebench import (
     read_tree,
     write_embeddings,
 )
-from rovebench.data.reading import read_photos_in_context
-from rovebench.phylo.summaries import clade_names
-from rovebench.phylo.tree_files import read_trees
+from rovebench.data.opening import read_photos_in_context
+from rovebench.phylo.io.tree_files import read_trees
+from rovebench.phylo.posterior.summaries import clade_names
 from tests.phylo.posteriors import FOLDER
-from tests.specimens.simulated import species, specimens
+from tests.traits.simulated import species, specimens
 
 TREE, MATRIX = species(7, traits=12, seed=4)
 QUICK = ("--moves", 10_000, "--resamples", 4)
@@ -164,7 +164,7 @@ def test_an_interrupted_run_leaves_one_whole_result(cli, embedded, tmp_path, mon
     out = tmp_path / "out"
     cli("tree", embedded, "--out", out, *NJ)
     with monkeypatch.context() as patch:
-        patch.setattr(f"rovebench.specimens.results.{step}", interrupt)
+        patch.setattr(f"rovebench.workflows.tree.folder.{step}", interrupt)
         assert cli("tree", embedded, "--out", out, *NJ, "--seed", 1).code != 0
     summary = json.loads((out / "summary.json").read_text())
     assert {path.name for path in out.iterdir()} == set(summary["files"]) > {"tree.nwk"}

@@ -6,8 +6,8 @@ import zipfile
 
 import pytest
 
-from rovebench.data.published import archives
-from rovebench.data.published.archives import unpack
+from rovebench.data import archives
+from rovebench.data.archives import unpack
 from rovebench.errors import InputError
 
 

@@ -3,7 +3,7 @@ import logging
 
 import pytest
 
-from rovebench.data.published.catalogue import Download
+from rovebench.data.catalogue import Download
 from rovebench.data.published.download import download
 from rovebench.errors import InputError
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rovebench.data.names import genus_of, match_names, name_key, near_matches, repeated_names
+from rovebench.names import genus_of, match_names, name_key, near_matches, repeated_names
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from rovebench.data.dataset import Photo
-from rovebench.data.photo_splits import split_photos, stratified
-from rovebench.data.reading import read_photos
+from rovebench.data.opening import read_photos
+from rovebench.data.reading.photo_splits import split_photos, stratified
 from rovebench.errors import InputError
 
 

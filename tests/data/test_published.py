@@ -7,12 +7,13 @@ from dataclasses import replace
 import pytest
 from PIL import Image, ImageDraw
 
-from rovebench.data.published.catalogue import PUBLISHED, Download
+from rovebench.data.catalogue import PUBLISHED, Download
+from rovebench.data.opening import read_dataset, read_photos
 from rovebench.data.published.installation import install
-from rovebench.data.reading import read_dataset, read_photos, survey_dataset
+from rovebench.data.reading.survey import survey_dataset
 from rovebench.errors import InputError
+from rovebench.phylo.reference import match_reference
 from rovebench.protocols import PAPER_2022, STANDARD_1
-from rovebench.scores.reference import match_reference
 from rovebench.storage import local_copy
 from tests.data import releases
 from tests.data.releases import BIRDS, CARS, install_tiny, pack, write_cars, write_cub, write_rove
@@ -125,7 +126,7 @@ class TestCub200:
         mirror.faults.append("cut")
         result = cli("data", "check", "cub200", "--json").json
         assert (result["images"], result["species"], result["problems"]) == (72, 24, [])
-        assert read_dataset(local_copy("cub200").absolute()).fingerprint == result["fingerprint"]
+        assert read_dataset(local_copy("cub200")).fingerprint == result["fingerprint"]
         assert len(read_photos("CUB200").photos) == 72
         assert cli("data", "fetch", "cub200", "--json").json["problems"] == []
         assert mirror.ranges == [0, 1000, 0]

@@ -3,11 +3,12 @@ import unicodedata
 
 import pytest
 
-from rovebench.data.reading import read_dataset, read_photos, survey_dataset
+from rovebench.data.opening import read_dataset, read_photos
+from rovebench.data.reading.survey import survey_dataset
 from rovebench.errors import InputError
-from rovebench.phylo.tree_files import read_tree
+from rovebench.phylo.io.tree_files import read_tree
+from rovebench.phylo.reference import match_reference
 from rovebench.protocols import STANDARD_1
-from rovebench.scores.reference import match_reference
 
 
 def warnings_of(path, **options):

@@ -3,8 +3,9 @@ import pytest
 from scipy.spatial.distance import pdist
 
 from rovebench.data.images import load_photo
-from rovebench.data.reading import read_dataset, survey_dataset
-from rovebench.data.simulation import evolve_traits, simulate_dataset, simulate_tree
+from rovebench.data.opening import read_dataset
+from rovebench.data.reading.survey import survey_dataset
+from rovebench.data.simulation.evolution import evolve_traits, simulate_dataset, simulate_tree
 from rovebench.errors import InputError
 
 SMALL = {"species": 10, "photos_per_species": 2, "image_size": 32}

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rovebench.data.names import genus_of
-from rovebench.data.simulation import simulate_tree
-from rovebench.data.splits import hold_out
-from rovebench.phylo.tree_files import parse_newick, read_tree
+from rovebench.data.reading.clade_splits import hold_out
+from rovebench.data.simulation.evolution import simulate_tree
+from rovebench.names import genus_of
+from rovebench.phylo.io.tree_files import parse_newick, read_tree
+from rovebench.phylo.reference import match_reference
 from rovebench.protocols import STANDARD_1
-from rovebench.scores.reference import match_reference
 
 
 def split(tree, **options):

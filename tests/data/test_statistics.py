@@ -5,10 +5,11 @@ import pytest
 from PIL import Image
 
 from rovebench.data.images import load_photo, photo_size
-from rovebench.data.reading import survey_dataset
+from rovebench.data.reading.survey import survey_dataset
 from rovebench.data.statistics import describe
-from rovebench.report import dataset_figures, dataset_tree
-from rovebench.report.dataset_tree import tree_figure
+from rovebench.report.dataset import figures as dataset_figures
+from rovebench.report.dataset import tree as dataset_tree
+from rovebench.report.dataset.tree import tree_figure
 
 
 def texts(svg):

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rovebench import files
-from rovebench.data.tables import read_table
 from rovebench.errors import InputError
+from rovebench.tables import read_table
 
 cells = st.text('ab ,;"\t\n', min_size=1, max_size=5).map(str.strip).filter(bool)
 

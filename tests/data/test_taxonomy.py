@@ -5,11 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rovebench.data.reading import read_dataset, survey_dataset
-from rovebench.data.taxonomy import taxonomy_tree
+from rovebench.data.opening import read_dataset
+from rovebench.data.reading.survey import survey_dataset
+from rovebench.data.reading.taxonomy import taxonomy_tree
 from rovebench.embeddings import Embeddings
 from rovebench.errors import InputError
-from rovebench.phylo.settings import InferenceSettings
+from rovebench.phylo.posterior.settings import InferenceSettings
 from rovebench.protocols import PAPER_2022, STANDARD_1
 from rovebench.scores.evaluation import evaluate
 

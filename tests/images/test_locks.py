@@ -25,7 +25,7 @@ for name in ("service", "phylogeny", "evaluation", "leaderboard"):
         # Only Alembic can run an env; a rerun trains, and so uses a Ray image.
         if not {"env", "rerun"} & set(module.name.split(".")):
             importlib.import_module(module.name)
-import rovebench.cli.app, rovebench.phylo.revbayes, rovebench.phylo.native.sampler
+import rovebench.cli.app, rovebench.phylo.engines.revbayes, rovebench.phylo.engines.native.sampler
 import faiss, psycopg, python_multipart
 """
 

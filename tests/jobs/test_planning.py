@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rovebench.errors import InputError
-from rovebench_ray.config import SweepConfig
-from rovebench_ray.config_file import read_config
+from rovebench.workflows.sweep.config import SweepConfig
+from rovebench.workflows.sweep.config_file import read_config
 from rovebench_ray.submission.capacity import NodeGroup, machine_settings
 from rovebench_ray.submission.entry import ordered_sweep
 from rovebench_ray.submission.order import Order, unpack

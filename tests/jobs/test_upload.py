@@ -2,10 +2,10 @@ import shutil
 
 import pytest
 
-from rovebench.data.reading import read_dataset
+from rovebench.data.opening import read_dataset
 from rovebench.errors import InputError
 from rovebench.storage import Storage, local_copy
-from rovebench_ray.config import SweepConfig
+from rovebench.workflows.sweep.config import SweepConfig
 from rovebench_ray.submission.upload import dataset_upload
 from tests.data.releases import install_tiny
 

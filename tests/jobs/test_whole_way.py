@@ -16,7 +16,7 @@ import pytest
 import yaml
 
 from rovebench import STANDARD_1, InferenceSettings, evaluate, read_dataset, read_embeddings
-from rovebench.phylo.tree_files import format_newick
+from rovebench.phylo.io.tree_files import format_newick
 from rovebench.storage import Storage, local_copy
 from tests.jobs.ray_head import TOKEN, ray_head
 from tests.local_platform import platform_up

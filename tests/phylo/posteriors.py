@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from rovebench.phylo.brownian import random_clock_tree, simulate_traits
-from rovebench.phylo.matrix_files import read_matrix
+from rovebench.phylo.io.matrix_files import read_matrix
+from rovebench.phylo.posterior.brownian import random_clock_tree, simulate_traits
 
 FOLDER = Path(__file__).parent / "reference" / "revbayes"
 NAMES = ["weak6", "sim12", "moths22"]

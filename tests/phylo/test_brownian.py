@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from rovebench.phylo.brownian import log_likelihood, log_prior, simulate_traits
+from rovebench.phylo.io.tree_files import parse_newick
+from rovebench.phylo.posterior.brownian import log_likelihood, log_prior, simulate_traits
 from rovebench.phylo.traits import TraitMatrix
-from rovebench.phylo.tree_files import parse_newick
 from tests.phylo.posteriors import NAMES, reference
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from rovebench.phylo.convergence import Diagnostics, diagnose, effective_samples, r_hat
+from rovebench.phylo.posterior.convergence import Diagnostics, diagnose, effective_samples, r_hat
 
 
 def noise(*shape):

@@ -3,8 +3,8 @@ import subprocess
 import numpy as np
 import pytest
 
-from rovebench.phylo.brownian import random_clock_tree
-from rovebench.phylo.distance_trees import neighbour_joining, trait_distances, upgma
+from rovebench.phylo.engines.distances import neighbour_joining, trait_distances, upgma
+from rovebench.phylo.posterior.brownian import random_clock_tree
 from rovebench.phylo.tree import Tree
 from tests.phylo.posteriors import names, simulated
 

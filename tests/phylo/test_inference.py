@@ -6,10 +6,10 @@ import pytest
 from pydantic import ValidationError
 
 from rovebench.errors import InputError
-from rovebench.phylo.inference import infer_tree
-from rovebench.phylo.matrix_files import read_matrix
-from rovebench.phylo.settings import InferenceSettings
-from rovebench.phylo.summaries import clade_names
+from rovebench.phylo.engines.inference import infer_tree
+from rovebench.phylo.io.matrix_files import read_matrix
+from rovebench.phylo.posterior.settings import InferenceSettings
+from rovebench.phylo.posterior.summaries import clade_names
 from rovebench.phylo.traits import TraitMatrix
 from tests.phylo.posteriors import clades_of, largest_gap, names, reference, simulated
 
@@ -71,7 +71,8 @@ class TestWorkedExamples:
         assert (len(sample.trees), sample.trace.sigma2.shape) == (1000, (4, 1000))
 
     def test_importing_the_interface_loads_no_compiler(self):
-        code = "import sys, rovebench.phylo.inference; print({'numba', 'torch'} & set(sys.modules))"
+        code = "import sys, rovebench.phylo.engines.inference\n"
+        code += "print({'numba', 'torch'} & set(sys.modules))"
         assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

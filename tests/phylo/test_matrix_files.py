@@ -7,7 +7,7 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_array_equal
 
 from rovebench.errors import InputError
-from rovebench.phylo.matrix_files import read_matrix, write_matrix
+from rovebench.phylo.io.matrix_files import read_matrix, write_matrix
 from rovebench.phylo.traits import TraitMatrix
 
 TAXA = ("Aus_bus", "c", "d")

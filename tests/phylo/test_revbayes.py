@@ -8,10 +8,10 @@ import psutil
 import pytest
 
 from rovebench.errors import InputError, RovebenchError
-from rovebench.phylo.brownian import log_likelihood, log_prior
-from rovebench.phylo.inference import infer_tree
-from rovebench.phylo.revbayes import read_runs
-from rovebench.phylo.settings import InferenceSettings
+from rovebench.phylo.engines.inference import infer_tree
+from rovebench.phylo.engines.revbayes import read_runs
+from rovebench.phylo.posterior.brownian import log_likelihood, log_prior
+from rovebench.phylo.posterior.settings import InferenceSettings
 from rovebench.phylo.traits import TraitMatrix
 from tests.phylo.posteriors import FOLDER, clades_of, largest_gap, reference, simulated
 

@@ -5,12 +5,12 @@ import dendropy
 import numpy as np
 import pytest
 
-from rovebench.phylo.inference import infer_tree
-from rovebench.phylo.sample_files import SAMPLE_FILES, write_tree_sample
-from rovebench.phylo.settings import InferenceSettings
-from rovebench.phylo.summaries import clade_names
+from rovebench.phylo.engines.inference import infer_tree
+from rovebench.phylo.io.sample_files import SAMPLE_FILES, write_tree_sample
+from rovebench.phylo.io.tree_files import read_tree, read_trees
+from rovebench.phylo.posterior.settings import InferenceSettings
+from rovebench.phylo.posterior.summaries import clade_names
 from rovebench.phylo.traits import TraitMatrix
-from rovebench.phylo.tree_files import read_tree, read_trees
 from tests.phylo.posteriors import simulated
 
 TAXA = ("Aus_bus", "Aus_sp.", "Cus-dus", "Eus", "Fus_gus", "Hus")

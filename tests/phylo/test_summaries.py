@@ -4,11 +4,11 @@ import dendropy
 import numpy as np
 import pytest
 
-from rovebench.phylo.draws import Draws, inner_ages
-from rovebench.phylo.inference import infer_tree
-from rovebench.phylo.settings import InferenceSettings
-from rovebench.phylo.summaries import clade_names, summarise
-from rovebench.phylo.tree_files import format_newick, parse_newick
+from rovebench.phylo.engines.inference import infer_tree
+from rovebench.phylo.io.tree_files import format_newick, parse_newick
+from rovebench.phylo.posterior.draws import Draws, inner_ages
+from rovebench.phylo.posterior.settings import InferenceSettings
+from rovebench.phylo.posterior.summaries import clade_names, summarise
 from tests.phylo.posteriors import clades_of, simulated
 
 

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rovebench.data.simulation import simulate_tree
+from rovebench.data.simulation.evolution import simulate_tree
+from rovebench.phylo.io.tree_files import format_newick
 from rovebench.phylo.tree import Tree
-from rovebench.phylo.tree_files import format_newick
 
 # ((a:1,b:2):3,(c:4,d:5,e:6):7);
 SMALL = Tree(

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rovebench.data.names import name_key
 from rovebench.errors import InputError
-from rovebench.phylo.tree_files import (
+from rovebench.names import name_key
+from rovebench.phylo.io.tree_files import (
     format_newick,
     format_nexus,
     parse_newick,

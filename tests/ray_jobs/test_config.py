@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from rovebench.errors import InputError
-from rovebench_ray.config import Range, SweepConfig
-from rovebench_ray.config_file import read_config
+from rovebench.workflows.sweep.config import Range, SweepConfig
+from rovebench.workflows.sweep.config_file import read_config
 
 CLEAN = """\
 data: /photos

@@ -8,7 +8,7 @@ from mlflow import MlflowClient
 
 from rovebench.tracking.mlflow_runs import tracking_uri
 from tests.data.releases import install_tiny
-from tests.learning.shapes import write_shapes
+from tests.methods.shapes import write_shapes
 from tests.ray_jobs.conftest import PROGRAM
 
 pytestmark = pytest.mark.xdist_group("experiments")

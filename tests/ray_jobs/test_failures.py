@@ -6,10 +6,10 @@ from ray.exceptions import ActorDiedError, OutOfMemoryError
 from ray.train.v2._internal.exceptions import WorkerHealthCheckFailedError
 
 from rovebench.errors import RovebenchError
-from rovebench.learning.settings import Recipe
+from rovebench.methods.settings import Recipe
 from rovebench.tracking.records import Trial
+from rovebench.workflows.sweep.config import SweepConfig
 from rovebench_ray import worker
-from rovebench_ray.config import SweepConfig
 from rovebench_ray.failures import last_words, lasting_cause
 
 CONFIG = SweepConfig(data="a", out="b", workers=2)

@@ -4,12 +4,12 @@ from collections import Counter
 import pytest
 
 from rovebench.errors import InputError
-from rovebench.learning.backbones import Architecture, Backbone
+from rovebench.methods.networks.backbones import Architecture, Backbone
 from rovebench.storage import Storage
 from rovebench.tracking.records import TrialRecord
 from rovebench.tracking.sweep_folder import SweepFolder, open_sweep
-from rovebench_ray.config import SweepConfig
-from rovebench_ray.schedule import Schedule
+from rovebench.workflows.sweep.config import SweepConfig
+from rovebench.workflows.sweep.schedule import Schedule
 
 BACKBONE = Backbone(Architecture("resnet18", {}, (0.5,) * 3, (0.5,) * 3), None, "random")
 BEST_RATE = {"triplet": 1e-4, "margin": 1e-2, None: 1}

@@ -9,7 +9,7 @@ import pytest
 from filelock import FileLock
 from mlflow import MlflowClient
 
-from rovebench.data.reading import read_dataset
+from rovebench.data.opening import read_dataset
 from rovebench.tracking.mlflow_runs import tracking_uri
 from tests.servers import mlflow_server
 

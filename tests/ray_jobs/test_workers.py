@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rovebench.learning.losses import LOSSES
+from rovebench.methods.losses import LOSSES
 from tests.servers import running, wait_for
 
 

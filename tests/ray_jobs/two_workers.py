@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from rovebench.data.reading import read_dataset
-from rovebench.learning.backbones import fetch_backbone
-from rovebench.learning.losses import LOSSES
-from rovebench.learning.settings import Execution, Recipe
-from rovebench.learning.training import Task, Training
-from rovebench.learning.workers import Workers
+from rovebench.data.opening import read_dataset
+from rovebench.methods.losses import LOSSES
+from rovebench.methods.networks.backbones import fetch_backbone
+from rovebench.methods.networks.workers import Workers
+from rovebench.methods.settings import Execution, Recipe
+from rovebench.methods.training.with_loss import Task, Training
 from rovebench.protocols import STANDARD_1
 from rovebench_ray.cluster import ray_session
 

@@ -1,7 +1,7 @@
 import pytest
 
-from rovebench.report.classification import background_verdicts
-from rovebench.report.published import published_figure
+from rovebench.report.sweep.classification import background_verdicts
+from rovebench.report.sweep.published import published_figure
 
 
 @pytest.mark.parametrize(

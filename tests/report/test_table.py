@@ -4,8 +4,8 @@ import pytest
 from rich.console import Console
 from scipy import stats
 
-from rovebench.report.table import result_table
-from rovebench.report.terminal import print_results
+from rovebench.report.sweep.table import result_table
+from rovebench.report.sweep.terminal import print_results
 
 
 def row(loss, relative_align, *, stage="final", converged=True, **more):

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rovebench.data.simulation import simulate_tree
+from rovebench.data.simulation.evolution import simulate_tree
 from rovebench.errors import InputError
+from rovebench.phylo.io.tree_files import parse_newick, read_tree
 from rovebench.phylo.tree import Tree
-from rovebench.phylo.tree_files import parse_newick, read_tree
-from rovebench.report.tanglegram import tanglegram_svg
-from rovebench.report.untangling import crossings, untangle
+from rovebench.report.figures.tanglegram import tanglegram_svg
+from rovebench.report.figures.untangling import crossings, untangle
 
 
 def figure(reference, inferred):

@@ -15,21 +15,23 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from rovebench.data.dataset import Photo, PhotoSet
-from rovebench.data.reading import read_photos
+from rovebench.data.opening import read_photos
 from rovebench.embeddings import Embeddings
-from rovebench.phylo.sample import TreeSample
+from rovebench.phylo.bipartitions import split_masks
+from rovebench.phylo.io.tree_files import parse_newick
+from rovebench.phylo.posterior.sample import TreeSample
 from rovebench.phylo.traits import TraitMatrix
-from rovebench.phylo.tree_files import parse_newick
-from rovebench.report import specimen_map, tree_report, tree_specimens
-from rovebench.report.svg import figure, photo, text
-from rovebench.report.svg_pdf import as_pdf
-from rovebench.report.tree_comparison import face_to_face
-from rovebench.report.tree_figure import tree_svg
-from rovebench.report.tree_layout import lay_out
-from rovebench.report.tree_report import REPORT_FILES, write_tree_report
+from rovebench.report.figures.svg import figure, photo, text
+from rovebench.report.figures.svg_pdf import as_pdf
+from rovebench.report.tree import page as tree_report
+from rovebench.report.tree import specimen_map
+from rovebench.report.tree import specimens as tree_specimens
+from rovebench.report.tree.comparison import face_to_face
+from rovebench.report.tree.figure import tree_svg
+from rovebench.report.tree.layout import lay_out
+from rovebench.report.tree.page import REPORT_FILES, write_tree_report
 from rovebench.scores.chance import yule_tree
-from rovebench.scores.splits import split_masks
-from rovebench.specimens.estimate import Branch, Placement, Support, TreeEstimate
+from rovebench.traits.estimate import Branch, Placement, Support, TreeEstimate
 
 FIVE = "(((A_a:1,B_b:1):1,C_c:2):1,(D_d:1,E_e:1):2);"
 

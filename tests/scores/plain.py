@@ -4,7 +4,7 @@ import itertools
 
 from scipy.optimize import linear_sum_assignment
 
-from rovebench.phylo.tree_files import parse_newick
+from rovebench.phylo.io.tree_files import parse_newick
 
 
 def random_tree(taxa, generator, *, widest=2):

@@ -4,9 +4,9 @@ from random import Random
 
 import pytest
 
-from rovebench.phylo.tree_files import format_newick, parse_newick
+from rovebench.phylo.bipartitions import Reference
+from rovebench.phylo.io.tree_files import format_newick, parse_newick
 from rovebench.scores.chance import random_trees, shuffle_p_value
-from rovebench.scores.splits import Reference
 from rovebench.scores.tree_distances import align
 from tests.scores import plain
 

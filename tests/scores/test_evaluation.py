@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from rovebench.embeddings import Embeddings
-from rovebench.phylo.sample import TreeSample
-from rovebench.phylo.settings import InferenceSettings
-from rovebench.phylo.tree_files import parse_newick, read_tree
+from rovebench.phylo.io.tree_files import parse_newick, read_tree
+from rovebench.phylo.posterior.sample import TreeSample
+from rovebench.phylo.posterior.settings import InferenceSettings
 from rovebench.protocols import PAPER_2022, STANDARD_1
 from rovebench.scores.chance import random_trees
 from rovebench.scores.evaluation import evaluate, random_tree_scores

@@ -4,7 +4,7 @@ from scipy.spatial.distance import pdist
 
 from rovebench.embeddings import Embeddings
 from rovebench.protocols import PAPER_2022, STANDARD_1
-from rovebench.scores.leaf_traits import leaf_traits
+from rovebench.traits.leaves import leaf_traits
 
 PHOTOS = Embeddings(
     np.array([[9.0, 9], [0, 0], [0, 2], [0, 4], [4, 0]]), ("B z", "A x", "A x", "a_X", "A y")

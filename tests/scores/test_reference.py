@@ -1,8 +1,8 @@
 import pytest
 
-from rovebench.phylo.tree_files import format_newick, parse_newick
+from rovebench.phylo.io.tree_files import format_newick, parse_newick
+from rovebench.phylo.reference import match_reference
 from rovebench.protocols import PAPER_2022, STANDARD_1
-from rovebench.scores.reference import match_reference
 from tests.scores import plain
 
 SPECIES = ["A_x", "A_y", "A_z", "B_x", "C_x", "C_y", "D_x"]

@@ -6,10 +6,10 @@ from random import Random
 
 import pytest
 
-from rovebench.phylo.tree_files import parse_newick
+from rovebench.phylo.bipartitions import Reference
+from rovebench.phylo.io.tree_files import parse_newick
 from rovebench.scores import tree_distances
 from rovebench.scores.quartets import quartet_agreement, resolved_quartets, shared_quartets
-from rovebench.scores.splits import Reference
 from rovebench.scores.tree_distances import align, align_paper
 from tests.scores import plain
 

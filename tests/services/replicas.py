@@ -12,7 +12,7 @@ import httpx
 import numpy as np
 import psutil
 
-from rovebench.phylo.settings import InferenceSettings
+from rovebench.phylo.posterior.settings import InferenceSettings
 from rovebench_service.database import Database
 from tests.phylo.posteriors import FOLDER
 from tests.servers import NO_TELEMETRY, free_ports, running, wait_for

@@ -1,7 +1,7 @@
 import pytest
 
 from rovebench.errors import RovebenchError
-from rovebench.learning.settings import Recipe
+from rovebench.methods.settings import Recipe
 from rovebench.storage import Storage
 from rovebench.tracking.mlflow_runs import MlflowClient, Tracker, tracking_uri
 from rovebench.tracking.records import Trial, TrialRecord

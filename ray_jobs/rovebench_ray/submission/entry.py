@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from rovebench.storage import is_remote, local_copy
-from rovebench_ray.config import SweepConfig
-from rovebench_ray.config_file import read_config
+from rovebench.workflows.sweep.config import SweepConfig
+from rovebench.workflows.sweep.config_file import read_config
 from rovebench_ray.submission.order import unpack
 
 logger = logging.getLogger(__name__)

@@ -10,15 +10,16 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from rovebench.data.folders import contents
-from rovebench.data.layout import find_layout
-from rovebench.data.manifest import read_manifest
+from rovebench.data.opening import read_dataset
 from rovebench.data.problems import Problems
-from rovebench.data.reading import read_dataset
+from rovebench.data.published.installation import dataset_path
+from rovebench.data.reading.folders import contents
+from rovebench.data.reading.layout import find_layout
+from rovebench.data.reading.manifest import read_manifest
 from rovebench.errors import InputError, listing
 from rovebench.protocols import protocol_named
 from rovebench.storage import Storage
-from rovebench_ray.config import SweepConfig
+from rovebench.workflows.sweep.config import SweepConfig
 
 logger = logging.getLogger(__name__)
 
@@ -90,7 +91,7 @@ def dataset_upload(config: SweepConfig, storage: Storage) -> Upload:
             f"paths: {listing(outside, 5)}. Move the manifest to a folder above all its photos."
         )
     files = {photo.id: _File(dataset.root / photo.id, photo.digest) for photo in dataset.photos}
-    layout = find_layout(config.data, Problems())
+    layout = find_layout(dataset_path(config.data), Problems())
     files |= {p.name: _file(p) for p in (layout.tree, layout.taxonomy, layout.properties) if p}
     if layout.manifest:  # it may have any name, and paths that hold only on this machine
         table = io.StringIO()

@@ -8,18 +8,18 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from rovebench.data.folders import is_photo
 from rovebench.data.images import background_colour, load_photo
-from rovebench.data.layout import find_layout
-from rovebench.data.names import name_key
-from rovebench.data.preparation.claims import filling, require_outside
+from rovebench.data.preparation.folder_record import filling, require_outside
 from rovebench.data.preparation.inselect import SUFFIX, Tray, read_tray
-from rovebench.data.preparation.output import Job, Made, Run, stamp_of
+from rovebench.data.preparation.output import Made, PhotoWork, Run, stamp_of
 from rovebench.data.preparation.pixels import encoded, turned
 from rovebench.data.preparation.sheets import write_csv
 from rovebench.data.preparation.sources import companions, files_under
 from rovebench.data.problems import Problems
+from rovebench.data.reading.folders import is_photo
+from rovebench.data.reading.layout import find_layout
 from rovebench.errors import InputError, listing
+from rovebench.names import name_key
 
 logger = logging.getLogger(__name__)
 
@@ -65,7 +65,7 @@ def crop_trays(path: Path, run: Run, *, label_field: str | None = None) -> Cropp
             for number, label in enumerate(labels[name], 1)
         ]
         stamp = stamp_of(tray.photo, crops[name], [(box.rect, box.rotation) for box in tray.boxes])
-        jobs[name] = Job(stamp, partial(_cut, root / name, tray, crops[name]))
+        jobs[name] = PhotoWork(stamp, partial(_cut, root / name, tray, crops[name]))
 
     with filling(run, path, {"command": "crop", "--label-field": label_field}) as output:
         everything = [*jobs.values(), *companions(layout)]

@@ -9,10 +9,10 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
-from rovebench.data.names import name_key
-from rovebench.data.tables import column_key
 from rovebench.errors import InputError
 from rovebench.files import read_text
+from rovebench.names import name_key
+from rovebench.tables import column_key
 
 SUFFIX = ".inselect"
 _MOST_BYTES = 32 * 2**20

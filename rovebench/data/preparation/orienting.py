@@ -15,14 +15,14 @@ from skimage.measure import moments_central
 
 from rovebench.data.images import background_colour, load_photo
 from rovebench.data.masks import MASKS_FOLDER, Mask, load_mask, mask_names
-from rovebench.data.preparation.claims import filling
+from rovebench.data.preparation.folder_record import filling
 from rovebench.data.preparation.outlines import border_of, checked
-from rovebench.data.preparation.output import Job, Made, Run, stamp_of
+from rovebench.data.preparation.output import Made, PhotoWork, Run, stamp_of
 from rovebench.data.preparation.pixels import Colour, as_image, blanked, encoded, turned
 from rovebench.data.preparation.plain import segment_plain
 from rovebench.data.preparation.sheets import read_column, write_csv
 from rovebench.data.preparation.sources import Source, companions
-from rovebench.data.properties import read_properties
+from rovebench.data.reading.properties import read_properties
 from rovebench.errors import InputError, listing
 from rovebench.files import read_text
 
@@ -116,7 +116,7 @@ def orient_photos(
     for name, path in source.photos.items():
         masks = source.masks.get(name), bool(source.masks) and targets[name]
         stamp = stamp_of(name, path, *masks, heading.rotations.get(name))
-        jobs[name] = Job(stamp, partial(make, name))
+        jobs[name] = PhotoWork(stamp, partial(make, name))
     properties = source.layout.properties
     source.warn_if_published()
     others = [*companions(source.layout, leave_out=properties), _with_vertical_flip(properties)]
@@ -170,7 +170,7 @@ def _colour_around(photo: Image.Image, mask: Mask) -> Colour:
     return red, green, blue
 
 
-def _with_vertical_flip(properties: Path | None) -> Job:
+def _with_vertical_flip(properties: Path | None) -> PhotoWork:
     """A specimen that lies along the width is its own mirror image from top to bottom."""
     settings: dict[str, object] = {"format_version": 1}
     flip = None
@@ -180,4 +180,4 @@ def _with_vertical_flip(properties: Path | None) -> Job:
         settings = {key: value for key, value in given.items() if key.strip().lower() != "flip"}
     settings["flip"] = flip if flip in ("both", "none") else "vertical"
     text = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
-    return Job(stamp_of(text), lambda: Made({"dataset.yaml": text.encode()}))
+    return PhotoWork(stamp_of(text), lambda: Made({"dataset.yaml": text.encode()}))

@@ -39,7 +39,7 @@ class Made:
 
 
 @dataclass(frozen=True)
-class Job:
+class PhotoWork:
     stamp: str  # changes whenever the result would
     make: Callable[[], Made]
 
@@ -50,8 +50,8 @@ def stamp_of(*inputs: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 
 
-def copying(path: Path, name: str) -> Job:
-    return Job(stamp_of(name, path), lambda: Made({name: path.read_bytes()}))
+def copying(path: Path, name: str) -> PhotoWork:
+    return PhotoWork(stamp_of(name, path), lambda: Made({name: path.read_bytes()}))
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class Output:
         self._appending = threading.Lock()
 
     def complete(
-        self, jobs: Sequence[Job], doing: str, *, threads: int = _THREADS
+        self, jobs: Sequence[PhotoWork], doing: str, *, threads: int = _THREADS
     ) -> dict[str, Notes]:
         """Bring the folder up to date. Return the notes of each job that succeeded, by stamp."""
         entries = self._forget_all_but({job.stamp for job in jobs})
@@ -118,7 +118,7 @@ class Output:
             logger.warning("Skipped: %s", fault)
         return notes
 
-    def _do(self, job: Job) -> Notes | str:
+    def _do(self, job: PhotoWork) -> Notes | str:
         try:
             made = job.make()
         except InputError as error:

@@ -12,9 +12,9 @@ from rovebench.data.images import load_photo
 from rovebench.data.masks import load_mask
 from rovebench.data.preparation.output import OnProgress
 from rovebench.data.preparation.sheets import read_column, write_csv
-from rovebench.data.tables import read_table
 from rovebench.errors import InputError
 from rovebench.files import replacing
+from rovebench.tables import read_table
 
 _YES = ("yes", "y", "x", "ok", "true", "1", "accepted")
 _NO = ("no", "n", "false", "0", "rejected", "-")

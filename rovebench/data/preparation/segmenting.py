@@ -9,12 +9,12 @@ from typing import Protocol
 
 from rovebench.data.images import load_photo
 from rovebench.data.masks import MASKS_FOLDER, load_mask, mask_names
-from rovebench.data.preparation.claims import filling
+from rovebench.data.preparation.folder_record import filling
 from rovebench.data.preparation.outlines import Segmenter, checked
 from rovebench.data.preparation.output import (
-    Job,
     Made,
     Output,
+    PhotoWork,
     Run,
     digest_of,
     stamp_of,
@@ -112,7 +112,7 @@ def segment_photos(
             return Made({name: copy, targets[name]: mask}, notes)
 
         jobs = {
-            name: Job(
+            name: PhotoWork(
                 stamp_of(name, targets[name], path, source.masks.get(name)), partial(make, name)
             )
             for name, path in source.photos.items()

@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from unicodedata import normalize
 
-from rovebench.data.tables import read_table
 from rovebench.errors import InputError, listing
 from rovebench.files import replacing
+from rovebench.tables import read_table
 
 _PATH_COLUMNS = ("path", "file_path", "image_path", "file", "file_name", "image", "photo")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")

@@ -6,17 +6,14 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rovebench.data.folders import contents, is_photo
-from rovebench.data.layout import Layout, find_layout
-from rovebench.data.manifest import read_manifest
 from rovebench.data.masks import MASKS_FOLDER, find_masks, mask_names, masks_folder
-from rovebench.data.preparation.claims import require_finished, require_outside
+from rovebench.data.preparation.folder_record import require_finished, require_outside
 from rovebench.data.preparation.output import (
     RECORDS_FOLDER,
-    Job,
     Made,
     Notes,
     Output,
+    PhotoWork,
     copying,
     digest_of,
     stamp_of,
@@ -24,7 +21,11 @@ from rovebench.data.preparation.output import (
 )
 from rovebench.data.preparation.sheets import as_csv
 from rovebench.data.problems import Problems
-from rovebench.data.properties import read_properties
+from rovebench.data.published.installation import dataset_path
+from rovebench.data.reading.folders import contents, is_photo
+from rovebench.data.reading.layout import Layout, find_layout
+from rovebench.data.reading.manifest import read_manifest
+from rovebench.data.reading.properties import read_properties
 from rovebench.errors import InputError, listing
 
 logger = logging.getLogger(__name__)
@@ -49,19 +50,19 @@ class Source:
     def complete(
         self,
         output: Output,
-        jobs: Mapping[str, Job],
-        others: Sequence[Job],
+        jobs: Mapping[str, PhotoWork],
+        others: Sequence[PhotoWork],
         doing: str,
         *,
         threads: int = 8,
     ) -> dict[str, Notes]:
         """Do each photo's job and the others. Return the notes of each photo that was done."""
 
-        def jobs_for(photos: Collection[str]) -> list[Job]:
+        def jobs_for(photos: Collection[str]) -> list[PhotoWork]:
             chosen = [*(jobs[name] for name in photos), *others]
             if self.rows:
                 table = as_csv(_MANIFEST_HEADER, (self.rows[name] for name in photos))
-                chosen.append(Job(stamp_of(table), lambda: Made({"manifest.csv": table})))
+                chosen.append(PhotoWork(stamp_of(table), lambda: Made({"manifest.csv": table})))
             return chosen
 
         notes = output.complete(jobs_for(jobs), doing, threads=threads)
@@ -81,7 +82,7 @@ class Source:
             )
 
 
-def companions(layout: Layout, *, leave_out: Path | None = None) -> list[Job]:
+def companions(layout: Layout, *, leave_out: Path | None = None) -> list[PhotoWork]:
     """Copy the tree, the taxonomy and `dataset.yaml`."""
     files = (layout.tree, layout.taxonomy, layout.properties)
     return [copying(file, file.name) for file in files if file and file != leave_out]
@@ -90,7 +91,7 @@ def companions(layout: Layout, *, leave_out: Path | None = None) -> list[Job]:
 def read_source(path: Path, out: Path, masks: Path | None = None) -> Source:
     """List a manifest's photos, or all those in a folder, whether it is a dataset or not."""
     problems = Problems()
-    layout = find_layout(path, problems)
+    layout = find_layout(dataset_path(path), problems)
     root = layout.root
     require_finished(root)
     own_masks = masks_folder(root)

@@ -12,7 +12,7 @@ import httpx
 from rich import progress
 from rich.console import Console
 
-from rovebench.data.published.catalogue import Download
+from rovebench.data.catalogue import Download
 from rovebench.errors import InputError
 
 logger = logging.getLogger(__name__)

@@ -9,16 +9,30 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from rovebench.cache import cache_folder
-from rovebench.data.folders import contents
-from rovebench.data.published.archives import is_archive, unpack
-from rovebench.data.published.catalogue import CHECKSUMS, Published, published_named
+from rovebench.data.archives import is_archive, unpack
+from rovebench.data.catalogue import CHECKSUMS, PUBLISHED, Published, is_published, published_named
 from rovebench.data.published.download import download, has_checksum
 from rovebench.data.published.releases import READERS, Release
-from rovebench.data.reading import survey_dataset
+from rovebench.data.reading.folders import contents
+from rovebench.data.reading.survey import survey_dataset
 from rovebench.errors import InputError
-from rovebench.phylo.tree_files import read_tree
+from rovebench.phylo.io.tree_files import read_tree
 
 logger = logging.getLogger(__name__)
+
+
+def dataset_path(location: str | Path) -> Path:
+    """Return a path as it is, and for a published dataset's name its folder, fetched if need be."""
+    if is_published(location):
+        return install(location)
+    path = Path(location)
+    if str(location).lower() in PUBLISHED and not (path / "dataset.yaml").exists():
+        logger.warning(
+            "%s is read as an ordinary folder. For the published dataset with the paper's split, "
+            "run `rovebench data fetch %s --from %s`, then move the folder away.",
+            *(path.absolute(), str(location).lower(), location),
+        )
+    return path
 
 
 def install(name: str | Path, sources: Sequence[Path] = (), *, again: bool = False) -> Path:

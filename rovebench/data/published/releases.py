@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from rovebench.data.dataset import Split
-from rovebench.data.folders import SPLIT_NAMES, is_photo
 from rovebench.data.masks import looks_like_a_mask
-from rovebench.data.names import genus_of, match_names, name_key
+from rovebench.data.reading.folders import SPLIT_NAMES, is_photo
 from rovebench.errors import InputError, listing
 from rovebench.files import read_text
-from rovebench.phylo.tree_files import TREE_SUFFIXES
+from rovebench.names import genus_of, match_names, name_key
+from rovebench.phylo.io.tree_files import TREE_SUFFIXES
 
 Classes = dict[str, list[Path]]
 

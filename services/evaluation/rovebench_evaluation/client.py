@@ -8,8 +8,8 @@ from pathlib import Path
 
 from rovebench.embeddings import Embeddings, write_embeddings
 from rovebench.errors import InputError
-from rovebench.phylo.records import TreeRecord
-from rovebench.phylo.settings import InferenceSettings
+from rovebench.phylo.io.records import TreeRecord
+from rovebench.phylo.posterior.settings import InferenceSettings
 from rovebench.phylo.tree import Tree
 from rovebench.protocols import PROTOCOLS, Protocol
 from rovebench.scores.evaluation import Result

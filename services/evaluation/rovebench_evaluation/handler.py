@@ -8,8 +8,8 @@ from pydantic import BaseModel
 
 from rovebench.embeddings import Embeddings, load_embeddings
 from rovebench.errors import RovebenchError
-from rovebench.phylo.records import TreeRecord
-from rovebench.phylo.sample import TreeSample
+from rovebench.phylo.io.records import TreeRecord
+from rovebench.phylo.posterior.sample import TreeSample
 from rovebench.phylo.traits import TraitMatrix
 from rovebench.protocols import protocol_named
 from rovebench.scores.evaluation import evaluate

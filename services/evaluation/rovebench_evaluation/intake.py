@@ -7,11 +7,11 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from rovebench.errors import InputError
 from rovebench.files import naming
-from rovebench.phylo.records import TreeRecord
+from rovebench.phylo.io.records import TreeRecord
+from rovebench.phylo.io.tree_files import parse_newick
+from rovebench.phylo.reference import match_reference
 from rovebench.phylo.tree import Tree
-from rovebench.phylo.tree_files import parse_newick
 from rovebench.protocols import PROTOCOLS, STANDARD_1, protocol_named
-from rovebench.scores.reference import match_reference
 from rovebench_evaluation.handler import Header, unpack
 from rovebench_evaluation.settings import EvaluationSettings
 from rovebench_evaluation.stored import read_stored

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 from pydantic import SecretStr
 
-from rovebench.data.names import name_key
 from rovebench.errors import InputError, RovebenchError
+from rovebench.names import name_key
 from rovebench_leaderboard.forms import NewToken, Token
 from rovebench_leaderboard.tables import tokens
 from rovebench_leaderboard.views import NotFoundError

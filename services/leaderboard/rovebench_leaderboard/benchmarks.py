@@ -7,9 +7,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from rovebench.data.names import name_key
 from rovebench.errors import InputError, listing
-from rovebench.phylo.tree_files import format_newick
+from rovebench.names import name_key
+from rovebench.phylo.io.tree_files import format_newick
 from rovebench.protocols import protocol_named
 from rovebench_leaderboard.forms import NAME_PATTERN, Definition
 from rovebench_leaderboard.scoring import Scorer

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from rovebench.data.dataset import Dataset, Split
 from rovebench.errors import InputError
-from rovebench.phylo.tree_files import format_newick
+from rovebench.phylo.io.tree_files import format_newick
 from rovebench.protocols import protocol_named
 from rovebench_leaderboard.views import MlflowRun
 

@@ -14,22 +14,22 @@ from pydantic import BaseModel
 from rovebench.embeddings import Embeddings
 from rovebench.errors import InputError, listing
 from rovebench.files import naming
-from rovebench.phylo.native.chains import Chains
-from rovebench.phylo.native.sampler import COLD, cool, move_cap
-from rovebench.phylo.settings import InferenceSettings
-from rovebench.phylo.summaries import summarise
+from rovebench.phylo.bipartitions import Reference
+from rovebench.phylo.engines.native.chains import Chains
+from rovebench.phylo.engines.native.sampler import COLD, cool, move_cap
+from rovebench.phylo.io.tree_files import format_newick, parse_newick
+from rovebench.phylo.posterior.settings import InferenceSettings
+from rovebench.phylo.posterior.summaries import summarise
+from rovebench.phylo.reference import match_reference
 from rovebench.phylo.traits import TraitMatrix
 from rovebench.phylo.tree import Tree
-from rovebench.phylo.tree_files import format_newick, parse_newick
 from rovebench.protocols import protocol_named
 from rovebench.scores.chance import random_trees
 from rovebench.scores.clustering import nmi
 from rovebench.scores.evaluation import evaluate, random_tree_scores
-from rovebench.scores.leaf_traits import leaf_traits
-from rovebench.scores.reference import match_reference
 from rovebench.scores.retrieval import retrieval_scores
-from rovebench.scores.splits import Reference
 from rovebench.scores.tree_distances import align, align_paper
+from rovebench.traits.leaves import leaf_traits
 from rovebench_leaderboard.forms import Definition
 from rovebench_leaderboard.resampling import half_sample
 from rovebench_leaderboard.statistics import Spread

@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from rovebench.data.names import name_key
 from rovebench.errors import InputError, listing
+from rovebench.names import name_key
 from rovebench.storage import Storage
 from rovebench.tracking.records import Stored
 from rovebench.tracking.sweep_folder import SweepState

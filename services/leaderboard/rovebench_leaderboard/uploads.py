@@ -13,10 +13,10 @@ import numpy as np
 from numpy.lib import format as npy
 from scipy.spatial.distance import pdist
 
-from rovebench.data.names import name_key
-from rovebench.embeddings import Embeddings, load_embeddings
+from rovebench.embeddings import ARRAYS, Embeddings, load_embeddings
 from rovebench.errors import InputError, listing
 from rovebench.files import naming
+from rovebench.names import name_key
 from rovebench_leaderboard.forms import MOST_PHOTOS, MOST_SEEDS, ListedPhoto
 
 MOST_COLUMNS = 8192
@@ -27,7 +27,6 @@ LARGEST_VALUE = 1e30
 _NAMES_SHOWN = 10
 _PHOTOS_COMPARED = 128
 _LEAST_DIFFERENCE = 1e-3  # independent noise in MOST_COLUMNS columns differs by 1e-2
-_ARRAYS = ("format_version", "embeddings", "labels", "ids")
 
 
 def checked_files(
@@ -116,7 +115,7 @@ def _checked_size(path: Path) -> int:
         with zipfile.ZipFile(path) as archive:
             sizes = {member.filename: member.file_size for member in archive.infolist()}
             small = sum(sizes.values()) <= MOST_UNPACKED_BYTES
-            arrays = {n: _header(archive, n) for n in _ARRAYS if small and f"{n}.npy" in sizes}
+            arrays = {n: _header(archive, n) for n in ARRAYS if small and f"{n}.npy" in sizes}
     except Exception as error:  # zipfile, its decompressors and NumPy raise many kinds
         raise InputError(
             f"It is not a whole .npz file ({error}). "

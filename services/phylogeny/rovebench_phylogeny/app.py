@@ -9,10 +9,10 @@ from fastapi import FastAPI, File, HTTPException, Response, UploadFile
 from fastapi.responses import PlainTextResponse
 
 from rovebench.errors import InputError
-from rovebench.phylo.inference import check_matrix
-from rovebench.phylo.matrix_files import read_matrix
-from rovebench.phylo.records import SampleRecord
-from rovebench.phylo.sample_files import write_tree_sample
+from rovebench.phylo.engines.inference import check_matrix
+from rovebench.phylo.io.matrix_files import read_matrix
+from rovebench.phylo.io.records import SampleRecord
+from rovebench.phylo.io.sample_files import write_tree_sample
 from rovebench.phylo.traits import TraitMatrix
 from rovebench_phylogeny import handler
 from rovebench_phylogeny.messages import TreeOptions, TreeRequest

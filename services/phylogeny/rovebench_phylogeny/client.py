@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from rovebench.phylo.inference import check_matrix
-from rovebench.phylo.records import SampleRecord
-from rovebench.phylo.sample import TreeSample
-from rovebench.phylo.settings import InferenceSettings
+from rovebench.phylo.engines.inference import check_matrix
+from rovebench.phylo.io.records import SampleRecord
+from rovebench.phylo.posterior.sample import TreeSample
+from rovebench.phylo.posterior.settings import InferenceSettings
 from rovebench.phylo.traits import TraitMatrix
 from rovebench_phylogeny.messages import TreeOptions, TreeRequest
 from rovebench_service.client import JobClient

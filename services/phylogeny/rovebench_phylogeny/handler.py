@@ -4,9 +4,9 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from rovebench.phylo.inference import infer_tree
-from rovebench.phylo.records import SampleRecord
-from rovebench.phylo.settings import InferenceSettings
+from rovebench.phylo.engines.inference import infer_tree
+from rovebench.phylo.io.records import SampleRecord
+from rovebench.phylo.posterior.settings import InferenceSettings
 from rovebench_phylogeny.messages import TreeRequest
 from rovebench_service.jobs.job import Task
 

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from rovebench.errors import InputError
-from rovebench.phylo.settings import EngineName, InferenceSettings
+from rovebench.phylo.posterior.settings import EngineName, InferenceSettings
 from rovebench.phylo.traits import TraitMatrix
 
 Row = Annotated[list[Annotated[float, Field(strict=True)] | None], Field(fail_fast=True)]

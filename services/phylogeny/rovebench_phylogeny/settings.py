@@ -8,8 +8,8 @@ from typing import Literal
 from pydantic import Field
 
 from rovebench.errors import InputError
-from rovebench.phylo.inference import MOST_TAXA
-from rovebench.phylo.settings import EngineName
+from rovebench.phylo.engines.inference import MOST_TAXA
+from rovebench.phylo.posterior.settings import EngineName
 from rovebench_service.settings import ServiceSettings
 
 LONGEST_NAME = 300

@@ -5,7 +5,7 @@ from random import Random
 
 import numpy as np
 
-from rovebench.data.reading import read_dataset
+from rovebench.data.opening import read_dataset
 from tests.data.preparation.trays import (
     compose_trays,
     heading_errors,

@@ -6,8 +6,8 @@ from PIL import Image
 
 from rovebench.data.images import load_photo
 from rovebench.data.masks import load_mask, save_mask
+from rovebench.data.opening import read_photos
 from rovebench.data.preparation.orienting import principal_axis
-from rovebench.data.reading import read_photos
 from tests.data.preparation.trays import long_axis
 
 

@@ -10,9 +10,9 @@ from rovebench.data.masks import save_mask
 from rovebench.data.preparation.output import Run
 from rovebench.data.preparation.segmenting import only_accepted, segment_photos
 from rovebench.data.preparation.sources import read_source
-from rovebench.learning import unet_training
-from rovebench.learning.unet import UNet, save_unet
-from rovebench.learning.unet_method import NewUNet, UNetRecipe
+from rovebench.methods.segmentation import training as unet_training
+from rovebench.methods.segmentation.segmenter import NewUNet, UNetRecipe
+from rovebench.methods.segmentation.unet import UNet, save_unet
 from tests.data.preparation.trays import compose_trays, overlaps
 
 

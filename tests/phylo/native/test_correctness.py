@@ -9,15 +9,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from rovebench.phylo.brownian import log_likelihood, random_clock_tree, simulate_traits
-from rovebench.phylo.draws import inner_ages
-from rovebench.phylo.inference import infer_tree
-from rovebench.phylo.native.chains import Chains
-from rovebench.phylo.native.sampler import COLD, heated_powers
-from rovebench.phylo.settings import InferenceSettings
-from rovebench.phylo.summaries import clade_names, summarise
+from rovebench.phylo.engines.inference import infer_tree
+from rovebench.phylo.engines.native.chains import Chains
+from rovebench.phylo.engines.native.sampler import COLD, heated_powers
+from rovebench.phylo.io.tree_files import parse_newick
+from rovebench.phylo.posterior.brownian import log_likelihood, random_clock_tree, simulate_traits
+from rovebench.phylo.posterior.draws import inner_ages
+from rovebench.phylo.posterior.settings import InferenceSettings
+from rovebench.phylo.posterior.summaries import clade_names, summarise
 from rovebench.phylo.traits import TraitMatrix
-from rovebench.phylo.tree_files import parse_newick
 from tests.phylo.posteriors import (
     NAMES,
     clades_of,

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 import rovebench
-from rovebench.phylo.inference import infer_tree
-from rovebench.phylo.native import sampler
-from rovebench.phylo.native.chains import Chains
-from rovebench.phylo.settings import InferenceSettings
+from rovebench.phylo.engines.inference import infer_tree
+from rovebench.phylo.engines.native import sampler
+from rovebench.phylo.engines.native.chains import Chains
+from rovebench.phylo.posterior.settings import InferenceSettings
 from rovebench.phylo.traits import TraitMatrix
 from tests.phylo.posteriors import clades_of, names, reference, simulated
 
@@ -87,8 +87,8 @@ def test_compiled_code_is_cached_when_the_package_cannot_be_written_to(tmp_path)
     (package / "phylo/native/__pycache__").touch()  # unlike permissions, this stops root too
     script = """if True:
         import numpy as np
-        from rovebench.phylo.inference import TraitMatrix, infer_tree
-        from rovebench.phylo.native.sweeps import advance
+        from rovebench.phylo.engines.inference import TraitMatrix, infer_tree
+        from rovebench.phylo.engines.native.sweeps import advance
         infer_tree(TraitMatrix(("a", "b", "c"), np.eye(3)))
         print(len(advance.stats.cache_hits), advance.py_func.__closure__[0].cell_contents)
     """

@@ -11,8 +11,8 @@ import pytest
 
 from rovebench.embeddings import Embeddings
 from rovebench.errors import InputError
-from rovebench.phylo.settings import InferenceSettings
-from rovebench.phylo.tree_files import format_newick, parse_newick
+from rovebench.phylo.io.tree_files import format_newick, parse_newick
+from rovebench.phylo.posterior.settings import InferenceSettings
 from rovebench.protocols import PAPER_2022, STANDARD_1
 from rovebench.scores.chance import yule_tree
 from rovebench.scores.evaluation import evaluate

@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rovebench.data.reading import read_dataset
+from rovebench.data.opening import read_dataset
 from rovebench.embeddings import Embeddings, read_embeddings, write_embeddings
-from rovebench.learning.backbones import fetch_backbone
-from rovebench.learning.losses import find_loss
-from rovebench.learning.settings import Execution, Recipe
-from rovebench.learning.training import Task, Training
+from rovebench.methods.losses import find_loss
+from rovebench.methods.networks.backbones import fetch_backbone
+from rovebench.methods.settings import Execution, Recipe
+from rovebench.methods.training.with_loss import Task, Training
 from rovebench.protocols import STANDARD_1
 from rovebench.scores.retrieval import retrieval_scores
 from rovebench.storage import Storage
@@ -29,7 +29,7 @@ from tests.services.replicas import replica
 OPERATOR = "token-of-operator"
 DESCRIBED = ("--method", "Mine", "--backbone", "none", "--pretraining", "none")
 LOSS = """
-from rovebench.learning.losses.triplet import Triplet
+from rovebench.methods.losses.triplet import Triplet
 
 class Nosy(Triplet):
     def __init__(self, context):
@@ -181,7 +181,7 @@ def test_a_rerun_of_a_loss_file_trains_as_a_sweep_does_but_sees_no_held_out_name
     assert "Give a --backbone that you trust" in cli(*rerun).stderr
 
     # Each seed takes a process that imports torch, so two of them are there already.
-    monkeypatch.setattr("rovebench.cli.leaderboard_rerun._claim", lambda *_: None)
+    monkeypatch.setattr("rovebench.cli.leaderboard.rerun._claim", lambda *_: None)
     for seed in (0, 2):
         save_random(dataset, f"reruns/entry-{entry['id']}/seed{seed}.npz", seed)
     verified = cli(*rerun, "--backbone", tiny_backbone, "--set", "precision=fp32", "--json").json
@@ -230,8 +230,8 @@ def test_a_rerun_names_the_pretraining_of_the_weights_that_it_used(
     )
     (entry,) = cli("submit", sweep, "--pretraining", "none", "--no-wait", "--json").json["entries"]
     used = {"weights": "timm/resnet18.a1_in1k@abc"}
-    monkeypatch.setattr("rovebench.cli.leaderboard_rerun._own_training", lambda *_: (None, used))
-    monkeypatch.setattr("rovebench.cli.leaderboard_rerun._claim", lambda *_: None)
+    monkeypatch.setattr("rovebench.cli.leaderboard.rerun._own_training", lambda *_: (None, used))
+    monkeypatch.setattr("rovebench.cli.leaderboard.rerun._claim", lambda *_: None)
     for seed in range(3):
         save_random(dataset, f"done/seed{seed}.npz", seed)
     flags = ["--data", dataset.root, "--out", "done", "--no-wait", "--json"]

@@ -7,14 +7,14 @@ import pytest
 from PIL import Image, PngImagePlugin
 
 from rovebench.data.images import load_photo
-from rovebench.data.reading import read_dataset
+from rovebench.data.opening import read_dataset
 from rovebench.embeddings import read_embeddings
 from rovebench.errors import InputError
-from rovebench.phylo.tree_files import read_tree
+from rovebench.phylo.io.tree_files import read_tree
+from rovebench.workflows.rerun import running
+from rovebench.workflows.rerun.running import Method, rerun_seeds
+from rovebench.workflows.rerun.sealing import seal
 from rovebench_leaderboard.forms import definition_for
-from rovebench_leaderboard.rerun import running
-from rovebench_leaderboard.rerun.running import Method, rerun_seeds
-from rovebench_leaderboard.rerun.sealing import seal
 
 
 @pytest.fixture(scope="module")

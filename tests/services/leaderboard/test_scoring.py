@@ -3,7 +3,7 @@ import pytest
 
 from rovebench.embeddings import Embeddings
 from rovebench.errors import InputError
-from rovebench.phylo.tree_files import parse_newick
+from rovebench.phylo.io.tree_files import parse_newick
 from rovebench.protocols import protocol_named
 from rovebench.scores.evaluation import evaluate
 from rovebench_leaderboard.jobs import scored_columns

@@ -13,7 +13,7 @@ import numpy as np
 import psutil
 import pytest
 
-from rovebench.phylo.settings import InferenceSettings
+from rovebench.phylo.posterior.settings import InferenceSettings
 from rovebench.phylo.traits import TraitMatrix
 from rovebench_leaderboard.client import LeaderboardClient
 from rovebench_phylogeny.client import PhylogenyClient

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rovebench.errors import InputError
-from rovebench.phylo.records import TreeRecord
-from rovebench.phylo.tree_files import format_newick, parse_newick
+from rovebench.phylo.io.records import TreeRecord
+from rovebench.phylo.io.tree_files import format_newick, parse_newick
 from rovebench.scores.chance import yule_tree
 
 

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rovebench.errors import InputError, RovebenchError
-from rovebench.phylo.inference import infer_tree
-from rovebench.phylo.sample_files import SAMPLE_FILES, write_tree_sample
-from rovebench.phylo.settings import InferenceSettings
+from rovebench.phylo.engines.inference import infer_tree
+from rovebench.phylo.io.sample_files import SAMPLE_FILES, write_tree_sample
+from rovebench.phylo.posterior.settings import InferenceSettings
 from rovebench.phylo.traits import TraitMatrix
 from rovebench_evaluation.client import EvaluationClient
 from rovebench_evaluation.settings import EvaluationSettings

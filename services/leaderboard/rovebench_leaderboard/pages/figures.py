@@ -6,8 +6,8 @@ from functools import lru_cache
 
 from markupsafe import Markup
 
-from rovebench.phylo.tree_files import parse_newick
-from rovebench.report.tanglegram import tanglegram_svg
+from rovebench.phylo.io.tree_files import parse_newick
+from rovebench.report.figures.tanglegram import tanglegram_svg
 from rovebench_leaderboard.pages.columns import Column, all_rows
 from rovebench_leaderboard.views import Estimate, Ranking, Row
 

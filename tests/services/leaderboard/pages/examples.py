@@ -4,9 +4,9 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
-from rovebench.data.simulation import simulate_tree
+from rovebench.data.simulation.evolution import simulate_tree
 from rovebench.errors import InputError
-from rovebench.phylo.tree_files import format_newick
+from rovebench.phylo.io.tree_files import format_newick
 from rovebench_leaderboard import views
 
 START = datetime(2026, 3, 1, tzinfo=UTC)

@@ -1,1 +1,0 @@
-"""`rovebench classify` on Ray."""

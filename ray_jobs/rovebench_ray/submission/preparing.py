@@ -1,0 +1,131 @@
+"""From a sweep's file to the job that runs it."""
+
+import hashlib
+import json
+import math
+import os
+import re
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from rovebench.data.catalogue import is_published
+from rovebench.errors import InputError
+from rovebench.storage import Storage, is_remote
+from rovebench.workflows.sweep.config import SweepConfig
+from rovebench.workflows.sweep.config_file import read_config
+from rovebench_ray.submission.capacity import machine_settings
+from rovebench_ray.submission.order import Order
+from rovebench_ray.submission.queue import Cluster, Destination
+from rovebench_ray.submission.upload import Upload, backbone_upload, dataset_upload
+
+# KubeRay takes a DNS label of 47 characters; the rest is for the number of a later attempt.
+_NAME = re.compile(r"[a-z]([-a-z0-9]{0,38}[a-z0-9])?")
+
+
+@dataclass(frozen=True)
+class PreparedJob:
+    name: str
+    order: Order
+    uploads: list[Upload]
+    manifest: dict[str, Any]
+
+    def as_yaml(self) -> str:
+        """The sweep travels packed, so a comment above the manifest says what it holds."""
+        settings = yaml.safe_dump(self.order.settings, default_flow_style=None)
+        comment = "".join(f"# {line}\n" for line in settings.splitlines())
+        return comment + yaml.safe_dump(self.manifest, sort_keys=False, width=math.inf)
+
+
+def prepare_job(
+    file: Path, queue: Destination, *, name: str | None = None, upload: bool = True
+) -> PreparedJob:
+    """Make every check, the quick ones first, and change nothing."""
+    if name is not None and not _NAME.fullmatch(name):
+        raise InputError(
+            f"Cannot call a job {name!r}. Use up to 40 small letters, digits and hyphens, "
+            "starting with a letter and not ending in a hyphen."
+        )
+    config = read_config(file, {"out": "unused", "ray_address": "auto"})
+    for place in (config.data, config.storage or ""):
+        if "://" in place and not is_remote(place):
+            raise InputError(f"{file}: cannot use {place}. Give a path or s3://BUCKET/FOLDER.")
+    settings = config.model_dump(mode="json", exclude_unset=True, exclude={"out", "ray_address"})
+    losses, files = _shipped_losses(config)
+    settings["loss"] = losses
+
+    cluster = queue.cluster()
+    if cluster.nodes is not None:
+        settings |= machine_settings(config, cluster.nodes, cluster.how_to_grow)
+    platform = cluster.storage or os.environ.get("ROVEBENCH_STORAGE")
+    if not config.storage and not platform:
+        raise InputError(
+            "The job has nowhere to keep its results. Put 'storage: s3://BUCKET/FOLDER' in "
+            f"{file}, or set ROVEBENCH_STORAGE."
+        )
+
+    uploads = {}
+    if upload and not is_remote(config.data):
+        uploads["data"] = dataset_upload(config, _upload_place(config.data, cluster))
+    elif not is_remote(config.data) and not is_published(config.data):
+        settings["data"] = str(Path(config.data).absolute())
+    if upload and Path(config.backbone, "config.json").is_file():
+        storage = _upload_place(config.backbone, cluster)
+        uploads["backbone"] = backbone_upload(Path(config.backbone), storage)
+    settings |= {setting: str(each.place) for setting, each in uploads.items()}
+
+    name = name or _name_for(file, config, settings)
+    settings["storage"] = str(
+        Storage(config.storage or f"{platform}".rstrip("/") + f"/sweeps/{name}")
+    )
+    order = Order(name, settings, files)
+    attempt = _free_name(order, queue)
+    to_send = [each for each in uploads.values() if each.missing]
+    return PreparedJob(attempt, order, to_send, queue.manifest(attempt, order))
+
+
+def _shipped_losses(config: SweepConfig) -> tuple[list[str], dict[str, bytes]]:
+    """Return the losses with each file's path in the order, which names its content."""
+    losses, files = [], {}
+    for loss, source in zip(config.loss, config.losses.values(), strict=True):
+        if source.code is not None:
+            path = f"{source.version}/{Path(loss.rpartition(':')[0]).name}"
+            files[path], loss = source.code, f"{path}:{source.name}"
+        losses.append(loss)
+    return losses, files
+
+
+def _upload_place(local: str, cluster: Cluster) -> Storage:
+    # Never the cluster's alone: without this shell's AWS_* settings, its name is someone else's.
+    place = os.environ.get("ROVEBENCH_STORAGE")
+    if not place or str(Storage(place)) != str(Storage(cluster.storage or place)):
+        raise InputError(
+            f"To upload {local}, set ROVEBENCH_STORAGE to {cluster.storage or 's3://BUCKET'}"
+            f"{f' (it is {place})' if place else ''}, with the AWS_* variables that lead there. "
+            "If every node has that path already, give --no-upload."
+        )
+    return Storage(place)
+
+
+def _name_for(file: Path, config: SweepConfig, settings: dict[str, Any]) -> str:
+    """The same sweep gets the same name, and so the folder that it can continue from."""
+    sweep = config.identity() | {key: settings.get(key) for key in ("data", "backbone")}
+    digest = hashlib.sha256(json.dumps(sweep, sort_keys=True).encode()).hexdigest()
+    stem = re.sub("[^a-z0-9]+", "-", file.stem.lower()).lstrip("-0123456789")[:30].rstrip("-")
+    return f"{stem or 'sweep'}-{digest[:8]}"
+
+
+def _free_name(order: Order, queue: Destination) -> str:
+    jobs = queue.jobs()
+    for job in jobs:
+        if job.active and job.results == order.storage:
+            raise InputError(
+                f"The job {job.name} is {job.status}, and writes to {order.storage} too. Wait for "
+                "it, stop it, or give this sweep another --name or storage."
+            )
+    taken = {job.name for job in jobs}
+    names = (order.name if number == 1 else f"{order.name}-{number}" for number in count(1))
+    return next(name for name in names if name not in taken)

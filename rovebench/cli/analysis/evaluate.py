@@ -1,0 +1,108 @@
+"""`rovebench evaluate`: score a file of embeddings."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rovebench.cli.analysis.score_table import print_scores, with_near_matches
+from rovebench.cli.output import JsonFlag, print_json
+from rovebench.errors import InputError, listing
+from rovebench.files import naming
+from rovebench.protocols import PROTOCOLS, STANDARD_1, protocol_named
+
+logger = logging.getLogger(__name__)
+
+
+def evaluate(
+    file: Annotated[Path, typer.Argument(help="An .npz file with `embeddings` and `labels`.")],
+    reference: Annotated[
+        Path | None, typer.Option(help="A tree of the species or their genera, to score against.")
+    ] = None,
+    protocol: Annotated[str, typer.Option(help=" or ".join(PROTOCOLS) + ".")] = STANDARD_1.name,
+    taxonomy: Annotated[
+        Path | None,
+        typer.Option(help="A table of species and genus, if names do not start with the genus."),
+    ] = None,
+    dataset_species: Annotated[
+        int | None,
+        typer.Option(min=2, help="Species in all splits: paper-2022 makes that many clusters."),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Seed of the tree inference.")] = 0,
+    moves: Annotated[
+        int | None,
+        typer.Option(min=1, help="Length of the tree inference. By default, until chains agree."),
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Score embeddings: retrieval, clustering and, with a reference, the tree that they imply.
+
+    Example: rovebench evaluate test.npz --reference phylogeny.nwk --json
+    """
+    from rovebench.cli.analysis.tree_progress import infer_with_progress
+    from rovebench.embeddings import read_embeddings
+    from rovebench.phylo.io.tree_files import read_tree
+    from rovebench.phylo.posterior.settings import InferenceSettings
+    from rovebench.phylo.reference import match_reference
+    from rovebench.scores import evaluation
+
+    rules = protocol_named(protocol)
+    if reference is None and (taxonomy or moves):
+        raise InputError("--taxonomy and --moves apply only to a tree. Give --reference too.")
+    embeddings = read_embeddings(file)
+    genera = _read_genera(taxonomy) if taxonomy else None
+    known = read_tree(reference) if reference else None
+    if known is not None:
+        match = match_reference(known, embeddings.labels, protocol=rules, genera=genera)
+        if match.left_out:
+            names = with_near_matches(match.left_out, known.taxa)
+            logger.warning("Left out of the tree scores, as %s lacks them: %s", reference, names)
+        if match.problem:
+            raise InputError(
+                f"Cannot score {file} against {reference}: {match.problem}. Its leaves are "
+                f"{listing(known.taxa, 4)}. Check the names, or leave out --reference."
+            )
+    if rules.clusters == "dataset_species" and dataset_species is None:
+        logger.warning(
+            "NMI uses one cluster for each species in this file. To follow the paper, count the "
+            "species of all splits in --dataset-species."
+        )
+    elif rules.clusters != "dataset_species" and dataset_species is not None:
+        logger.warning("%s does not use --dataset-species.", rules.name)
+
+    with naming(file):
+        result = evaluation.evaluate(
+            embeddings,
+            known,
+            protocol=rules,
+            inference=InferenceSettings(seed=seed, moves=moves),
+            dataset_species=dataset_species,
+            genera=genera,
+            engine=infer_with_progress,
+        )
+    fields: dict[str, object] = {"protocol": rules.name, **result.scores}
+    if result.reference is not None:
+        fields["taxa"] = len(result.reference.taxa)
+        fields["converged"] = result.converged
+        fields["left_out"] = result.left_out
+    (print_json if as_json else print_scores)(fields)
+
+
+def _read_genera(path: Path) -> dict[str, str]:
+    from rovebench.data.problems import Problems
+    from rovebench.data.reading.manifest import read_taxonomy
+    from rovebench.names import name_key
+
+    problems = Problems()
+    genera: dict[str, str] = {}
+    for species, genus in read_taxonomy(path, problems):
+        first = genera.setdefault(name_key(species), genus)
+        if name_key(first) != name_key(genus):
+            problems.errors.append(
+                f"{path}: {species} is put in the genera {first}, {genus}. Keep one."
+            )
+    problems.log_and_raise()
+    if not genera:
+        raise InputError(f"{path} gives no species a genus. Fill the columns species and genus.")
+    return genera

@@ -1,0 +1,55 @@
+"""What `rovebench tree` prints when it is done."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from rovebench.cli.output import stdout
+from rovebench.errors import listing
+from rovebench.traits.estimate import TreeEstimate
+
+STRONG = 0.95
+MOST_PLACEMENTS = 20
+_MEASURES = {"specimens": "specimen support", "posterior": "posterior probability"}
+
+
+def print_outcome(estimate: TreeEstimate, out: Path) -> None:
+    lines = list(_placed(estimate, out) if estimate.placements else _inferred(estimate, out))
+    if estimate.outgroup:
+        doubt = ", which is not a clade" if estimate.intruders else ""
+        lines.insert(1, f"Rooted on {listing(estimate.outgroup, 5)}{doubt}.")
+    labels = f", labelled with {_MEASURES[estimate.supports[0].name]}" if estimate.supports else ""
+    lines += [f"Tree{labels}: {out / 'tree.nwk'}", f"Report: {out / 'report.html'}"]
+    stdout.print("\n".join(lines), soft_wrap=True)
+
+
+def _inferred(estimate: TreeEstimate, out: Path) -> Iterator[str]:
+    taxa, traits = estimate.traits.values.shape
+    if sample := estimate.sample:
+        verdict = sample.verdict()
+        if estimate.supports and not sample.moves:
+            verdict = "One tree, made without sampling."
+        yield f"{taxa} taxa, {traits} traits, {sample.seconds:.1f} s. {verdict}"
+    for support in estimate.supports:
+        values = support.values[~np.isnan(support.values)]
+        if len(values):
+            yield (
+                f"{(values >= STRONG).sum()} of {len(values)} clades have a "
+                f"{_MEASURES[support.name]} of {STRONG} or more."
+            )
+    if estimate.supports:
+        if estimate.embeddings is not None:
+            yield "Support is for likeness in the photos: a clade can have much and still be wrong."
+        yield f"For FigTree: {out / 'support.tree'}"
+
+
+def _placed(estimate: TreeEstimate, out: Path) -> Iterator[str]:
+    new = len(estimate.placements)
+    yield f"Placed {new} species on a tree of {len(estimate.tree.taxa) - new}."
+    for placement in estimate.placements[:MOST_PLACEMENTS]:
+        best = placement.branches[0]
+        yield f"  {placement.species}: beside {listing(best.taxa, 3)} ({best.probability:.2f})"
+    if new > MOST_PLACEMENTS:
+        yield f"  and {new - MOST_PLACEMENTS} more"
+    yield f"Each likely branch, with its probability: {out / 'placements.csv'}"

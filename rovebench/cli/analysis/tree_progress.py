@@ -1,0 +1,48 @@
+"""Tree inference under a progress bar, for `tree` and `evaluate`."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.progress import BarColumn, TimeElapsedColumn
+from rich.progress import Progress as ProgressBar
+
+from rovebench.cli.output import stderr
+from rovebench.phylo.engines.inference import infer_tree
+from rovebench.phylo.posterior.sample import Progress, TreeSample
+from rovebench.phylo.posterior.settings import InferenceSettings
+from rovebench.phylo.traits import TraitMatrix
+
+
+def _new_bar() -> ProgressBar:
+    columns = "{task.description}", BarColumn(), TimeElapsedColumn()
+    return ProgressBar(*columns, console=stderr, transient=True, disable=not stderr.is_terminal)
+
+
+def infer_with_progress(matrix: TraitMatrix, settings: InferenceSettings) -> TreeSample:
+    with _new_bar() as bar:
+        task = bar.add_task("Starting", total=None)
+
+        def show(progress: Progress) -> None:
+            text = f"{progress.moves:,} of at most {progress.most_moves:,} moves"
+            if progress.diagnostics:
+                text += f", clade gap {progress.diagnostics.clade_gap:.2f}"
+            bar.update(task, description=text, completed=progress.moves, total=progress.most_moves)
+
+        return infer_tree(matrix, settings, on_progress=show)
+
+
+@contextmanager
+def resampling_progress(resamples: int) -> Iterator[Callable[[int], None]]:
+    """Yield a callback whose bar appears at its first call, when that of the inference is gone."""
+    bar = _new_bar()
+    task = bar.add_task("Resampling specimens", total=resamples, start=False)
+
+    def show(done: int) -> None:
+        bar.start()
+        bar.start_task(task)
+        bar.update(task, completed=done)
+
+    try:
+        yield show
+    finally:
+        bar.live.stop()

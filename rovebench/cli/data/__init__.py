@@ -1,0 +1,1 @@
+"""`rovebench data`"""

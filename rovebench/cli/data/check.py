@@ -1,0 +1,92 @@
+"""`rovebench data check`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rovebench.cli.output import JsonFlag, print_json, stderr, stdout
+from rovebench.errors import InputError
+from rovebench.protocols import STANDARD_1, protocol_named
+
+if TYPE_CHECKING:
+    from rovebench.data.reading.survey import Survey
+
+DatasetArgument = Annotated[
+    Path,
+    typer.Argument(metavar="DIR", help="A dataset's folder or manifest, or a name such as cub200."),
+]
+ProtocolFlag = Annotated[
+    str, typer.Option(help="Under paper-2022, cub200 and cars196 have no validation split.")
+]
+SeedFlag = Annotated[int, typer.Option(help="Which clades to hold out.")]
+SkipFlag = Annotated[
+    bool, typer.Option("--skip-unreadable", help="Leave out photos that cannot be read.")
+]
+
+
+def surveyed(path: Path, protocol: str, split_seed: int, skip_unreadable: bool) -> "Survey":
+    from rovebench.data.published.installation import dataset_path
+    from rovebench.data.reading.survey import Survey, survey_dataset
+
+    rules = protocol_named(protocol)
+    try:
+        path = dataset_path(path)  # first, as a download shows its own progress
+    except InputError as error:
+        survey = Survey()
+        survey.problems.errors.append(str(error))
+        return survey
+    with stderr.status("Opening every photo"):
+        return survey_dataset(
+            path, split_seed=split_seed, skip_unreadable=skip_unreadable, protocol=rules
+        )
+
+
+def check(
+    path: DatasetArgument,
+    protocol: ProtocolFlag = STANDARD_1.name,
+    split_seed: SeedFlag = 0,
+    skip_unreadable: SkipFlag = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """List every problem of a dataset and show its split. Exit 2 if it cannot be used.
+
+    Example: rovebench data check my_photos
+    """
+    survey = surveyed(path, protocol, split_seed, skip_unreadable)
+    errors = survey.problems.errors
+    warnings = survey.problems.warnings + ([survey.cannot_split] if survey.cannot_split else [])
+    images = len(survey.photos.photos) if survey.photos else 0
+    species = len(survey.photos.species) if survey.photos else 0
+    dataset = None if errors else survey.dataset
+
+    if as_json:
+        print_json(
+            {
+                "images": images,
+                "species": species,
+                "problems": errors + warnings,
+                "usable": not errors,
+                "splits": dataset and dataset.splits,
+                "fingerprint": dataset and dataset.fingerprint,
+            }
+        )
+    else:
+        lines = [f"{images} readable photos of {species} species"]
+        if dataset:
+            for split, names in dataset.splits.items():
+                photos = len(dataset.photos_of(split))
+                lines.append(f"  {split:<5} {len(names):>5} species {photos:>7} photos")
+            tree = "none; whole genera are held out, unless splits are given"
+            if dataset.reference:
+                tree = f"has {species - len(dataset.missing_from_tree)} of the species"
+            lines += [f"Reference tree: {tree}", f"Fingerprint: {dataset.fingerprint}"]
+        lines += [f"Warning: {warning}" for warning in warnings]
+        if not errors and not warnings:
+            lines.append("No problems found.")
+        # A file name need not be valid Unicode.
+        stdout.print("\n".join(lines).encode(errors="backslashreplace").decode(), soft_wrap=True)
+    for error in errors:
+        stderr.print(f"Error: {error}", style="red", soft_wrap=True)
+    if errors:
+        raise typer.Exit(2)

@@ -1,0 +1,38 @@
+"""`rovebench data simulate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rovebench.cli.output import JsonFlag, print_json, stderr, stdout
+
+
+def simulate(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
+    species: Annotated[int, typer.Option(help="Number of species.")] = 40,
+    photos_per_species: Annotated[int, typer.Option(help="Specimens of each species.")] = 12,
+    image_size: Annotated[int, typer.Option(help="Side of each photo, in pixels.")] = 128,
+    seed: Annotated[int, typer.Option(help="The same seed draws the same dataset.")] = 0,
+    as_json: JsonFlag = False,
+) -> None:
+    """Draw beetle-like specimens whose shape and colour evolve along a known tree.
+
+    Example: rovebench data simulate --out beetles --species 60
+    """
+    from rovebench.data.simulation.evolution import simulate_dataset
+
+    with stderr.status("Drawing specimens"):
+        simulate_dataset(
+            out,
+            species=species,
+            photos_per_species=photos_per_species,
+            image_size=image_size,
+            seed=seed,
+        )
+    images = species * photos_per_species
+    if as_json:
+        print_json({"folder": str(out), "images": images, "species": species})
+    else:
+        message = f"Wrote {images} simulated photos of {species} species, and their tree, to {out}"
+        stdout.print(message, soft_wrap=True)

@@ -1,0 +1,89 @@
+"""`rovebench job submit`"""
+
+import logging
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rovebench.cli.job.shared import (
+    Address,
+    Context,
+    Follow,
+    Namespace,
+    cluster_flag,
+    follow_log,
+    open_queue,
+)
+from rovebench.cli.output import JsonFlag, print_json, stderr
+
+if TYPE_CHECKING:
+    from rovebench_ray.submission.preparing import PreparedJob
+
+logger = logging.getLogger(__name__)
+
+
+def _preview(plan: "PreparedJob", *, as_json: bool) -> None:
+    for each in plan.uploads:
+        logger.warning(
+            "This job needs %d files in %s. A dry run does not upload them.",
+            *(len(each.missing), each.place),
+        )
+    if as_json:
+        print_json(plan.manifest)
+    else:
+        print(plan.as_yaml(), end="")
+
+
+def submit(
+    file: Annotated[Path, typer.Argument(help="A sweep's YAML file, as for rovebench run.")],
+    name: Annotated[
+        str | None, typer.Option(help="Default: the file's name and a hash of the sweep.")
+    ] = None,
+    upload: Annotated[
+        bool, typer.Option(help="Upload a local dataset and backbone, unless they are there.")
+    ] = True,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Check the job and print its manifest; send nothing.")
+    ] = False,
+    follow: Follow = False,
+    address: Address = None,
+    namespace: Namespace = None,
+    context: Context = None,
+    cluster: Annotated[str | None, cluster_flag("The RayCluster, if there are several.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Send a sweep to a cluster, with its dataset and loss files, and print the job's name.
+
+    The same command continues a sweep that was stopped or lost.
+
+    Example: rovebench job submit sweep.yaml --namespace rovebench --follow
+    """
+    from rovebench_ray.submission.preparing import prepare_job
+    from rovebench_ray.submission.queue import NoClusterError
+
+    try:
+        queue = open_queue(address, namespace, context, cluster)
+    except NoClusterError:
+        if not dry_run:
+            raise
+        from rovebench_ray.submission.kubernetes_queue import UnseenCluster
+
+        unseen = UnseenCluster(namespace, cluster or "rovebench-ray")
+        return _preview(prepare_job(file, unseen, name=name, upload=upload), as_json=as_json)
+    plan = prepare_job(file, queue, name=name, upload=upload)
+    if dry_run:
+        return _preview(plan, as_json=as_json)
+    for each in plan.uploads:
+        each.send()
+    queue.submit(plan.manifest)
+    stderr.print(f"Submitted {plan.name}. Its results go to {plan.order.storage}", soft_wrap=True)
+    state = follow_log(queue, plan.name, as_json=as_json) if follow else queue.job(plan.name)
+    if as_json:
+        print_json(asdict(state))
+    elif not follow:
+        print(plan.name)
+    if follow and state.status != "succeeded":
+        raise typer.Exit(1)
+    return None

@@ -1,0 +1,1 @@
+"""`rovebench leaderboard` and `rovebench submit`"""

@@ -1,0 +1,213 @@
+"""The `rovebench leaderboard` group, and its commands for readers and submitters."""
+
+import csv
+import io
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from rovebench.cli.leaderboard.register import register
+from rovebench.cli.leaderboard.rerun import rerun
+from rovebench.cli.leaderboard.shared import (
+    DEFAULT_URL,
+    BenchmarkName,
+    EntryId,
+    UrlFlag,
+    VerifiedFlag,
+    connect,
+    print_entry,
+    with_interval,
+)
+from rovebench.cli.leaderboard.tokens import token
+from rovebench.cli.output import JsonFlag, print_json, stdout
+from rovebench.errors import InputError
+from rovebench.files import replacing
+
+leaderboard = typer.Typer(no_args_is_help=True, help="Read or operate a leaderboard.")
+
+OutFile = Annotated[Path | None, typer.Option(help="Default: standard output.", show_default=False)]
+NewValue = Annotated[str | None, typer.Option(help="The new value.", show_default=False)]
+
+
+class Format(StrEnum):
+    CSV = "csv"
+    LATEX = "latex"
+    JSON = "json"
+
+
+@leaderboard.command("list")
+def list_benchmarks(url: UrlFlag = DEFAULT_URL, as_json: JsonFlag = False) -> None:
+    """List the benchmarks.
+
+    Example: rovebench leaderboard list
+    """
+    with connect(url) as client:
+        benchmarks = client.benchmarks()
+    if as_json:
+        return print_json({"benchmarks": [each.model_dump(mode="json") for each in benchmarks]})
+    lines = [
+        f"{b.name}: {b.dataset} ({b.fingerprint[:12]}), {b.protocol}, {b.photos:,} test photos "
+        f"of {b.species} species. Entries: {b.entries:,}."
+        for b in benchmarks
+    ]
+    return stdout.print("\n".join(lines) or "No benchmark is registered.", soft_wrap=True)
+
+
+@leaderboard.command()
+def show(
+    benchmark: BenchmarkName,
+    verified: VerifiedFlag = False,
+    url: UrlFlag = DEFAULT_URL,
+    as_json: JsonFlag = False,
+) -> None:
+    """Print a benchmark's ranking.
+
+    Example: rovebench leaderboard show moths --verified
+    """
+    with connect(url) as client:
+        ranking = client.ranking(benchmark, verified_only=verified)
+    if as_json:
+        return print_json(ranking.model_dump(mode="json"))
+    scores = (ranking.benchmark.headline, "recall_at_1")
+    columns = ("#", "Entry", "Method", "Backbone", "Submitter (entries)", "Verified", *scores)
+    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for row in (*ranking.ranked, *ranking.controls, *ranking.unranked):
+        table.add_row(
+            f"{'=' if row.tied else ''}{row.rank or ''}",
+            str(row.id or ""),
+            row.method,
+            row.backbone,
+            "" if row.control else f"{row.submitter} ({row.submitter_entries})",
+            "" if row.control else "yes" if row.verified else "no",
+            *(with_interval(row.scores.get(name)) for name in scores),
+            style="dim" if row.control else None,
+        )
+    # Never cut a figure short: a narrow terminal wraps the lines instead.
+    Console(width=400, markup=False, emoji=False, highlight=False).print(table, "")
+    notes = ["95% intervals over seeds and specimens; = marks entries that they cannot tell apart."]
+    notes += [f"Entry {row.id} is unranked. {row.unranked}" for row in ranking.unranked]
+    return stdout.print("\n".join(notes), soft_wrap=True)
+
+
+@leaderboard.command()
+def entry(number: EntryId, url: UrlFlag = DEFAULT_URL, as_json: JsonFlag = False) -> None:
+    """Print an entry's standing and scores.
+
+    Example: rovebench leaderboard entry 7
+    """
+    with connect(url) as client:
+        found = client.entry(number)
+    return print_json(found.model_dump(mode="json")) if as_json else print_entry(client, found)
+
+
+@leaderboard.command()
+def photos(
+    benchmark: BenchmarkName,
+    out: OutFile = None,
+    url: UrlFlag = DEFAULT_URL,
+    as_json: JsonFlag = False,
+) -> None:
+    """List the photos that a submission must embed, as CSV: id, species and SHA-256.
+
+    Example: rovebench leaderboard photos moths --out photos.csv
+    """
+    with connect(url) as client:
+        listed = [photo.model_dump() for photo in client.definition(benchmark).photos]
+    text = io.StringIO()
+    table = csv.DictWriter(text, ["id", "species", "digest"], lineterminator="\n")
+    table.writeheader()
+    table.writerows(listed)
+    if out or not as_json:
+        _write(text.getvalue(), out)
+    if as_json:
+        print_json({"photos": listed})
+
+
+@leaderboard.command()
+def edit(
+    number: EntryId,
+    method: NewValue = None,
+    pretraining: NewValue = None,
+    code_url: NewValue = None,
+    description: NewValue = None,
+    url: UrlFlag = DEFAULT_URL,
+    as_json: JsonFlag = False,
+) -> None:
+    """Change what your entry says of itself.
+
+    Example: rovebench leaderboard edit 7 --code-url https://example.org/code
+    """
+    from rovebench_leaderboard.forms import Edit, filled
+
+    names = {"method": method, "pretraining": pretraining}
+    changes = filled(Edit, names | {"code_url": code_url, "description": description})
+    if changes == Edit():
+        raise InputError("Give --method, --pretraining, --code-url or --description.")
+    with connect(url, writing=True) as client:
+        found = client.edit(number, changes)
+    return print_json(found.model_dump(mode="json")) if as_json else print_entry(client, found)
+
+
+@leaderboard.command()
+def withdraw(number: EntryId, url: UrlFlag = DEFAULT_URL, as_json: JsonFlag = False) -> None:
+    """Take your entry off the leaderboard. It still counts among those that you have made.
+
+    Example: rovebench leaderboard withdraw 7
+    """
+    with connect(url, writing=True) as client:
+        client.withdraw(number)
+    return print_json({"withdrawn": number}) if as_json else print(f"Entry {number} is withdrawn.")
+
+
+@leaderboard.command()
+def export(
+    benchmark: BenchmarkName,
+    format: Annotated[Format, typer.Option(case_sensitive=False)] = Format.CSV,
+    verified: VerifiedFlag = False,
+    out: OutFile = None,
+    url: UrlFlag = DEFAULT_URL,
+) -> None:
+    """Write a ranking for a spreadsheet, a paper or a program.
+
+    Example: rovebench leaderboard export moths --format latex --out table.tex
+    """
+    from rovebench_leaderboard.pages import exports
+
+    with connect(url) as client:
+        ranking = client.ranking(benchmark, verified_only=verified)
+    _write(exports.export(ranking, format.value), out)
+
+
+@leaderboard.command()
+def site(
+    out: Annotated[Path, typer.Option(help="The folder to write.", show_default=False)],
+    url: UrlFlag = DEFAULT_URL,
+    as_json: JsonFlag = False,
+) -> None:
+    """Write all pages as static files, for any web host.
+
+    Example: rovebench leaderboard site --out public
+    """
+    from rovebench_leaderboard.pages.site import write_site
+
+    with connect(url) as client:
+        write_site(client, out)
+    return print_json({"out": str(out)}) if as_json else print(out / "index.html")
+
+
+def _write(text: str, out: Path | None) -> None:
+    if out is None:
+        return print(text, end="")
+    with replacing(out) as partial:
+        partial.write_text(text, "utf-8", newline="")
+    return None
+
+
+leaderboard.command(rich_help_panel="For the operator")(register)
+leaderboard.command(rich_help_panel="For the operator")(rerun)
+leaderboard.add_typer(token, name="token", rich_help_panel="For the operator")

@@ -1,0 +1,1 @@
+"""The commands that run sweeps, and check a method before one."""

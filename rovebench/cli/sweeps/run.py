@@ -1,0 +1,101 @@
+"""`rovebench run`"""
+
+from typing import TYPE_CHECKING, Annotated
+
+from rovebench.cli.output import JsonFlag, stderr
+from rovebench.cli.sweeps import flags
+from rovebench.cli.sweeps.flags import DATA, MACHINE, METHOD, SEARCH, flag
+
+if TYPE_CHECKING:
+    from rovebench.workflows.sweep.config import SweepConfig
+
+
+def run(
+    file: flags.File = None,
+    data: flags.Data = None,
+    out: flags.Out = None,
+    storage: flags.Storage = None,
+    protocol: Annotated[str | None, flag(DATA, "standard-1 (default) or paper-2022.")] = None,
+    split_seed: Annotated[int | None, flag(DATA, "Picks the held-out clades. Default 0.")] = None,
+    skip_unreadable: flags.SkipUnreadable = None,
+    loss: Annotated[
+        list[str] | None,
+        flag(METHOD, "A name, pml:NAME or FILE.py:CLASS. Default: the paper's seven.", "A,B"),
+    ] = None,
+    seeds: Annotated[int | None, flag(METHOD, "Trials for each loss. Default 5.")] = None,
+    backbone: Annotated[
+        str | None, flag(METHOD, "dinov2, bioclip, a timm name or a folder. Default resnet50.")
+    ] = None,
+    pretrained: Annotated[bool | None, flag(METHOD, "Default: pretrained.")] = None,
+    trained_stages: Annotated[
+        int | None, flag(METHOD, "Train only the backbone's last N stages; 0 freezes it.")
+    ] = None,
+    image_size: flags.ImageSize = None,
+    epochs: Annotated[int | None, flag(METHOD, "Default 150.")] = None,
+    batch_size: Annotated[
+        list[str] | None, flag(METHOD, "Over all workers. Default 112.", "N,N")
+    ] = None,
+    learning_rate: Annotated[list[str] | None, flag(METHOD, "Default 1e-5.", "X,X")] = None,
+    loss_learning_rate: Annotated[
+        list[str] | None, flag(METHOD, "For a loss's own parameters. Default 5e-4.", "X,X")
+    ] = None,
+    weight_decay: Annotated[list[str] | None, flag(METHOD, "Default 4e-4.", "X,X")] = None,
+    embedding_size: Annotated[list[str] | None, flag(METHOD, "Default 128.", "N,N")] = None,
+    accumulate: Annotated[
+        int | None, flag(METHOD, "The paper's accumulation: mine a batch in N separate parts.")
+    ] = None,
+    select_by: Annotated[
+        str | None, flag(METHOD, "Validation score: map_at_r (default) or recall_at_1.")
+    ] = None,
+    tree_engine: Annotated[
+        str | None, flag(METHOD, "native (default), revbayes, upgma or nj.")
+    ] = None,
+    tree_moves: Annotated[
+        int | None, flag(METHOD, "Moves for each tree. Default: until the chains agree.")
+    ] = None,
+    search: Annotated[str | None, flag(SEARCH, "grid (default), random or optuna.")] = None,
+    search_trials: Annotated[
+        int | None, flag(SEARCH, "Candidates for each loss, if not a grid. Default 10.")
+    ] = None,
+    search_seeds: Annotated[
+        int | None,
+        flag(SEARCH, "Seeds for each candidate. Default: --seeds in a plain grid, else 1."),
+    ] = None,
+    early_stopping: Annotated[bool | None, flag(SEARCH, "Stop poor candidates, by ASHA.")] = None,
+    workers: Annotated[int | None, flag(MACHINE, "Processes for each trial. Default 1.")] = None,
+    cpus_per_worker: flags.CpusPerWorker = None,
+    gpus_per_worker: flags.GpusPerWorker = None,
+    concurrent_trials: flags.ConcurrentTrials = None,
+    chunk_size: Annotated[
+        int | None, flag(MACHINE, "Photos in memory at a time; the gradient stays exact.")
+    ] = None,
+    precision: flags.Precision = None,
+    compile: Annotated[bool | None, flag(MACHINE, "Use torch.compile.")] = None,
+    checkpoint_seconds: flags.CheckpointSeconds = None,
+    ray_address: flags.RayAddress = None,
+    evaluation_url: Annotated[
+        str | None, flag(MACHINE, "Score by this service. Default: ROVEBENCH_EVALUATION_URL.")
+    ] = None,
+    phylogeny_url: Annotated[
+        str | None, flag(MACHINE, "Infer trees by this one. Default: ROVEBENCH_PHYLOGENY_URL.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Train losses over seeds, score their embeddings and trees, and write a report.
+
+    Several values for a hyperparameter, or a range LOW:HIGH, start a search on validation.
+    The same command continues a sweep that was interrupted.
+
+    Example: rovebench run --data photos --loss triplet,arcface --seeds 3 --out runs/first
+    """
+    given = flags.settings_among(locals())
+    from rovebench.workflows.sweep.config_file import read_config
+
+    run_and_show(read_config(file, given), as_json=as_json)
+
+
+def run_and_show(config: "SweepConfig", *, as_json: bool) -> None:
+    from rovebench.report.sweep.terminal import print_results
+    from rovebench.workflows.sweep.run import run_sweep
+
+    flags.show(run_sweep(config, stderr), config.out, print_results, as_json)

@@ -1,0 +1,135 @@
+"""Joining photos, reference tree and split into a dataset."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from rovebench.data.dataset import SPLITS, Dataset, PhotoSet, Split
+from rovebench.data.problems import Problems
+from rovebench.data.reading.clade_splits import hold_out
+from rovebench.data.reading.fingerprint import fingerprint
+from rovebench.errors import InputError, listing
+from rovebench.names import name_key, near_matches
+from rovebench.phylo.reference import MIN_SCORED_LEAVES, ReferenceMatch, match_reference
+from rovebench.phylo.tree import Tree
+from rovebench.protocols import STANDARD_1
+
+_MOST_COMPARISONS = 200_000  # of names, in the search for misspellings
+
+
+@dataclass(frozen=True)
+class MatchedTree:
+    path: Path
+    whole: Tree
+    match: ReferenceMatch
+
+
+def match_tree(tree: Tree, path: Path, photos: PhotoSet, problems: Problems) -> MatchedTree | None:
+    """Report the species, and the leaves of the reference from `path`, that find no partner."""
+    if not photos.photos:
+        return None
+    # Both protocols share one split, made at the rank that the reference resolves.
+    match = match_reference(tree, photos.species, protocol=STANDARD_1, genera=photos.genera)
+    known = {name_key(name) for pair in match.leaf_of.items() for name in pair}
+    spare = [taxon for taxon in tree.taxa if name_key(taxon) not in known]
+    missing = _with_suggestions(match.left_out, spare, photos.genera)
+    if match.tree is None:
+        problems.errors.append(
+            f"No species is a leaf of {path}. The species are {listing(missing, 5)}; the leaves "
+            f"are {listing(tree.taxa, 5)}. Give them the same names, or move the tree away."
+        )
+        return None
+    problems.warnings += [
+        f"{name} is not in {path.name}, so tree scores leave it out." for name in missing
+    ]
+    if spare:
+        problems.warnings.append(f"Leaves of {path} that have no photos: {listing(spare)}.")
+    return MatchedTree(path, tree, match)
+
+
+def _with_suggestions(
+    species: Sequence[str], leaves: Sequence[str], genera: Mapping[str, str]
+) -> list[str]:
+    # Against a very large tree, look only among the leaves that start with the same letters.
+    letters = 0 if len(species) * len(leaves) <= _MOST_COMPARISONS else 4
+    starting: dict[str, list[str]] = {}
+    for leaf in leaves:
+        starting.setdefault(name_key(leaf)[:letters], []).append(leaf)
+    described, comparisons = [], 0
+    for name in species:
+        candidates = starting.get(name_key(name)[:letters], [])
+        comparisons += len(candidates)
+        near = []
+        if comparisons <= _MOST_COMPARISONS:
+            near = near_matches(name, candidates) or near_matches(genera[name], candidates)
+        described.append(f"{name} (did you mean {' or '.join(near)}?)" if near else name)
+    return described
+
+
+def assemble(
+    photos: PhotoSet,
+    given: Mapping[str, Split],
+    tree: MatchedTree | None,
+    seed: int,
+    problems: Problems,
+    *,
+    needs_validation: bool = True,
+) -> Dataset:
+    """Complete the given split, or make one. Raise `InputError` if that cannot be done."""
+    species = photos.species
+    split_of: dict[str, Split] = {name: given.get(name, "train") for name in species}
+    if "train" not in split_of.values():
+        raise InputError(
+            f"{photos.root} has no training species. Add a train split, or give no splits."
+        )
+    present = set(split_of.values())
+    needed: tuple[Split, ...] = ("test", "val") if needs_validation else ("test",)
+    absent = tuple(split for split in needed if split not in present)
+    if absent:
+        pool = {
+            name: photos.genera[name]
+            for name in species
+            if split_of[name] == "train" and (tree is None or name in tree.match.leaf_of)
+        }
+        for split, names in _held_out(pool, absent, tree, seed, photos.root).items():
+            split_of.update(dict.fromkeys(names, split))
+    splits = {split: tuple(name for name in species if split_of[name] == split) for split in SPLITS}
+
+    for split in ("val", "test"):
+        if tree and split in present:
+            match = match_reference(
+                tree.whole, splits[split], protocol=STANDARD_1, genera=photos.genera
+            )
+            if match.problem:
+                problems.warnings.append(f"The {split} split gets no tree score: {match.problem}.")
+    match = tree.match if tree else ReferenceMatch({}, None, ())
+    return Dataset(
+        **vars(photos),
+        splits=splits,
+        reference=tree.whole if tree else None,
+        missing_from_tree=match.left_out,
+        fingerprint=fingerprint(photos.photos, splits, match.tree, match.leaf_of),
+    )
+
+
+def _held_out(
+    pool: Mapping[str, str],
+    splits: tuple[Split, ...],
+    tree: MatchedTree | None,
+    seed: int,
+    root: Path,
+) -> dict[Split, set[str]]:
+    reference, leaf_of = (tree.match.tree, tree.match.leaf_of) if tree else (None, None)
+    held_out = hold_out(pool, reference=reference, leaf_of=leaf_of, splits=splits, seed=seed)
+    if held_out is not None:
+        return held_out
+    available, need, remedy = f"{len(pool)} species", "species", "Add species"
+    if tree:
+        available += f" found in {tree.path.name}"
+        need = "leaves of the tree with a resolved branch among them"
+        remedy += ", or give a tree that covers and resolves more of them"
+    raise InputError(
+        f"{root} cannot be used for training: {' and '.join(splits)} cannot be taken from "
+        f"{available}. A held-out split needs {MIN_SCORED_LEAVES} {need}, and training 2 more "
+        f"species. {remedy}. `rovebench tree` and `rovebench embed` need no split."
+    )

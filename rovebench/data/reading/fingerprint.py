@@ -1,0 +1,45 @@
+"""The hash that says whether two results were scored on the same data."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+
+from rovebench.data.dataset import Photo, Split
+from rovebench.names import name_key
+from rovebench.phylo.tree import Tree
+
+
+def fingerprint(
+    photos: Iterable[Photo],
+    splits: Mapping[Split, Iterable[str]],
+    reference: Tree | None,
+    leaf_of: Mapping[str, str],
+) -> str:
+    """Hash the photos' bytes, their labels, the split and the tree with each species' leaf.
+
+    File names, the layout, the spelling of names and the order of branches play no part.
+    Stored results depend on this exact recipe.
+    """
+    digests: dict[str, list[str]] = {}
+    for photo in photos:
+        digests.setdefault(photo.species, []).append(photo.digest)
+    species = sorted(
+        (name_key(name), split, name_key(leaf_of.get(name, "")), sorted(digests[name]))
+        for split, names in splits.items()
+        for name in names
+    )
+    return _hash(["rovebench-dataset-1", species, reference and _tree_hash(reference)])
+
+
+def _tree_hash(tree: Tree) -> str:
+    hashes: list[str] = []
+    for node, children in enumerate(tree.children()):
+        below = sorted(hashes[child] for child in children) or name_key(tree.taxa[node])
+        # Rounded, because pruning adds lengths up and programs print them to different depths.
+        length = "" if tree.lengths is None or node == tree.root else f"{tree.lengths[node]:.5g}"
+        hashes.append(_hash([below, length]))
+    return hashes[-1]
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()

@@ -1,0 +1,166 @@
+"""Reading all that a folder or manifest says of a dataset, and all that is wrong with it."""
+
+import logging
+import unicodedata
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from rovebench.data.dataset import SPLITS, Dataset, Flip, PhotoSet
+from rovebench.data.problems import Problems
+from rovebench.data.reading.assembly import assemble
+from rovebench.data.reading.folders import Entry, find_in_folders
+from rovebench.data.reading.layout import Layout, find_layout
+from rovebench.data.reading.manifest import read_manifest
+from rovebench.data.reading.properties import Properties, read_properties
+from rovebench.data.reading.published_counts import differences
+from rovebench.data.reading.taxonomy import Lineages, genera_of, read_lineages
+from rovebench.data.reading.tree_and_split import own_reference, own_splits
+from rovebench.data.reading.verification import verify_photos
+from rovebench.errors import InputError, listing
+from rovebench.names import name_key
+from rovebench.phylo.tree import Tree
+from rovebench.protocols import STANDARD_1, Protocol
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class Survey:
+    """As much of a dataset as can be read, and everything that is wrong with it."""
+
+    problems: Problems = field(default_factory=Problems)
+    photos: PhotoSet | None = None
+    dataset: Dataset | None = None
+    layout: Layout | None = None
+    reference: Tree | None = None
+    cannot_split: str = ""  # why photos that are fit to embed are not fit to train on
+
+
+def survey_photos(
+    path: str | Path, skip_unreadable: bool
+) -> tuple[PhotoSet, Layout, Properties, list[Entry]]:
+    """Read photos and labels alone, and raise one error that lists every fault."""
+    problems = Problems()
+    layout = find_layout(path, problems, wants_tree=False)
+    properties, entries = _properties(layout, problems), _entries(layout, problems)
+    photos = _photo_set(layout, properties, entries, problems, skip_unreadable)
+    if properties.published:
+        splits = {entry.species: entry.split for entry in entries if entry.split}
+        problems.warnings += differences(properties.published, photos, splits)
+    problems.log_and_raise()
+    return photos, layout, properties, entries
+
+
+def survey_dataset(
+    path: str | Path,
+    *,
+    split_seed: int = 0,
+    skip_unreadable: bool = False,
+    protocol: Protocol = STANDARD_1,
+) -> Survey:
+    """Read all that can be read, going on past each fault."""
+    survey = Survey()
+    problems = survey.problems
+    with problems.collecting():
+        survey.layout = layout = find_layout(path, problems)
+        properties, entries = _properties(layout, problems), _entries(layout, problems)
+        survey.photos = photos = _photo_set(layout, properties, entries, problems, skip_unreadable)
+        counts = Counter(photo.species for photo in photos.photos)
+        if lone := [species for species, count in counts.items() if count == 1]:
+            problems.warnings.append(
+                f"Species with one photo are no query in retrieval scores: {listing(lone)}."
+            )
+        lineages: Lineages = {}
+        if layout.taxonomy and (properties.split or properties.tree_from_taxonomy):
+            lineages = read_lineages(layout.taxonomy, photos.genera)
+        given = {}
+        with problems.collecting():
+            given = own_splits(layout, properties, entries, photos, lineages, problems)
+        match = own_reference(layout, properties, photos, lineages, problems)
+        survey.reference = match.whole if match else None
+        published = properties.published
+        if published:
+            problems.warnings += differences(published, photos, given, lacks_tree=not match)
+        # Only a protocol that chooses its epoch on each split can do without validation.
+        needed = protocol.best_epoch == "validation" or not published or published.has_validation
+        if photos.photos and (match or not (layout.tree or properties.tree_from_taxonomy)):
+            try:
+                survey.dataset = assemble(
+                    photos, given, match, split_seed, problems, needs_validation=needed
+                )
+            except InputError as error:
+                survey.cannot_split = str(error)
+    return survey
+
+
+def _properties(layout: Layout, problems: Problems) -> Properties:
+    if layout.properties:
+        with problems.collecting():
+            return read_properties(layout.properties)
+    return Properties()
+
+
+def _entries(layout: Layout, problems: Problems) -> list[Entry]:
+    """List the photos in their final order, with one spelling for each species."""
+    entries, errors_before = [], len(problems.errors)
+    with problems.collecting():
+        if layout.manifest:
+            entries = read_manifest(layout.manifest, layout.root, problems)
+        else:
+            entries = find_in_folders(layout.root, problems)
+    if not entries and len(problems.errors) == errors_before:
+        problems.errors.append(
+            f"Found no labelled photos in {layout.manifest or layout.root}. Put each species' "
+            "photos in a folder named after it, or list them in a manifest.csv with the columns "
+            "path and species."
+        )
+
+    key_of = {name: name_key(name) for name in {entry.species for entry in entries}}
+    spellings = defaultdict(set)
+    for name, key in key_of.items():
+        spellings[key].add(unicodedata.normalize("NFC", name).strip())
+    if merged := sorted(" = ".join(sorted(same)) for same in spellings.values() if len(same) > 1):
+        problems.warnings.append(f"These spellings are taken as one species: {listing(merged)}.")
+    if len(spellings) == 1:
+        problems.warnings.append(
+            f"All photos in {layout.root} are read as one species, {entries[0].species}. If that "
+            "folder holds the species' folders, give it in place of its parent."
+        )
+    spelling = {key: min(same) for key, same in spellings.items()}
+    entries.sort(key=lambda entry: (key_of[entry.species], entry.id))
+    return [replace(entry, species=spelling[key_of[entry.species]]) for entry in entries]
+
+
+def _photo_set(
+    layout: Layout,
+    properties: Properties,
+    entries: list[Entry],
+    problems: Problems,
+    skip_unreadable: bool,
+) -> PhotoSet:
+    genera = genera_of(layout, entries, problems)
+    photos = verify_photos(layout.root, entries, problems, skip_unreadable=skip_unreadable)
+    if entries and not photos and skip_unreadable:
+        problems.errors.append(f"None of the photos in {layout.root} can be read. Replace them.")
+    return PhotoSet(
+        name=properties.published.name if properties.published else layout.root.name,
+        root=layout.root,
+        photos=photos,
+        genera={photo.species: genera[photo.species] for photo in photos},
+        flip=properties.flip or _default_flip(layout, entries),
+        simulated=properties.simulated,
+    )
+
+
+def _default_flip(layout: Layout, entries: list[Entry]) -> Flip:
+    # Rove-Tree-11 as released: its beetles lie along the width, so their mirror is vertical.
+    three_splits = {entry.split for entry in entries} == set(SPLITS)
+    if three_splits and layout.tree and layout.tree.suffix.lower() == ".nh":
+        logger.info(
+            "%s is laid out like Rove-Tree-11, so photos are flipped vertically. "
+            "Set `flip` in dataset.yaml to change that.",
+            layout.root,
+        )
+        return "vertical"
+    return "horizontal"

@@ -1,0 +1,1 @@
+"""Drawn specimens that evolved along a known tree."""

@@ -1,1 +1,0 @@
-"""Backbones, losses and the training loop. Imports neither Ray nor MLflow."""

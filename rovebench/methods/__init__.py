@@ -1,0 +1,1 @@
+"""From training photos to an embedder. Only this layer imports torch."""

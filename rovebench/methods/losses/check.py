@@ -1,0 +1,181 @@
+"""Trying a loss on made-up embeddings, before any time is spent on photos."""
+
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+
+from rovebench.errors import InputError
+from rovebench.methods.losses.base import Loss, LossContext
+from rovebench.methods.losses.sources import ANY_FAULT, LossSource
+from rovebench.methods.training.sampling import BalancedSampler
+from rovebench.phylo.tree import Tree
+from rovebench.scores.retrieval import retrieval_scores
+
+_SPECIES, _PHOTOS, _BATCH, _WIDTH = 16, 12, 32, 128
+_TELLING_FEATURES, _NOISY_FEATURES = 8, 24
+_STEPS, _LEAST_GAIN = 300, 0.15
+_SECONDS = 45
+_NAMES = tuple(f"species {number}" for number in range(_SPECIES))
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    verdict: Literal["ok", "warning", "failed"]
+    detail: str
+
+
+def _toy_tree() -> Tree:
+    """Species on a balanced tree, whose branches all have length 1."""
+    # As in a real tree, a leaf's number is not its label.
+    species = tuple(np.random.default_rng(0).permutation(_NAMES).tolist())
+    parents = np.append(_SPECIES + np.arange(2 * _SPECIES - 2) // 2, -1)
+    return Tree(species, parents, (parents >= 0).astype(float))
+
+
+def _toy_context(tree: Tree) -> LossContext:
+    return LossContext(_SPECIES, _WIDTH, species=_NAMES, tree=tree)
+
+
+def _gradients(loss: Loss, embeddings: Tensor, labels: Tensor) -> Tensor:
+    """Return the value and then the embeddings' gradient, or say what is wrong with them."""
+    loss.zero_grad()
+    embeddings = embeddings.clone().requires_grad_()
+    torch.manual_seed(0)
+    value = loss(embeddings, labels)
+    if not isinstance(value, Tensor) or value.ndim:
+        given = f"shape {tuple(value.shape)}" if isinstance(value, Tensor) else type(value).__name__
+        raise InputError(f"forward must return a tensor with one number, not {given}. Use mean().")
+    if not value.isfinite():
+        raise InputError(f"The loss is {value.item()}. Look for a mean of nothing, or log(0).")
+    if value.requires_grad:
+        value.backward()
+    if embeddings.grad is None:
+        raise InputError("No gradient reaches the embeddings. Look for detach() or item().")
+    slopes = [embeddings.grad, *(p.grad for p in loss.parameters() if p.grad is not None)]
+    if not all(slope.isfinite().all() for slope in slopes):
+        raise InputError("A gradient is NaN or infinite. Look for sqrt(0), log(0) or acos(1).")
+    return torch.cat([value.detach()[None], embeddings.grad.flatten()])
+
+
+def _ordinary_batch(context: LossContext) -> tuple[Tensor, Tensor]:
+    generator = torch.Generator().manual_seed(0)
+    embeddings = torch.randn(_BATCH, context.embedding_size, generator=generator)
+    return embeddings, torch.arange(_BATCH) // 2 % context.classes
+
+
+def try_once(source: LossSource, context: LossContext) -> None:
+    """Refuse a loss that cannot take a single step."""
+    loss_type = source.load()
+    try:
+        _gradients(loss_type(context), *_ordinary_batch(context))
+    except ANY_FAULT as error:
+        raise InputError(f"{source.target} fails on a batch: {source.describe(error)}") from error
+
+
+def _learn_toy_problem(loss: Loss, tree: Tree) -> str:
+    """Train a linear map to find the few features that evolved along the tree, among noise."""
+    rng = np.random.default_rng(0)
+    under = tree.membership()[:, [tree.taxa.index(name) for name in _NAMES]]
+    means = under.T @ rng.normal(size=(len(tree.parents), _TELLING_FEATURES))
+    labels = np.repeat(np.arange(_SPECIES), _PHOTOS)
+
+    def specimens(of: np.ndarray) -> Tensor:
+        telling = rng.normal(means[of] - means.mean(axis=0), 0.3)
+        noise = rng.normal(0, 3, (len(of), _NOISY_FEATURES))
+        return torch.from_numpy(np.hstack([telling, noise])).float()
+
+    model, unseen = nn.Linear(_TELLING_FEATURES + _NOISY_FEATURES, _WIDTH), specimens(labels)
+
+    def score() -> float:
+        vectors = model(unseen).detach()
+        vectors = normalize(vectors) if loss.unit_length else vectors
+        return retrieval_scores(vectors.numpy(), [str(label) for label in labels])["map_at_r"]
+
+    before, sampler = score(), BalancedSampler(labels.tolist(), with_replacement=False)
+    optimiser = torch.optim.Adam([*model.parameters(), *loss.parameters()], lr=0.01)
+    for step in range(_STEPS):
+        batch = labels[sampler.draw(_BATCH, rng)]
+        optimiser.zero_grad()
+        value = loss(model(specimens(batch)), torch.from_numpy(batch))
+        if not value.isfinite():
+            raise InputError(f"The loss became {value.item()} at step {step}.")
+        value.backward()
+        optimiser.step()
+    after = score()
+    outcome = f"MAP@R went from {before:.2f} to {after:.2f} in {_STEPS} steps."
+    if after < before + _LEAST_GAIN:
+        raise InputError(f"{outcome} It should gain {_LEAST_GAIN}. Check its sign and its labels.")
+    return outcome
+
+
+def _findings(source: LossSource) -> Iterator[Finding]:
+    loss_type, tree = source.load(), _toy_tree()
+    embeddings, labels = _ordinary_batch(_toy_context(tree))
+
+    def fresh(tree: Tree = tree) -> Loss:
+        torch.manual_seed(0)
+        return loss_type(_toy_context(tree))
+
+    def runs() -> str:
+        with torch.no_grad():
+            fresh()(embeddings, labels)
+        return f"On {_BATCH} embeddings of {_WIDTH} values."
+
+    def finite(embeddings: Tensor, labels: Tensor, tree: Tree = tree) -> Callable[[], str]:
+        return lambda: f"The loss is {_gradients(fresh(tree), embeddings, labels)[0]:.4g}."
+
+    def repeats() -> str:
+        if not torch.equal(*(_gradients(fresh(), embeddings, labels) for _ in range(2))):
+            raise InputError("Workers would disagree. Draw random numbers from torch alone.")
+        return "One seed gives one gradient."
+
+    def learns() -> str:
+        return _learn_toy_problem(fresh(), tree)
+
+    # The checks that are not vital matter in rare batches, on some trees or with several workers.
+    for check, vital, attempt in (
+        ("runs", True, runs),
+        ("finite gradients", True, finite(embeddings, labels)),
+        ("two equal embeddings", False, finite(embeddings[labels], labels)),
+        ("a batch of one species", False, finite(embeddings[:4], 0 * labels[:4])),
+        ("a tree with no lengths", False, finite(embeddings, labels, replace(tree, lengths=None))),
+        ("a species off the tree", False, finite(embeddings, labels, tree.pruned(_NAMES[1:]))),
+        ("repeatable", False, repeats),
+        ("learns", True, learns),
+    ):
+        try:
+            yield Finding(check, "ok", attempt())
+        except ANY_FAULT as error:
+            yield Finding(check, "failed" if vital else "warning", source.describe(error))
+            if vital:
+                return
+
+
+def check_loss(source: LossSource) -> list[Finding]:
+    """Run the checks up to the first that fails. A loss that is too slow is left running."""
+    findings: list[Finding] = []
+    refusals: list[InputError] = []
+
+    def collect() -> None:
+        try:
+            for finding in _findings(source):
+                findings.append(finding)
+        except InputError as error:
+            refusals.append(error)
+
+    thread = threading.Thread(target=collect, daemon=True)
+    thread.start()
+    thread.join(_SECONDS)
+    if refusals:
+        raise refusals[0]
+    if thread.is_alive():
+        advice = f"The checks took over {_SECONDS} s. Replace loops with tensor operations."
+        return [*findings, Finding("speed", "failed", advice)]
+    return findings

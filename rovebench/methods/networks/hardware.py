@@ -1,0 +1,50 @@
+"""Fitting torch to the machine."""
+
+import ctypes
+import os
+import platform
+
+import torch
+
+from rovebench.methods.settings import Precision
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+
+
+def default_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def uses_bf16(precision: Precision, device: torch.device) -> bool:
+    """Say whether to compute in bf16. Where it is emulated, it is many times slower than fp32."""
+    if precision != "auto":
+        return precision == "bf16"
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+
+
+def prepare_process(device: torch.device) -> None:
+    """Make this process repeatable and fast. The settings are global, and stay."""
+    if device.type == "cuda":
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+        torch.use_deterministic_algorithms(True, warn_only=True)
+        torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+    elif platform.libc_ver()[0] == "glibc":
+        # By default each large tensor is fresh memory from the kernel, zeroed a page at a time.
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TRIM_THRESHOLD, -1)
+
+
+def to_device(values: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """Copy to the device without waiting for the work queued there."""
+    if values.device.type == device.type:
+        return values
+    return values.pin_memory().to(device, non_blocking=True)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    # torch's CPU allocator, CUDA's libraries and faiss all raise a plain RuntimeError.
+    symptoms = ("can't allocate memory", "out of memory", "ALLOC_FAILED", "cudaMalloc")
+    return isinstance(error, MemoryError) or any(text in str(error) for text in symptoms)

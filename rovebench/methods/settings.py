@@ -1,0 +1,56 @@
+"""What a trial trains, and how a machine carries that out."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from rovebench.protocols import Protocol
+
+Precision = Literal["auto", "fp32", "bf16"]
+SelectionScore = Literal["map_at_r", "recall_at_1"]
+Argument = bool | int | float | str
+Rank = Literal["species", "genus"]
+Shown = Literal["whole", "specimen", "background"]
+
+PARTWISE = "dinov2-parts"  # the default of `embed` and `tree`; see docs/better-trees.md
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """Everything that defines a method, apart from its seed. The defaults are the paper's."""
+
+    loss: str | None = "multisimilarity"  # None: the backbone's own features, untrained
+    backbone: str = "resnet50"
+    pretrained: bool = True
+    trained_stages: int | None = None  # of the backbone, from its end; None: all of it
+    image_size: int = 224
+    embedding_size: int = 128
+    epochs: int = 150
+    batch_size: int = 112
+    learning_rate: float = 1e-5
+    loss_learning_rate: float = 5e-4
+    weight_decay: float = 4e-4
+    accumulate: int = 1  # mine each batch in this many separate parts, and sum their gradients
+    select_by: SelectionScore = "map_at_r"
+    loss_source: str | None = None  # the hash or version of a loss that is not rovebench's
+    # Only a classifier has these: what it tells apart, and the part of each photo that it sees.
+    rank: Rank | None = None
+    shown: Shown | None = None
+    # Only a method that is no plain loss has these.
+    method: str | None = None  # its name, as tables show it
+    method_source: str | None = None  # the hash or version of a method that is not rovebench's
+    arguments: dict[str, Argument] | None = None  # of that method's class
+
+    def steps_per_epoch(self, training_photos: int) -> int:
+        return max(1, training_photos // self.batch_size)
+
+    def selection_score(self, protocol: Protocol) -> SelectionScore:
+        return "recall_at_1" if protocol.best_epoch == "each_split" else self.select_by
+
+
+@dataclass(frozen=True)
+class Execution:
+    """Choices that change speed and memory, and results only through rounding."""
+
+    precision: Precision = "auto"
+    chunk_size: int | None = None  # the most photos that a worker holds activations for
+    compile: bool = False

@@ -1,0 +1,1 @@
+"""From traits to trees: the native sampler, RevBayes, and distances."""

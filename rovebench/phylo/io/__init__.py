@@ -1,0 +1,1 @@
+"""Trees, samples and trait matrices as files. See docs/files.md."""

@@ -1,0 +1,182 @@
+"""Reading and writing trees as Newick and NEXUS. See docs/files.md."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rovebench.errors import InputError
+from rovebench.files import naming, read_text
+from rovebench.phylo.io import nexus
+from rovebench.phylo.io.newick import parse_statement
+from rovebench.phylo.tree import Tree
+
+TREE_SUFFIXES = (
+    *(".nwk", ".newick", ".nw", ".nh", ".nhx", ".new", ".tre", ".tree", ".trees", ".treefile"),
+    *(".contree", ".t", ".nex", ".nexus", ".nxs"),
+)
+
+Annotations = Mapping[str, ArrayLike]
+"""For each key, a number or a (low, high) pair for every node. NaN leaves a node without."""
+
+_TREE_COMMAND = re.compile(rf"[\s*]*+(?:{nexus.QUOTED}\s*|[^=]*)=\s*(.*)", re.DOTALL)
+# Newick has less punctuation than NEXUS, and ape keeps the quotes of a Newick name as part of it.
+_NEEDS_QUOTES = re.compile(r"""[\s()\[\]{}:;,='"\\]""")
+_TRACE_HEADER = re.compile(r"\s*Iteration\t[^(\n]*\n")
+
+
+def read_tree(path: Path | str) -> Tree:
+    """Read a file that holds exactly one tree."""
+    text = read_text(Path(path))
+    with naming(path):
+        return parse_newick(text)
+
+
+def read_trees(path: Path | str) -> list[Tree]:
+    """Read every tree of a Newick file, a NEXUS file or a RevBayes tree trace."""
+    text = read_text(Path(path))
+    with naming(path):
+        found = _tree_statements(text)
+    trees = []
+    for number, (statement, translation) in enumerate(found, start=1):
+        with naming(path if len(found) == 1 else f"{path}, tree {number}"):
+            trees.append(parse_statement(statement, translation))
+    return trees
+
+
+def parse_newick(text: str) -> Tree:
+    """Parse text that holds exactly one tree, in any of the formats that `read_trees` takes."""
+    found = _tree_statements(text)
+    # The second is parsed too, so that stray text after a tree is not called another tree.
+    tree, *others = [parse_statement(*statement) for statement in found[:2]]
+    if others:
+        raise InputError(
+            f"Expected one tree, but found {len(found)}. Keep only the one to use, or a consensus."
+        )
+    return tree
+
+
+def _tree_statements(text: str) -> list[tuple[str, Mapping[str, str]]]:
+    found: list[tuple[str, Mapping[str, str]]]
+    if nexus.is_nexus(text):
+        found = list(_nexus_trees(nexus.blocks(text)))
+    elif header := _TRACE_HEADER.match(text):
+        rows = nexus.statements(text[header.end() :])
+        found = [(row.rpartition("\t")[2], {}) for row in rows]
+    else:
+        found = [(statement, {}) for statement in nexus.statements(text)]
+    if not found:
+        raise InputError("There is no tree. Give Newick text, or NEXUS with a TREES block.")
+    return found
+
+
+def _nexus_trees(blocks: list[nexus.Block]) -> Iterator[tuple[str, Mapping[str, str]]]:
+    for position, block in enumerate(blocks):
+        if block.name != "trees":
+            continue
+        translation = _translation(block.text_of("translate"))
+        if not translation:
+            # A tree may then refer to a taxon by its place in the TAXA block.
+            taxa = nexus.declared_taxa(blocks[:position])
+            translation = {str(place): taxon for place, taxon in enumerate(taxa, start=1)}
+            translation |= {taxon: taxon for taxon in taxa}
+        for keyword, text in block.commands:
+            if keyword in ("tree", "utree"):
+                if not (command := _TREE_COMMAND.match(text)):
+                    raise InputError("A TREE command has no '='. Write: TREE name = (...);")
+                yield command[1], translation
+
+
+def _translation(text: str) -> dict[str, str]:
+    tokens = nexus.tokens(text)
+    translation: dict[str, str] = {}
+    for start in range(0, len(tokens), 3):
+        entry = tokens[start : start + 3]
+        if len(entry) < 2 or entry[2:] not in ([], [","]) or entry[0] in translation:
+            raise InputError(
+                f"Cannot read {' '.join(entry)[:60]!r} in TRANSLATE. Give each taxon its own "
+                "number, then its name (in single quotes if it has spaces), then a comma."
+            )
+        translation[entry[0]] = entry[1]
+    return translation
+
+
+def format_newick(tree: Tree) -> str:
+    """Return the tree as one line, with `tree.support` as the labels of inner nodes."""
+    labels = [nexus.quoted(taxon) if _NEEDS_QUOTES.search(taxon) else taxon for taxon in tree.taxa]
+    for node in range(len(tree.taxa), len(tree.parents)):
+        support = np.nan if tree.support is None else tree.support[node]
+        labels.append("" if np.isnan(support) else f"{support:.4g}")
+    return _newick(tree, labels, {})
+
+
+def format_nexus(
+    trees: Sequence[Tree],
+    *,
+    names: Sequence[str] | None = None,
+    annotations: Sequence[Annotations] | None = None,
+) -> str:
+    """Return a NEXUS file of the trees, with `support` as the annotation `posterior`.
+
+    `names` and `annotations` hold one item for each tree.
+    """
+    taxa = list(dict.fromkeys(taxon for tree in trees for taxon in tree.taxa))
+    numbers = {taxon: str(number) for number, taxon in enumerate(taxa, start=1)}
+    lines = [
+        *("#NEXUS", "", "begin taxa;", f"\tdimensions ntax={len(taxa)};", "\ttaxlabels"),
+        *(f"\t\t{nexus.as_token(taxon)}" for taxon in taxa),
+        *("\t;", "end;", "", "begin trees;", "\ttranslate"),
+        ",\n".join(f"\t\t{numbers[taxon]} {nexus.as_token(taxon)}" for taxon in taxa),
+        "\t;",
+    ]
+    for index, tree in enumerate(trees):
+        notes = dict(annotations[index]) if annotations else {}
+        inner = np.arange(len(tree.parents)) >= len(tree.taxa)
+        if tree.support is not None:
+            notes.setdefault("posterior", np.where(inner, tree.support, np.nan))
+        labels = [numbers[taxon] for taxon in tree.taxa] + [""] * int(inner.sum())
+        name = nexus.as_token(names[index]) if names else f"tree_{index + 1}"
+        lines.append(f"\ttree {name} = [&R] {_newick(tree, labels, notes)}")
+    return "\n".join([*lines, "end;", ""])
+
+
+def _newick(tree: Tree, labels: list[str], annotations: Annotations) -> str:
+    if annotations:
+        columns = {key: np.asarray(values, dtype=float) for key, values in annotations.items()}
+        labels = [label + _comment(columns, node) for node, label in enumerate(labels)]
+    if tree.lengths is not None:
+        lengths = [f":{length:.12g}" for length in tree.lengths[:-1].tolist()]
+        labels = [label + length for label, length in zip(labels, [*lengths, ""], strict=True)]
+
+    # Children go in the order of their first leaves, which keeps the layout of a file just read.
+    children = tree.children()
+    first_leaf: list[int] = []
+    for node, siblings in enumerate(children):
+        siblings.sort(key=first_leaf.__getitem__)
+        first_leaf.append(first_leaf[siblings[0]] if siblings else node)
+    pieces = []
+    pending: list[int | str] = [tree.root]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, str):
+            pieces.append(item)
+        elif not children[item]:
+            pieces.append(labels[item])
+        else:
+            pending.append(")" + labels[item])
+            for child in reversed(children[item]):
+                pending += [child, ","]
+            pending[-1] = "("
+    return "".join(pieces) + ";"
+
+
+def _comment(columns: Mapping[str, np.ndarray], node: int) -> str:
+    fields = []
+    for key, column in columns.items():
+        values = np.atleast_1d(column[node])
+        if not np.isnan(values).any():
+            text = ",".join(f"{value:.6g}" for value in values)
+            fields.append(f"{key}={text}" if column.ndim == 1 else f"{key}={{{text}}}")
+    return f"[&{','.join(fields)}]" if fields else ""

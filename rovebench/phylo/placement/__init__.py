@@ -1,0 +1,1 @@
+"""Where a new taxon lies on a known tree."""

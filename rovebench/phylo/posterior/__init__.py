@@ -1,0 +1,1 @@
+"""A sample of trees: the model, the draws, their summaries and whether they agree."""

@@ -1,0 +1,71 @@
+"""The model in plain form: Brownian traits on a Yule clock tree. See docs/trees.md.
+
+The sampler has its own fast likelihood; `log_likelihood` is the slow twin that checks it.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rovebench.phylo.posterior.draws import clock_tree
+from rovebench.phylo.traits import TraitMatrix
+from rovebench.phylo.tree import Tree
+
+# log10(sigma) is standard normal, so this is the deviation of the natural log of sigma squared.
+LOG_RATE_DEVIATION = 2 * math.log(10)
+
+
+def log_likelihood(tree: Tree, matrix: TraitMatrix, *, sigma2: float) -> float:
+    """Return the density of the differences between taxa (REML), leaving out missing values."""
+    if tree.lengths is None:
+        raise ValueError("the likelihood needs branch lengths")
+    under = tree.membership()
+    covariance = sigma2 * (under.T * tree.lengths) @ under
+    total = 0.0
+    for trait in matrix.values[[matrix.taxa.index(taxon) for taxon in tree.taxa]].T:
+        known = np.flatnonzero(~np.isnan(trait))
+        if len(known) < 2:
+            continue
+        contrasts = np.diff(np.eye(len(known)), axis=0)
+        differences = contrasts @ trait[known]
+        spread = contrasts @ covariance[np.ix_(known, known)] @ contrasts.T
+        total -= np.linalg.slogdet(2 * np.pi * spread)[1] / 2
+        total -= differences @ np.linalg.solve(spread, differences) / 2
+    return float(total)
+
+
+def log_prior(
+    *, taxa: int, tree_length: NDArray[np.float64], sigma2: NDArray[np.float64], birth_rate: float
+) -> NDArray[np.float64]:
+    """Return the density of the tree and of log10(sigma)."""
+    histories = (taxa - 1) * math.log(2) - math.lgamma(taxa + 1)
+    yule = histories + (taxa - 2) * math.log(birth_rate) - birth_rate * tree_length
+    return yule - (np.log10(sigma2) / 2) ** 2 / 2 - math.log(2 * math.pi) / 2
+
+
+def random_clock_tree(
+    taxa: tuple[str, ...], *, birth_rate: float, rng: np.random.Generator
+) -> Tree:
+    """Draw a tree of root age 1 from the Yule prior."""
+    leaves = len(taxa)
+    ages = -np.log1p(rng.random(leaves - 2) * np.expm1(-birth_rate)) / birth_rate
+    parents = np.full(2 * leaves - 1, -1)
+    lineages = list(range(leaves))
+    for node in range(leaves, len(parents)):
+        for _ in range(2):
+            parents[lineages.pop(rng.integers(len(lineages)))] = node
+        lineages.append(node)
+    return clock_tree(taxa, parents, np.append(np.sort(ages), 1.0))
+
+
+def simulate_traits(
+    tree: Tree, *, traits: int, sigma2: float, rng: np.random.Generator
+) -> TraitMatrix:
+    """Let independent traits drift along the tree, from 0 at the root."""
+    if tree.lengths is None:
+        raise ValueError("simulation needs branch lengths")
+    values = rng.normal(size=(len(tree.parents), traits)) * np.sqrt(sigma2 * tree.lengths)[:, None]
+    for node in reversed(range(tree.root)):
+        values[node] += values[tree.parents[node]]
+    return TraitMatrix(tree.taxa, values[: len(tree.taxa)])

@@ -1,0 +1,109 @@
+"""A dataset's reference tree, with example photos at its leaves."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from PIL import Image, ImageOps
+
+from rovebench.data.dataset import Photo
+from rovebench.data.images import load_photo
+from rovebench.data.statistics import Statistics, levels
+from rovebench.phylo.tree import Tree
+from rovebench.report.dataset.style import entitle, label, species_colours
+
+_MOST_ROWS = 64
+_ROW, _TREE, _NAMES, _PHOTOS = 0.46, 2.4, 2.5, 4.6  # inches
+_PIXELS = 96  # of a row's height
+_GAP = 4
+
+
+@dataclass(frozen=True)
+class _Row:
+    name: str
+    species: list[str]  # the first has most photos, and stands for the row in the tree
+
+
+def tree_figure(statistics: Statistics) -> Figure:
+    rows, subject = _rows(statistics)
+    tree = statistics.tree.pruned(rows) if statistics.tree else None
+    ordered = [rows[name] for name in (_leaf_order(tree) if tree else rows)]
+    left = _TREE if tree else 0.2
+    figure = Figure(figsize=(left + _NAMES + _PHOTOS, _ROW * len(rows) + 1), layout="constrained")
+    axes = figure.subplots()
+    if tree:
+        _draw_branches(axes, tree)
+    colours = species_colours(statistics)
+    for at, row in enumerate(ordered):
+        photos = sum(statistics.counts[name] for name in row.species)
+        note = f"{photos:,} photo{'s' * (photos > 1)}"
+        note += f" of {len(row.species)} species" if len(row.species) > 1 else ""
+        axes.text(0.12, at + 0.02, label(row.name), style="italic", va="bottom")
+        axes.text(0.12, at + 0.08, note, va="top", size=7, color="#555")
+    dots = [colours[row.species[0]] for row in ordered]
+    axes.scatter(np.zeros(len(rows)), range(len(rows)), c=dots, s=36, zorder=3)
+    extent = (_NAMES, _NAMES + _PHOTOS, len(rows) - 0.5, -0.5)
+    axes.imshow(_sheet(statistics, ordered), extent=extent, aspect=_ROW)
+    axes.set(xlim=(-left, extent[1]), ylim=extent[2:])
+    axes.set_axis_off()
+    entitle(figure, statistics, f"the tree of {subject}" if tree else f"{subject} (no tree)")
+    return figure
+
+
+def _rows(statistics: Statistics) -> tuple[dict[str, _Row], str]:
+    """Give each species a row or, if they are too many, each of the largest genera."""
+    in_tree = set(statistics.tree.taxa if statistics.tree else statistics.counts)
+    species = [name for name, _ in statistics.counts.most_common() if name in in_tree]
+    if len(species) <= _MOST_ROWS:
+        return {name: _Row(name, [name]) for name in sorted(species)}, f"{len(species)} species"
+    members = defaultdict(list)
+    for name in species:
+        members[statistics.photos.genera[name]].append(name)
+    genera = [genus for genus, _ in statistics.by_genus().most_common() if genus in members]
+    rows = {members[genus][0]: _Row(genus, members[genus]) for genus in sorted(genera[:_MOST_ROWS])}
+    largest = f"the {_MOST_ROWS} largest of " if len(genera) > _MOST_ROWS else ""
+    return rows, f"{largest}{len(genera):,} genera"
+
+
+def _leaf_order(tree: Tree) -> list[str]:
+    """List the leaves with each node's smaller clades first."""
+    below: list[list[str]] = []
+    for node, children in enumerate(tree.children()):
+        clades = sorted((below[child] for child in children), key=lambda names: (len(names), names))
+        below.append([name for clade in clades for name in clade] or [tree.taxa[node]])
+    return below[-1]
+
+
+def _draw_branches(axes: Axes, tree: Tree) -> None:
+    height = levels(tree)
+    x = -(_TREE - 0.1) * height / max(height[-1], 1)
+    order = _leaf_order(tree)
+    y = [float(order.index(taxon)) for taxon in tree.taxa]
+    lines = []
+    for node, children in list(enumerate(tree.children()))[len(y) :]:
+        y.append((min(y[child] for child in children) + max(y[child] for child in children)) / 2)
+        lines += [[(x[node], y[node]), (x[node], y[c]), (x[c], y[c])] for c in children]
+    axes.add_collection(LineCollection(lines, colors="#444", linewidths=1.1))
+
+
+def _sheet(statistics: Statistics, rows: list[_Row]) -> Image.Image:
+    """Lay out whole photos in cells of their usual shape, taking a row's species in turn."""
+    width = round(_PIXELS * _PHOTOS / _ROW)
+    shape = np.clip(np.median(statistics.sizes[:, 0] / statistics.sizes[:, 1]), 1, 3)
+    columns = int(width / (_PIXELS * shape))
+    cell = width // columns
+    of_species: dict[str, list[Photo]] = defaultdict(list)
+    for photo in statistics.photos.photos:
+        of_species[photo.species].append(photo)
+    sheet = Image.new("RGB", (width, _PIXELS * len(rows)), "white")
+    for at, row in enumerate(rows):
+        photos = [of_species[name] for name in row.species]
+        examples = [each[turn] for turn in range(columns) for each in photos if turn < len(each)]
+        for column, photo in enumerate(examples[:columns]):
+            image = load_photo(statistics.photos.root / photo.id, longest_side=cell)
+            image = ImageOps.pad(image, (cell - _GAP, _PIXELS - _GAP), color="white")
+            sheet.paste(image, (column * cell, at * _PIXELS + _GAP // 2))
+    return sheet

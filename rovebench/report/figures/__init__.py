@@ -1,0 +1,1 @@
+"""The SVG that the pages share."""

@@ -1,0 +1,203 @@
+"""An inferred tree facing the reference, as SVG."""
+
+import html
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rovebench.errors import InputError, listing
+from rovebench.names import name_key
+from rovebench.phylo.tree import Tree
+from rovebench.report.figures.svg import display_name, text_width, warning_text
+from rovebench.report.figures.untangling import untangle
+
+# Line styles differ as well as colours, for greyscale print and colour-blind readers.
+_STROKES = {
+    "plain": 'stroke="#666" stroke-width="1"',
+    "unknown": 'stroke="#666" stroke-width="2.4" stroke-dasharray="1.2 2"',
+    "wrong": 'stroke="#d55e00" stroke-width="2" stroke-dasharray="4.5 2"',
+    "shared": 'stroke="#0072b2" stroke-width="3"',
+}
+_FONT_SIZE = 12
+_ROW = 16
+_MARGIN = 14
+_TOP = 116
+_GAP = 110  # between the two columns of names
+_LEVEL = 21  # wide enough for a support of 100
+_TREE_WIDTHS = (170, 520)
+
+
+@dataclass(frozen=True)
+class _Side:
+    tree: Tree
+    x: NDArray[np.float64]  # of each node
+    y: NDArray[np.float64]
+    verdicts: list[str]  # on the branch above each node: a key of _STROKES
+
+
+def tanglegram_svg(reference: Tree, inferred: Tree, *, warning: str = "") -> str:
+    """Draw two trees with the same leaves face to face, as one `<svg>` element.
+
+    Like the scores, the figure compares unrooted splits. Branch lengths are not drawn.
+    """
+    inferred = _numbered_like(inferred, reference)
+    names = [display_name(taxon) for taxon in reference.taxa]
+    name_width = max(map(text_width, names)) + 10
+    left_levels, right_levels = levels_of(reference), levels_of(inferred)
+    left_width, right_width = (
+        float(np.clip(_LEVEL * levels[-1], *_TREE_WIDTHS)) for levels in (left_levels, right_levels)
+    )
+    left_tips = _MARGIN + left_width
+    right_tips = left_tips + 2 * name_width + _GAP
+    width = right_tips + right_width + _MARGIN
+    height = _TOP + _ROW * len(names)
+
+    left_rows, right_rows = untangle(reference, inferred)
+    left_verdicts, left_counts = judge_splits(reference, inferred, other_may_be_unresolved=False)
+    right_verdicts, right_counts = judge_splits(inferred, reference, other_may_be_unresolved=True)
+    left_x = left_tips - left_width * left_levels / max(left_levels[-1], 1)
+    right_x = right_tips + right_width * right_levels / max(right_levels[-1], 1)
+    left = _Side(reference, left_x, _heights(reference, left_rows), left_verdicts)
+    right = _Side(inferred, right_x, _heights(inferred, right_rows), right_verdicts)
+
+    recovered, missed = left_counts["shared"], left_counts["wrong"]
+    left_keys = {"shared": f"recovered: {recovered}", "wrong": f"missed: {missed}"}
+    right_keys = {
+        "shared": f"in the reference: {right_counts['shared']}",
+        "wrong": f"against the reference: {right_counts['wrong']}",
+    }
+    if right_counts["unknown"]:
+        right_keys["unknown"] = f"reference unresolved: {right_counts['unknown']}"
+    right_title = "Inferred clades" + ("" if inferred.support is None else ", support in %")
+    summary = f"The inferred tree recovers {recovered} of {recovered + missed} reference clades"
+    return "\n".join(
+        [
+            f'<svg xmlns="http://www.w3.org/2000/svg" role="img" aria-label="{summary}" '
+            f'viewBox="0 0 {width:.0f} {height}" width="{width:.0f}" height="{height}" '
+            f'font-size="{_FONT_SIZE}" fill="#222" font-family="Helvetica, Arial, sans-serif">',
+            '<rect width="100%" height="100%" fill="#fff"/>',
+            *_legend(_MARGIN, "Reference clades", left_keys),
+            *_legend(min(right_tips, width - 230), right_title, right_keys),
+            *warning_text(_MARGIN, _TOP - 21, warning),
+            *_links(left, right, names, name_width),
+            *_branches(left),
+            *_branches(right),
+            *_names(left, names, offset=5),
+            *_names(right, names, offset=-5),
+            *_support(right),
+            "</svg>",
+        ]
+    )
+
+
+def _numbered_like(tree: Tree, model: Tree) -> Tree:
+    leaf_of = {name_key(taxon): leaf for leaf, taxon in enumerate(tree.taxa)}
+    wanted = [name_key(taxon) for taxon in model.taxa]
+    if unshared := sorted(set(wanted) ^ set(leaf_of)):
+        raise InputError(
+            f"Only one of the trees has {listing(unshared)}. Prune both to the leaves they share."
+        )
+    nodes = [*(leaf_of[key] for key in wanted), *range(len(wanted), len(tree.parents))]
+    support = None if tree.support is None else tree.support[nodes]
+    return Tree(model.taxa, tree.parents[nodes], support=support)
+
+
+def judge_splits(
+    tree: Tree, other: Tree, *, other_may_be_unresolved: bool
+) -> tuple[list[str], dict[str, int]]:
+    """Return the verdict on each node's split, and how many distinct splits got each."""
+    count = len(tree.taxa)
+    # The side of each split without leaf 0, so that the root's place does not matter.
+    ours, theirs = (under ^ under[:, :1] for under in (tree.membership(), other.membership()))
+    sizes, their_sizes = ours.sum(axis=1), theirs.sum(axis=1)
+    common = ours.astype(np.float32) @ theirs.T.astype(np.float32)
+    inside, around = common == sizes[:, None], common == their_sizes
+    verdicts = np.select(
+        [
+            (sizes < 2) | (sizes > count - 2),
+            (inside & around).any(axis=1),
+            (inside | around | (common == 0)).all(axis=1) & other_may_be_unresolved,
+        ],
+        ["plain", "shared", "unknown"],
+        "wrong",
+    ).tolist()
+    distinct = list(dict(zip(map(bytes, ours), verdicts, strict=True)).values())
+    return verdicts, {verdict: distinct.count(verdict) for verdict in _STROKES}
+
+
+def levels_of(tree: Tree) -> NDArray[np.float64]:
+    """Return the most branches between each node and a leaf under it."""
+    levels = np.zeros(len(tree.parents))
+    for node, parent in enumerate(tree.parents[:-1].tolist()):
+        levels[parent] = max(levels[parent], levels[node] + 1)
+    return levels
+
+
+def _heights(tree: Tree, rows: NDArray[np.int64]) -> NDArray[np.float64]:
+    y = np.zeros(len(tree.parents))
+    for node, children in enumerate(tree.children()):
+        y[node] = (y[children].min() + y[children].max()) / 2 if children else rows[node]
+    return _TOP - _ROW / 2 + _ROW * y
+
+
+def _legend(x: float, title: str, keys: dict[str, str]) -> list[str]:
+    parts = [f'<text x="{x:.0f}" y="24" font-size="14" font-weight="bold">{title}</text>']
+    for line, (verdict, text) in enumerate(keys.items()):
+        y = 42 + 17 * line
+        parts.append(f'<path d="M{x:.0f} {y}h24" {_STROKES[verdict]}/>')
+        parts.append(f'<text x="{x + 31:.0f}" y="{y + 4}">{text}</text>')
+    return parts
+
+
+def _links(left: _Side, right: _Side, names: list[str], name_width: float) -> list[str]:
+    start, end = left.x[0] + name_width, right.x[0] - name_width
+    middle = (start + end) / 2
+    parts = ['<g class="links" fill="none" stroke="#999" stroke-width="0.8">']
+    for name, here, there in zip(names, left.y, right.y, strict=False):
+        lead = name_width - text_width(name) - 8
+        parts.append(
+            f'<path d="M{start - lead:.1f} {here:.1f}H{start:.1f}C{middle:.1f} {here:.1f} '
+            f'{middle:.1f} {there:.1f} {end:.1f} {there:.1f}h{lead:.1f}"/>'
+        )
+    return [*parts, "</g>"]
+
+
+def _branches(side: _Side) -> list[str]:
+    strokes: dict[str, list[str]] = {verdict: [] for verdict in _STROKES}
+    for node, children in enumerate(side.tree.children()):
+        x, y = side.x[node], side.y[node]
+        if children:
+            span = side.y[children]
+            strokes["plain"].append(f"M{x:.1f} {span.min():.1f}V{span.max():.1f}")
+        if node != side.tree.root:
+            parent_x = side.x[side.tree.parents[node]]
+            strokes[side.verdicts[node]].append(f"M{x:.1f} {y:.1f}H{parent_x:.1f}")
+    return [
+        f'<path class="{verdict}" d="{"".join(lines)}" fill="none" {_STROKES[verdict]}/>'
+        for verdict, lines in strokes.items()
+        if lines
+    ]
+
+
+def _names(side: _Side, names: list[str], *, offset: int) -> list[str]:
+    anchor = "start" if offset > 0 else "end"
+    labels = [
+        f'<text x="{x + offset:.1f}" y="{y + 4:.1f}">{html.escape(name)}</text>'
+        for name, x, y in zip(names, side.x, side.y, strict=False)
+    ]
+    return [f'<g class="names" font-style="italic" text-anchor="{anchor}">', *labels, "</g>"]
+
+
+def _support(side: _Side) -> list[str]:
+    support = side.tree.support
+    if support is None:
+        return []
+    labels = [
+        f'<text x="{side.x[node] + 2:.1f}" y="{side.y[node] - 4:.1f}">'
+        f"{100 * support[node]:.0f}</text>"
+        for node in range(len(side.tree.taxa), side.tree.root)
+        if np.isfinite(support[node])
+    ]
+    halo = 'stroke="#fff" stroke-width="2" paint-order="stroke"'
+    return [f'<g class="support" font-size="9.5" {halo}>', *labels, "</g>"]

@@ -1,0 +1,1 @@
+"""A sweep's tables, in the terminal and as a page."""

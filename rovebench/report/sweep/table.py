@@ -1,0 +1,159 @@
+"""The paper's Table 4 for a sweep: each loss's mean and interval over seeds, and the controls."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from rovebench.protocols import protocol_named
+from rovebench.report.sweep.published import PUBLISHED_NOTE, published_figure
+from rovebench.scores.seeds import Interval, mean_interval, ranks_with_ties
+
+
+class Column(NamedTuple):
+    score: str
+    title: str
+    scale: int
+    decimals: int
+
+    def text(self, interval: Interval | None) -> str:
+        if interval is None:
+            return ""
+        values = [value for value in interval if value is not None]
+        return " ± ".join(f"{self.scale * value:.{self.decimals}f}" for value in values)
+
+
+_OF_EMBEDDINGS = (Column("recall_at_1", "R@1 %", 100, 1), Column("nmi", "NMI %", 100, 1))
+_OF_TREES = {
+    "relative_align": (
+        Column("align", "Align", 1, 2),
+        Column("relative_align", "Relative align", 1, 3),
+    ),
+    "align_paper": (
+        Column("relative_align", "Relative align", 1, 3),
+        Column("align_paper", "Align (paper)", 1, 2),
+    ),
+}
+_WITHOUT_TREE = (Column("map_at_r", "MAP@R %", 100, 1),)
+
+
+@dataclass(frozen=True)
+class MethodRow:
+    name: str
+    control: bool
+    seeds: int
+    converged: bool
+    rank: str  # "=" in front marks a tie; empty if unranked
+    scores: Mapping[str, Interval]
+
+
+@dataclass(frozen=True)
+class ResultTable:
+    split: str
+    columns: tuple[Column, ...]  # the last is the headline, which rows are ranked by
+    rows: tuple[MethodRow, ...]
+    published: str | None  # the paper's table that stands beside it
+
+    @property
+    def header(self) -> list[str]:
+        return [title for c in self.columns for title in (c.title, "Paper")[: self._width(c)]]
+
+    def cells(self, row: MethodRow) -> list[str]:
+        def both(column: Column) -> tuple[str, str]:
+            paper = published_figure(self.published, row.name, self.split, column.score)
+            return column.text(row.scores.get(column.score)), paper
+
+        return [text for column in self.columns for text in both(column)[: self._width(column)]]
+
+    def _width(self, column: Column) -> int:
+        return 2 if self.published and column.score in ("nmi", "align_paper") else 1
+
+    @property
+    def title(self) -> str:
+        return "Test" if self.split == "test" else "Validation"
+
+    @property
+    def lower_is_better(self) -> bool:
+        return self.columns[-1] not in _WITHOUT_TREE
+
+
+def result_table(results: Mapping[str, Any], split: str) -> ResultTable:
+    groups = defaultdict(list)
+    for run in [*results["runs"], *results["controls"]]:
+        if run["split"] == split and run["stage"] != "search":
+            groups[run["loss"] or run["method"]].append(run)
+    has_tree = any(runs[0]["align"] is not None for runs in groups.values())
+    last = _OF_TREES[protocol_named(results["protocol"]).headline] if has_tree else _WITHOUT_TREE
+    columns, headline = (*_OF_EMBEDDINGS, *last), last[-1].score
+
+    def converged(name: str) -> bool:
+        return all(run["converged"] is not False for run in groups[name])
+
+    rankable = {
+        name: [run[headline] for run in runs]
+        for name, runs in groups.items()
+        if runs[0]["stage"] == "final" and converged(name)
+    }
+    ranks = ranks_with_ties(rankable, lower_is_better=has_tree)
+
+    def row(name: str) -> MethodRow:
+        runs = groups[name]
+        scores = {
+            column.score: mean_interval(run[column.score] for run in runs)
+            for column in columns
+            if runs[0].get(column.score) is not None
+        }
+        tied = list(ranks.values()).count(ranks.get(name, 0)) > 1
+        rank = f"{'=' if tied else ''}{ranks.get(name, '')}"
+        return MethodRow(
+            name, runs[0]["stage"] == "control", len(runs), converged(name), rank, scores
+        )
+
+    unranked = [name for name in groups if name not in ranks]
+    rows = tuple(map(row, [*ranks, *unranked]))
+    return ResultTable(split, columns, rows, results.get("config", {}).get("published"))
+
+
+def result_tables(results: Mapping[str, Any]) -> list[ResultTable]:
+    """Return the table of validation, if the dataset has that split, and then of test."""
+    species = results["dataset"]["splits"]
+    return [result_table(results, split) for split in ("val", "test") if species[split]]
+
+
+def chosen_hyperparameters(results: Mapping[str, Any]) -> dict[str, str]:
+    """Say for each loss which values won its search."""
+    tried = [
+        run["settings"]
+        for run in [*results["runs"], *results["stopped"], *results["failures"]]
+        if run["loss"]
+    ]
+    names = [name for name in (tried or [{}])[0] if name not in ("loss", "loss_source")]
+    varied = [name for name in names if len({settings[name] for settings in tried}) > 1]
+    return {
+        run["loss"]: ", ".join(f"{name} {run['settings'][name]:.5g}" for name in varied)
+        for run in results["runs"]
+        if varied and run["stage"] == "final"
+    }
+
+
+def general_caveats(results: Mapping[str, Any]) -> list[str]:
+    simulated = "The specimens are simulated: these scores say nothing about real photos."
+    failures = [f"Trial {row['trial']} failed: {row['error']}" for row in results["failures"]]
+    return [simulated, *failures] if results["dataset"]["simulated"] else failures
+
+
+def caveats(results: Mapping[str, Any]) -> list[str]:
+    """List what a reader must know before trusting the tables."""
+    dataset, notes = results["dataset"], []
+    if results.get("config", {}).get("published"):
+        notes.append(PUBLISHED_NOTE)
+    if missing := dataset["missing_from_tree"]:
+        notes.append(f"Not in the reference tree, and in no tree score: {', '.join(missing)}.")
+    rows = [*results["runs"], *results["controls"]]
+    if unconverged := [row for row in rows if row["converged"] is False]:
+        notes.append(
+            f"* Tree inference did not converge for {len(unconverged)} of the embedding sets, so "
+            "their rows are unranked. The same command with a large --tree-moves infers the "
+            "trees again."
+        )
+    return notes + general_caveats(results)

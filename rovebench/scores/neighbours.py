@@ -1,0 +1,68 @@
+"""The photos as points: each one's species, and its nearest neighbours."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import faiss
+import numpy as np
+from numpy.typing import NDArray
+
+from rovebench.embeddings import Embeddings, number_species
+from rovebench.scores.vectors import for_faiss
+from rovebench.traits.leaves import group_rows
+
+_NEIGHBOURS = 3
+_MOST_COLUMNS = 128
+_ROWS_FOR_AXES = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Specimens:
+    points: NDArray[np.float32]  # one row a photo
+    names: list[str]  # of the species
+    species: NDArray[np.intp]  # of each photo, as a place in `names`
+
+    @classmethod
+    def of(cls, embeddings: Embeddings) -> "Specimens":
+        return cls(for_faiss(embeddings.vectors), *number_species(embeddings.labels))
+
+    @cached_property
+    def members(self) -> list[NDArray[np.intp]]:
+        """The rows of each species."""
+        return group_rows(self.species)
+
+    @cached_property
+    def means(self) -> NDArray[np.float32]:
+        return np.array([self.points[rows].mean(axis=0) for rows in self.members])
+
+    @cached_property
+    def from_mean(self) -> NDArray[np.float32]:
+        """Each photo's distance from the mean of its species."""
+        return np.linalg.norm(self.points - self.means[self.species], axis=1)
+
+    def typical(self, species: int, *, without: int = -1) -> int:
+        """Return the photo nearest the species' mean."""
+        rows = self.members[species]
+        rows = rows[rows != without]
+        return int(rows[self.from_mean[rows].argmin()])
+
+    @cached_property
+    def principal(self) -> NDArray[np.float32]:
+        """The points on their main axes, so that wide embeddings cost no more than narrow ones."""
+        if self.points.shape[1] <= _MOST_COLUMNS:
+            return self.points
+        generator = np.random.default_rng(0)
+        some = self.points[generator.permutation(len(self.points))[:_ROWS_FOR_AXES]]
+        axes = generator.standard_normal((some.shape[1], _MOST_COLUMNS), dtype=np.float32)
+        for _ in range(2):
+            axes = np.linalg.qr(some.T @ (some @ axes)).Q
+        return self.points @ axes
+
+    @cached_property
+    def nearest(self) -> NDArray[np.int64]:
+        """The rows of each photo's nearest other photos, the nearest first."""
+        count = min(_NEIGHBOURS + 1, len(self.points))
+        _, rows = faiss.knn(self.principal, self.principal, count)
+        # Among copies, a photo need not be its own first neighbour, or in its list at all.
+        is_self = rows == np.arange(len(rows))[:, None]
+        return np.take_along_axis(rows, np.argsort(is_self, axis=1, kind="stable"), 1)[:, :-1]

@@ -1,1 +1,0 @@
-"""From embedded specimens to a tree with honest support. Nothing here imports torch."""

@@ -1,0 +1,1 @@
+"""From embeddings to one row of traits a tip, and what other specimens would have given."""

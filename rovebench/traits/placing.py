@@ -1,0 +1,83 @@
+"""Putting the species that a known tree lacks on its branches."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rovebench.errors import InputError
+from rovebench.phylo.engines.distances import trait_distances
+from rovebench.phylo.placement.probabilities import branch_probabilities
+from rovebench.phylo.posterior.draws import inner_ages
+from rovebench.phylo.posterior.summaries import clade_names
+from rovebench.phylo.rooting import renumbered
+from rovebench.phylo.traits import TraitMatrix
+from rovebench.phylo.tree import Tree
+from rovebench.traits.estimate import Branch, Placement
+
+LEAST_LISTED = 0.001
+
+
+def place_species(known: Tree, traits: TraitMatrix) -> tuple[Tree, tuple[Placement, ...]]:
+    """Return the tree with each new species on its likeliest branch, and all likely branches."""
+    rows = dict(zip(traits.taxa, _without_gaps(traits), strict=True))
+    on_tree = np.array([rows.pop(taxon) for taxon in known.taxa])
+    probabilities = branch_probabilities(known, on_tree, np.array(list(rows.values())))
+    below = [(taxon,) for taxon in known.taxa] + clade_names(known)
+    placements, best = [], {}
+    for species, chances in zip(rows, probabilities.round(9).tolist(), strict=True):
+        first, *others = sorted(range(len(below)), key=lambda node: (-chances[node], below[node]))
+        listed = [first, *(node for node in others if chances[node] >= LEAST_LISTED)]
+        branches = tuple(Branch(below[node], chances[node]) for node in listed)
+        placements.append(Placement(species, branches))
+        best[species] = first
+    return grafted(known, best), tuple(placements)
+
+
+def _without_gaps(traits: TraitMatrix) -> NDArray[np.float64]:
+    """Return complete rows that are as far apart as the taxa are in the traits that they share."""
+    if not np.isnan(traits.values).any():
+        return traits.values
+    distances = trait_distances(traits.values)
+    if len(unrelated := np.argwhere(np.isnan(distances))):
+        one, other = (traits.taxa[row] for row in unrelated[0])
+        raise InputError(
+            f"{one} and {other} share no known trait, and placing needs every distance. "
+            "Fill in a trait, or remove one of them."
+        )
+    distances -= distances.mean(axis=0)
+    spreads, axes = np.linalg.eigh((distances.mean(axis=1, keepdims=True) - distances) / 2)
+    widest = (axes * np.sqrt(spreads.clip(0)))[:, ::-1][:, : traits.values.shape[1]]
+    # The number of columns bounds how sure a placement can be, so it must stay the same.
+    return np.pad(widest, ((0, 0), (0, traits.values.shape[1] - widest.shape[1])))
+
+
+def grafted(known: Tree, branch_of: Mapping[str, int]) -> Tree:
+    """Attach new leaves halfway along the branches above nodes, level with their sisters' tips.
+
+    Those on one branch share a node, as nothing is known of their order.
+    """
+    leaves, added = len(known.taxa), len(branch_of)
+    old = np.arange(len(known.parents))
+    number = np.where(old < leaves, old, old + added)
+    parents = np.full(len(old) + added, -1)
+    parents[number[:-1]] = number[known.parents[:-1]]
+    lengths, heights = np.zeros(len(parents)), np.zeros(len(parents))
+    if known.lengths is not None:
+        lengths[number], heights[number[leaves:]] = known.lengths, inner_ages(known)
+        lengths[-1] = heights[-1] / 5  # the root's own branch, should a species lie on it
+
+    guests = defaultdict(list)
+    for leaf, node in enumerate(branch_of.values(), leaves):
+        guests[int(number[node])].append(leaf)
+    root = len(parents) - 1
+    parents, lengths = np.pad(parents, (0, len(guests))), np.pad(lengths, (0, len(guests)))
+    for joint, (node, new) in enumerate(guests.items(), root + 1):
+        parents[joint], parents[[node, *new]] = parents[node], joint
+        lengths[[node, joint]] = lengths[node] / 2
+        lengths[new] = heights[node] + lengths[node]
+        root = joint if node == root else root
+    lengths[root] = 0.0
+    measured = None if known.lengths is None else lengths.tolist()
+    return renumbered((*known.taxa, *branch_of), parents.tolist(), measured, root=root)

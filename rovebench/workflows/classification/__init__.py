@@ -1,0 +1,1 @@
+"""`rovebench classify`: a sweep of classifiers."""

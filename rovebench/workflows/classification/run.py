@@ -1,0 +1,124 @@
+"""A sweep of classifiers from start to end."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+
+from rovebench.data.dataset import PhotoSet
+from rovebench.data.opening import read_photos
+from rovebench.data.published.installation import dataset_path
+from rovebench.data.reading.photo_splits import PhotoSplit, split_photos
+from rovebench.errors import InputError
+from rovebench.methods.classifier.parts import Masks
+from rovebench.methods.networks.backbones import Backbone, fetch_backbone
+from rovebench.names import name_key
+from rovebench.report.sweep.classification import (
+    background_verdicts,
+    classification_page,
+    scores_on_test,
+)
+from rovebench.scores.accuracy import chance_accuracy, class_names
+from rovebench.storage import local_copy
+from rovebench.tracking.records import Trial, TrialRecord
+from rovebench.tracking.results import FORMAT_VERSION, failure_rows, score_rows, versions
+from rovebench.workflows.classification.config import ClassifyConfig
+from rovebench.workflows.classification.trials import ClassifierTrials
+from rovebench.workflows.sweep.preflight import check_places
+from rovebench.workflows.sweep.session import Session, alone_in
+from rovebench.workflows.sweep.trial_queue import TrialQueue
+from rovebench_ray.cluster import Allotment
+
+PROTOCOL = "classification-1"
+
+
+def run_classification(config: ClassifyConfig, console: Console) -> dict[str, Any]:
+    """Run the trials that the sweep still lacks, write its files, and return its results."""
+    check_places(config)
+    place = dataset_path(local_copy(config.data)).absolute()
+    photos = read_photos(place, skip_unreadable=config.skip_unreadable)
+    for rank in config.ranks:
+        if len(class_names(photos, rank)) < 2:
+            raise InputError(f"{place} has only one {rank}. Give more, or another --rank.")
+    splits = split_photos(place, photos.photos, config.split_seed)
+    masks = Masks.of(photos.root, photos.photos) if config.background_check else None
+    backbones = _backbones(config)
+    provenance = {"protocol": PROTOCOL, "dataset_fingerprint": _fingerprint(photos, splits)}
+    provenance |= {"flip": photos.flip} | ({"masks": masks.digest} if masks else {})
+    identity = config.identity() | provenance | {"rank": list(config.ranks)}
+    identity |= {"backbone": list(backbones), "weights": [b.origin for b in backbones.values()]}
+    trials = [
+        Trial(recipe=recipe, weights=backbone.origin, seed=seed, stage="final")
+        for seed in range(config.seeds)
+        for name, backbone in backbones.items()
+        for recipe in config.recipes(name)
+    ]
+
+    def make_trials(share: Allotment) -> ClassifierTrials:
+        import ray
+
+        stored = {name: ray.put(backbone) for name, backbone in backbones.items()}
+        return ClassifierTrials(config, session.folder, share, photos, splits, masks, stored)
+
+    with alone_in(Path(config.out)):
+        session = Session(config, identity, provenance, photos.name)
+        queue = TrialQueue(session.folder, len(trials), scoring={})
+        queue.add(trials)
+        session.run(queue, make_trials, console)
+        records = [queue.records[trial.id] for trial in trials]
+        results = _results(photos, splits, identity | {"published": config.published}, records)
+        means = {
+            f"test/{'/'.join(names)}": {score: found.mean for score, found in scores.items()}
+            for names, scores in scores_on_test(results).items()
+        }
+        session.publish(results, lambda: classification_page(results, records), means)
+    return results
+
+
+def _backbones(config: ClassifyConfig) -> dict[str, Backbone]:
+    backbones: dict[str, Backbone] = {}
+    for given in config.backbone:
+        found = fetch_backbone(given, image_size=config.image_size, pretrained=config.pretrained)
+        if backbones.setdefault(name := found.architecture.name, found) is not found:
+            raise InputError(f"Two of the backbones are a {name}. Give each its own --out.")
+    return backbones
+
+
+def _fingerprint(photos: PhotoSet, splits: PhotoSplit) -> str:
+    facts = sorted(
+        (split, name_key(photo.species), name_key(photos.genera[photo.species]), photo.digest)
+        for split in splits
+        for photo in splits[split]
+    )
+    return hashlib.sha256(json.dumps([PROTOCOL, facts]).encode()).hexdigest()
+
+
+def _results(
+    photos: PhotoSet, splits: PhotoSplit, settings: dict[str, Any], records: Sequence[TrialRecord]
+) -> dict[str, Any]:
+    species = [photo.species for photo in splits["test"]]
+    labels = {"species": species, "genus": [photos.genera[name] for name in species]}
+    results = {
+        "format_version": FORMAT_VERSION,
+        "protocol": PROTOCOL,
+        "dataset": {
+            "name": photos.name,
+            "fingerprint": settings["dataset_fingerprint"],
+            "simulated": photos.simulated,
+            "images": len(photos.photos),
+            "species": len(photos.species),
+            "split_sizes": {split: len(members) for split, members in splits.items()},
+        },
+        "config": settings,
+        "versions": versions(),
+        "runs": [row for record in records for row in score_rows(record)],
+        "controls": [
+            {"method": "chance", "split": "test", "rank": rank, **chance_accuracy(labels[rank])}
+            for rank in settings["rank"]
+        ],
+        "failures": failure_rows(records),
+    }
+    return results | {"background_check": background_verdicts(results)}

@@ -1,0 +1,1 @@
+"""`rovebench run`: methods over seeds and settings, whatever runs the trials."""

@@ -1,0 +1,218 @@
+"""The settings of a sweep, as its flags and its YAML file give them."""
+
+import math
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import fields
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Discriminator,
+    Field,
+    Tag,
+    model_validator,
+)
+
+from rovebench.errors import InputError
+from rovebench.methods.losses import LOSSES, find_loss, loss_name
+from rovebench.methods.losses.sources import FILE_LOSS, LossSource
+from rovebench.methods.settings import Recipe, SelectionScore
+from rovebench.phylo.posterior.settings import EngineName
+from rovebench.protocols import STANDARD_1, protocol_named
+from rovebench.workflows.sweep.settings import (
+    ANY_CASE,
+    NUMBER,
+    Count,
+    Place,
+    Rate,
+    RunSettings,
+    Seeds,
+    Settings,
+    T,
+    Values,
+    listed,
+)
+
+SEARCHABLE = ("learning_rate", "loss_learning_rate", "weight_decay", "batch_size", "embedding_size")
+MOST_TRIALS = 10_000
+
+
+def _sizes(value: Any) -> Any:
+    items = listed(value)
+    if any(str(item).startswith("0") for item in items[1:]):
+        raise ValueError("seems to have a thousands separator. Write 2048, not 2,048")
+    return value
+
+
+def _from_environment(variable: str, default: str | None = None) -> Any:
+    return Field(default_factory=lambda: os.environ.get(variable) or default, validate_default=True)
+
+
+def _address(url: str) -> str | None:
+    if url and not re.match(r"https?://\S+$", url):
+        raise ValueError("must be an address such as http://127.0.0.1:8002")
+    return url or None  # an empty flag overrides the environment
+
+
+Address = Annotated[str, AfterValidator(_address)] | None
+
+
+class Range(Settings):
+    """Searched on a logarithmic scale."""
+
+    low: Rate
+    high: Rate
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.low >= self.high:
+            raise ValueError("low must be below high")
+        return self
+
+
+def _rates_or_range(value: Any) -> Any:
+    if isinstance(value, str) and value.count(":") == 1:
+        return dict(zip(("low", "high"), value.split(":"), strict=True))
+    # 0,0004 would be read as 0 and 4, and 1,5e-4 as 1 and 5e-4.
+    items = listed(value)
+    if len(items) > 1 and any(re.fullmatch(r"0*[1-9]\d*", str(item)) for item in items):
+        raise ValueError("seems to have a decimal comma. Write 0.001 or 1e-3, and 1.0 for one")
+    return value
+
+
+Sizes = Annotated[Values[T], BeforeValidator(_sizes)]
+ValuesOrRange = Annotated[
+    Annotated[Values[T], Tag("values")] | Annotated[Range, Tag("range")],
+    Discriminator(lambda value: "range" if isinstance(value, dict | Range) else "values"),
+    BeforeValidator(_rates_or_range),
+]
+
+
+class SweepConfig(RunSettings):
+    protocol: Annotated[str, AfterValidator(lambda name: protocol_named(name).name)] = (
+        STANDARD_1.name
+    )
+    loss: Values[Annotated[str, AfterValidator(loss_name)]] = tuple(LOSSES)
+    seeds: Seeds = 5
+    backbone: Place = Recipe.backbone
+    pretrained: bool = Recipe.pretrained
+    trained_stages: Annotated[int, Field(ge=0), NUMBER] | None = Recipe.trained_stages
+    epochs: Count = Recipe.epochs
+    accumulate: Count = Recipe.accumulate
+    select_by: Annotated[SelectionScore, ANY_CASE] = Recipe.select_by
+    learning_rate: ValuesOrRange[Rate] = (Recipe.learning_rate,)
+    loss_learning_rate: ValuesOrRange[Rate] = (Recipe.loss_learning_rate,)
+    weight_decay: ValuesOrRange[Annotated[float, Field(ge=0), NUMBER]] = (Recipe.weight_decay,)
+    batch_size: Sizes[Annotated[int, Field(ge=4, le=16_384, multiple_of=2)]] = (Recipe.batch_size,)
+    embedding_size: Sizes[Annotated[int, Field(ge=2, le=8192)]] = (Recipe.embedding_size,)
+
+    published: Annotated[Literal["table4", "table4-cub"], ANY_CASE] | None = None
+
+    search: Annotated[Literal["grid", "random", "optuna"], ANY_CASE] = "grid"
+    search_trials: Count = 10  # candidates a loss, unless the search is a grid
+    search_seeds: Seeds | None = None
+    early_stopping: bool = False
+
+    tree_engine: Annotated[EngineName, ANY_CASE] = _from_environment(
+        "ROVEBENCH_TREE_ENGINE", "native"
+    )
+    tree_moves: Annotated[int, Field(ge=1000)] | None = None
+
+    evaluation_url: Address = _from_environment("ROVEBENCH_EVALUATION_URL")
+    phylogeny_url: Address = _from_environment("ROVEBENCH_PHYLOGENY_URL")
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for size in self.batch_size:
+            if size < self.workers:
+                raise ValueError(
+                    f"a batch_size of {size} cannot be shared by {self.workers} workers"
+                )
+            if size % (2 * self.accumulate) or size < 4 * self.accumulate:
+                raise ValueError(
+                    f"accumulate must cut the batch_size of {size} into even parts of 4 or more"
+                )
+        if self.workers > 1 and self.gpus_per_worker not in (None, 0, 1):
+            raise ValueError(
+                "the workers of one trial cannot share a GPU: use 1 worker, or 1 GPU each"
+            )
+        if self.search == "grid" and any(isinstance(v, Range) for v in self.space.values()):
+            raise ValueError("a range needs search set to random or optuna; a grid takes lists")
+        if self.search == "grid" and "search_trials" in self.model_fields_set:
+            raise ValueError("a grid tries all its values; search_trials is for random or optuna")
+        if not self.space and (self.search != "grid" or self.early_stopping or self.search_seeds):
+            raise ValueError(
+                f"there is nothing to search: give several values for {', '.join(SEARCHABLE)}"
+            )
+        if self.early_stopping and self.seeds_per_candidate > 1:
+            raise ValueError("early_stopping judges single trials, so search_seeds must be 1")
+        if self.tree_moves and self.tree_engine in ("upgma", "nj"):
+            raise ValueError(f"{self.tree_engine} does not sample; leave out tree_moves")
+        paper = protocol_named(self.protocol).best_epoch == "each_split"
+        if self.published and not paper:
+            raise ValueError("the published figures compare only under protocol paper-2022")
+        if paper and "select_by" in self.model_fields_set:
+            raise ValueError(f"{self.protocol} always chooses by recall_at_1; leave out select_by")
+        if self.candidates * self.seeds_per_candidate * len(self.loss) > MOST_TRIALS:
+            raise ValueError(f"a search may have {MOST_TRIALS:,} trials at most")
+        return self
+
+    @property
+    def scoring(self) -> dict[str, Any]:
+        """The settings that, once changed, have every trial scored again."""
+        return {"tree_engine": self.tree_engine, "tree_moves": self.tree_moves}
+
+    @property
+    def loss_files(self) -> tuple[Path, ...]:
+        found = filter(None, map(FILE_LOSS.fullmatch, self.loss))
+        return tuple(dict.fromkeys(Path(match["file"]).expanduser() for match in found))
+
+    @cached_property
+    def losses(self) -> dict[str, LossSource]:
+        """The losses by name. Their files are read once, and then travel with these settings."""
+        sources: dict[str, LossSource] = {}
+        for source in map(find_loss, self.loss):
+            # Trials' folders are named after the loss, and some disks ignore letter case.
+            if source.name.lower() in map(str.lower, sources):
+                raise InputError(f"Two losses are named {source.name}. Rename one's class.")
+            sources[source.name] = source
+        return sources
+
+    @property
+    def space(self) -> dict[str, tuple[float, ...] | Range]:
+        """The hyperparameters that have more than one value."""
+        options = {name: getattr(self, name) for name in SEARCHABLE}
+        return {name: o for name, o in options.items() if isinstance(o, Range) or len(o) > 1}
+
+    @property
+    def candidates(self) -> int:
+        """How many settings of the hyperparameters each loss tries."""
+        if not self.space:
+            return 0
+        if any(isinstance(options, Range) for options in self.space.values()):
+            return self.search_trials
+        grid = math.prod(len(getattr(self, name)) for name in self.space)
+        return grid if self.search == "grid" else min(grid, self.search_trials)
+
+    @property
+    def seeds_per_candidate(self) -> int:
+        whole_grid = self.search == "grid" and not self.early_stopping
+        return self.search_seeds or (self.seeds if whole_grid else 1)
+
+    def recipe(self, loss: str, chosen: Mapping[str, Any]) -> Recipe:
+        """Return the recipe of a loss, with the chosen values of the searched hyperparameters."""
+        given: dict[str, Any] = {
+            field.name: getattr(self, field.name, None) for field in fields(Recipe)
+        }
+        fixed = {name: given[name][0] for name in SEARCHABLE if name not in self.space}
+        named = {"loss": loss, "loss_source": self.losses[loss].version}
+        return Recipe(**{**given, **fixed, **chosen, **named})
+
+    def identity(self) -> dict[str, Any]:
+        losses = [source.label for source in self.losses.values()]
+        return super().identity() | {"loss": losses}

@@ -1,0 +1,123 @@
+"""Reading a sweep's settings from a YAML file and flags."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from rovebench.data.catalogue import PUBLISHED
+from rovebench.errors import InputError
+from rovebench.methods.losses.sources import FILE_LOSS
+from rovebench.names import near_matches
+from rovebench.workflows.sweep.config import SweepConfig
+from rovebench.workflows.sweep.settings import RunSettings, listed
+
+Config = TypeVar("Config", bound=RunSettings)
+
+_EXPERIMENTS = Path(__file__).with_name("experiments")
+_COMMANDS = {"table2": "classify", "table3": "classify", "table4": "run", "table4-cub": "run"}
+_FORMAT_VERSION = "1"
+_MOST_BYTES = 100_000
+_MOST_DEPTH = 2
+_NULLS = ("", "~", "null")
+
+
+def _plain(node: yaml.Node, depth: int = 0) -> Any:
+    """Return lists, mappings and text. YAML's own typing reads 1e-4 as text and 010 as eight."""
+    line = f"line {node.start_mark.line + 1}"
+    if isinstance(node, yaml.ScalarNode):
+        return None if node.value.lower() in _NULLS else node.value
+    if depth >= _MOST_DEPTH:
+        raise ValueError(f"{line} nests deeper than any setting does")
+    if isinstance(node, yaml.SequenceNode):
+        return [_plain(item, depth + 1) for item in node.value]
+    mapping = {}
+    for key, value in node.value:
+        name = re.sub(r"[\s-]+", "_", str(_plain(key, _MOST_DEPTH)).strip("- ").lower())
+        if name in mapping:
+            raise ValueError(f"line {key.start_mark.line + 1} sets {name} a second time")
+        mapping[name] = _plain(value, depth + 1)
+    return mapping
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    ready = {file.stem: file for file in _EXPERIMENTS.glob("*.yaml")}
+    if not path.is_file():
+        path = ready.get(str(path).lower().removesuffix(".yaml"), path)
+    if not path.exists():
+        raise InputError(f"There is no file {path}. The ready ones are {', '.join(sorted(ready))}.")
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give a dataset with --data {path}.")
+    if path.stat().st_size > _MOST_BYTES:
+        raise InputError(f"{path} is over {_MOST_BYTES:,} bytes, too large for a file of settings.")
+    try:
+        document = yaml.compose(path.read_bytes(), yaml.SafeLoader)
+        settings = _plain(document) if document else {}
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise InputError(f"Cannot read the settings in {path}: {error}") from error
+    if not isinstance(settings, dict):
+        raise InputError(f"{path} must hold lines of the form 'name: value', such as 'epochs: 15'.")
+    if (version := settings.pop("format_version", _FORMAT_VERSION)) != _FORMAT_VERSION:
+        raise InputError(f"{path} has format version {version}. Upgrade rovebench to read it.")
+    for name in ("data", "out", "storage"):
+        if isinstance(place := settings.get(name), str) and not re.match(r"~|\w+://", place):
+            by_name = (
+                name == "data" and place.lower() in PUBLISHED and not (path.parent / place).exists()
+            )
+            settings[name] = place if by_name else str(path.parent / place)
+
+    def beside(model: Any) -> Any:
+        is_folder = isinstance(model, str) and (path.parent / model).is_dir()
+        return str((path.parent / model).absolute()) if is_folder else model
+
+    if models := settings.get("backbone"):
+        settings["backbone"] = (
+            [*map(beside, models)] if isinstance(models, list) else beside(models)
+        )
+    if "loss" in settings:
+        settings["loss"] = [
+            str(path.parent / loss) if FILE_LOSS.fullmatch(str(loss)) and loss[0] != "~" else loss
+            for loss in listed(settings["loss"])
+        ]
+    return settings
+
+
+def _describe(problem: ErrorDetails, kind: type[RunSettings]) -> str:
+    name = str(problem["loc"][0]) if problem["loc"] else ""
+    if problem["type"] == "extra_forbidden" and len(problem["loc"]) == 1:
+        guesses = near_matches(name, kind.model_fields)
+        return f"{name}: no such setting." + (f" Did you mean {guesses[0]}?" if guesses else "")
+    if problem["type"] == "missing" and len(problem["loc"]) == 1:
+        return f"{name}: missing. Give --{name}, or '{name}:' in a YAML file."
+    message = problem["msg"].removeprefix("Value error, ")
+    if not name:
+        return message
+    if problem["loc"][-1] not in (name, "range", "values") and isinstance(problem["loc"][-1], str):
+        name += f".{problem['loc'][-1]}"
+    given = problem["input"]
+    shown = f" (got {given!r})" if isinstance(given, str | int | float) else ""
+    return f"{name}: {message}{'' if problem['type'] == 'value_error' else shown}"
+
+
+def read_config(path: Path | None, flags: Mapping[str, Any]) -> SweepConfig:
+    return read_settings(SweepConfig, path, flags)
+
+
+def read_settings(kind: type[Config], path: Path | None, flags: Mapping[str, Any]) -> Config:
+    """Combine a file, whose paths are relative to itself, and the flags, which override it."""
+    settings = _read_file(path) if path else {}
+    command = _COMMANDS.get(str(settings.get("published")).lower())
+    if command and (command == "run") != (kind is SweepConfig):
+        raise InputError(f"{path} is for another command. Use: rovebench {command} {path}")
+    settings |= {name: value for name, value in flags.items() if value is not None}
+    try:
+        return kind(**settings)
+    except ValidationError as error:
+        problems = "".join(f"\n  {_describe(problem, kind)}" for problem in error.errors())
+        raise InputError(
+            f"Cannot use the settings{f' of {path}' if path else ''}:{problems}"
+        ) from None

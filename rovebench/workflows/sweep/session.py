@@ -1,0 +1,127 @@
+"""What every sweep has: its folder, its runs in MLflow, its progress bars, and Ray."""
+
+import json
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from filelock import FileLock, Timeout
+from rich.console import Console
+
+from rovebench.errors import InputError
+from rovebench.storage import Storage
+from rovebench.tracking.mlflow_runs import Tracker
+from rovebench.tracking.records import Trial, TrialRecord
+from rovebench.tracking.results import versions
+from rovebench.tracking.sweep_folder import SweepFolder, open_sweep
+from rovebench.workflows.sweep.progress import SweepProgress
+from rovebench.workflows.sweep.settings import RunSettings
+from rovebench.workflows.sweep.trial_queue import TrialQueue
+from rovebench_ray.cluster import Allotment, allot, cluster_address, ray_session
+
+if TYPE_CHECKING:
+    from rovebench.workflows.sweep.trials import Trials
+
+logger = logging.getLogger(__name__)
+
+
+@contextmanager
+def alone_in(out: Path) -> Iterator[None]:
+    out.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(out / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise InputError(
+            f"Another sweep is running in {out}. Wait, or use another --out."
+        ) from None
+    with lock:
+        yield
+
+
+class Session:
+    def __init__(
+        self,
+        config: RunSettings,
+        identity: dict[str, Any],
+        provenance: Mapping[str, str],
+        dataset_name: str,
+    ) -> None:
+        """Continue the sweep in the settings' folder, or begin one. Hold `alone_in` meanwhile."""
+        self._config, self._out = config, Storage(config.out)
+        self.folder = SweepFolder(Storage(config.storage or config.out))
+        self.state = open_sweep(self.folder, SweepFolder(self._out), identity)
+        self._tracker = Tracker(
+            Path(config.out),
+            self.folder.storage,
+            sweep_id=self.state.id,
+            settings=identity,
+            provenance=provenance,
+            tags={"dataset": dataset_name} | {f"version.{n}": v for n, v in versions().items()},
+        )
+
+    def run(
+        self, queue: TrialQueue, make_trials: "Callable[[Allotment], Trials]", console: Console
+    ) -> list[TrialRecord]:
+        """Run the trials that have not ended. `make_trials` is called once Ray is up."""
+        try:
+            self._run(queue, make_trials, SweepProgress(console, queue.size))
+        except BaseException:
+            self._tracker.abandon()
+            logger.warning("The sweep stopped. The same command continues it from where it is.")
+            raise
+        if all(record.status != "failed" for record in queue.records.values()):
+            self.folder.checkpoints.remove()
+        return list(queue.records.values())
+
+    def publish(
+        self,
+        results: dict[str, Any],
+        page: Callable[[], str],
+        means: Mapping[str, Mapping[str, float]],
+    ) -> None:
+        results["mlflow"] = self._tracker.ids
+        text = json.dumps(results, indent=1, ensure_ascii=False, allow_nan=False) + "\n"
+        files = [self._write("results.json", text), self._write("report.html", page())]
+        self._tracker.finish(files, means)
+
+    def _write(self, name: str, text: str) -> Path:
+        for storage in (self._out, self.folder.storage):
+            (storage / name).write(text.encode())
+        return Path(self._config.out, name)
+
+    def _run(
+        self,
+        queue: TrialQueue,
+        make_trials: "Callable[[Allotment], Trials]",
+        progress: SweepProgress,
+    ) -> None:
+        def on_point(trial: Trial, point: Mapping[str, float]) -> None:
+            progress.show_point(trial, point)
+            to_mlflow.submit(self._tracker.log_point, trial, point)
+
+        def on_record(record: TrialRecord) -> None:
+            progress.show_record(record)
+            to_mlflow.submit(self._tracker.log_record, record, self.folder.files_of(record.trial))
+
+        # Uploads go on one thread, in order: in Tune's loop, a slow one would stall every trial.
+        with ThreadPoolExecutor(1) as to_mlflow:
+            queue.report_to(on_record)
+            if not queue.has_work():
+                return
+            with ray_session(cluster_address(self._config)), progress:
+                import ray
+
+                from rovebench_ray.tuning import run_queue
+
+                nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+                share = allot(self._config, nodes)
+                logger.info(
+                    "Trials to run: %d, on %s, up to %d at a time.",
+                    queue.size - len(queue.records),
+                    "GPUs" if share.gpus else "the CPU",
+                    share.concurrent_trials,
+                )
+                run_queue(make_trials(share), queue, on_point)

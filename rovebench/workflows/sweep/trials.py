@@ -1,0 +1,44 @@
+"""What all the trials of a sweep share, and how each is trained and scored."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from rovebench.data.catalogue import is_published
+from rovebench.data.dataset import PhotoSet
+from rovebench.data.published.installation import dataset_path
+from rovebench.storage import is_remote, local_copy
+from rovebench.tracking.records import Trial, TrialRecord
+from rovebench.tracking.sweep_folder import SweepFolder
+from rovebench.workflows.sweep.settings import RunSettings
+from rovebench_ray.cluster import Allotment
+
+if TYPE_CHECKING:
+    from rovebench.methods.training.resumable import Resumable
+
+Config = TypeVar("Config", bound=RunSettings)
+Photos = TypeVar("Photos", bound=PhotoSet)
+
+
+@dataclass(frozen=True)
+class Trials(ABC, Generic[Config]):
+    config: Config
+    folder: SweepFolder
+    allotment: Allotment
+
+    @abstractmethod
+    def training(self, trial: Trial) -> "Resumable":
+        """Called on each of the trial's workers."""
+
+    @abstractmethod
+    def score(self, record: TrialRecord) -> TrialRecord:
+        """Add the scores of a trained trial. Called once its workers are gone."""
+
+    def save_extras(self, trial: Trial, folder: Path) -> None:
+        """Add to the files of a trained trial."""
+
+    def on_this_machine(self, photos: Photos) -> Photos:
+        if is_remote(self.config.data) or is_published(self.config.data):
+            return replace(photos, root=dataset_path(local_copy(self.config.data)))
+        return photos

@@ -1,0 +1,1 @@
+"""`rovebench tree`: from photos, embeddings or traits to a folder of results."""

@@ -1,0 +1,72 @@
+"""The trees, summary and placements of an estimate, as files. See docs/trees.md."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from rovebench.data.preparation.sheets import write_csv
+from rovebench.phylo.io.sample_files import (
+    age_annotations,
+    marked_newick,
+    marked_nexus,
+    sample_texts,
+    summary_of,
+)
+from rovebench.phylo.io.tree_files import format_nexus
+from rovebench.phylo.posterior.sample import TreeSample
+from rovebench.traits.estimate import TreeEstimate
+
+SUPPORT_FILE, PLACEMENTS_FILE = "support.tree", "placements.csv"
+_FIELDS = {"specimens": "specimen_support", "posterior": "posterior"}
+
+
+def write_estimate_files(estimate: TreeEstimate, folder: Path) -> None:
+    """Write the trees and placements to an empty folder."""
+    sample = _sample(estimate)
+    texts = sample_texts(sample) | {"tree.nwk": marked_newick(sample, estimate.tree)}
+    if estimate.supports:
+        notes = {_FIELDS[support.name]: support.values for support in estimate.supports}
+        text = format_nexus(
+            [replace(estimate.tree, support=None)],
+            names=["support"],
+            annotations=[{**notes, **age_annotations(sample, estimate.tree)}],
+        )
+        texts[SUPPORT_FILE] = marked_nexus(sample, text)
+    for name, text in texts.items():
+        (folder / name).write_text(text, encoding="utf-8")
+    if estimate.placements:
+        rows = (
+            (placement.species, rank, branch.probability, "; ".join(branch.taxa))
+            for placement in estimate.placements
+            for rank, branch in enumerate(placement.branches, start=1)
+        )
+        write_csv(folder / PLACEMENTS_FILE, ("species", "rank", "probability", "sister_taxa"), rows)
+
+
+def estimate_summary(estimate: TreeEstimate) -> dict[str, Any]:
+    """Return the content of summary.json, but for its list of files."""
+    summary = summary_of(_sample(estimate))
+    return summary | {
+        "clades": [
+            clade | {"specimen_support": estimate.specimen_support.get(clade["taxa"])}
+            for clade in summary["clades"]
+        ],
+        "support": [_FIELDS[support.name] for support in estimate.supports],
+        "resamples": estimate.resamples,
+        "lone_species": estimate.lone_species,
+        "outgroup": estimate.outgroup,
+        "outgroup_intruders": estimate.intruders,
+        "placements": [
+            {"species": placed.species, "branches": [vars(branch) for branch in placed.branches]}
+            for placed in estimate.placements
+        ],
+        "unused_leaves": estimate.unused_leaves,
+    }
+
+
+def _sample(estimate: TreeEstimate) -> TreeSample:
+    """Return the sample, or for placements their one tree, whose clades have no probability."""
+    tree = estimate.tree
+    return estimate.sample or TreeSample(
+        tree.taxa, (tree,), tree, tree, converged=True, moves=0, seconds=0.0
+    )

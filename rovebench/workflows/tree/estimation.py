@@ -1,0 +1,177 @@
+"""From embeddings or traits to a tree with its support. See docs/photo-trees.md."""
+
+import logging
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+from numbers import Integral
+from types import UnionType
+
+import numpy as np
+
+from rovebench.embeddings import Embeddings, number_species
+from rovebench.errors import InputError, listing
+from rovebench.phylo.engines.inference import DEFAULT_SETTINGS, check_matrix, infer_tree
+from rovebench.phylo.posterior.sample import TreeSample
+from rovebench.phylo.posterior.settings import InferenceSettings
+from rovebench.phylo.posterior.summaries import clade_names
+from rovebench.phylo.rooting import intruders, rooted_on, rooted_sample
+from rovebench.phylo.traits import TraitMatrix
+from rovebench.phylo.tree import Tree
+from rovebench.protocols import Protocol
+from rovebench.traits.estimate import Support, TreeEstimate
+from rovebench.traits.leaves import leaf_traits
+from rovebench.traits.placing import place_species
+from rovebench.traits.resampling import TraitRule, can_resample, lone_species, specimen_support
+from rovebench.traits.species import species_traits
+from rovebench.workflows.tree.taxa import MatchedTaxa, match_taxa
+
+logger = logging.getLogger(__name__)
+
+# The better calibrated first, as measured by benchmarks/calibration.py.
+SUPPORT_ORDER = ("specimens", "posterior")
+RESAMPLES, MOST_RESAMPLES = 100, 10_000
+
+
+def estimate_tree(
+    data: Embeddings | TraitMatrix,
+    settings: InferenceSettings = DEFAULT_SETTINGS,
+    *,
+    outgroup: str | Iterable[str] = (),
+    known_tree: Tree | None = None,
+    resamples: int = RESAMPLES,
+    protocol: Protocol | None = None,
+    genera: Mapping[str, str] | None = None,
+) -> TreeEstimate:
+    """Infer the species' tree with its support, or place those that `known_tree` lacks on it.
+
+    `genera` maps species to genera. The genus of any other species is its name's first word.
+    """
+    if not isinstance(data, Embeddings | TraitMatrix):
+        raise InputError(
+            f"Give Embeddings or a TraitMatrix, not a {type(data).__name__}. They come from "
+            "embed_photos, read_embeddings and read_matrix."
+        )
+    check_kind("settings", settings, InferenceSettings, "InferenceSettings(...)")
+    check_kind("known_tree", known_tree, Tree | None, "read_tree(path)")
+    check_kind("protocol", protocol, Protocol | None, "STANDARD_1 or PAPER_2022")
+    if not isinstance(resamples, Integral) or not 0 <= resamples <= MOST_RESAMPLES:
+        raise InputError(
+            f"resamples must be a whole number from 0 to {MOST_RESAMPLES:,}, not {resamples!r}."
+        )
+    taxa = match_taxa(species_of(data), outgroup=outgroup, known_tree=known_tree, genera=genera)
+    return infer_or_place(taxa, data, settings, resamples=resamples, protocol=protocol)
+
+
+def check_kind(argument: str, value: object, kind: type | UnionType, remedy: str) -> None:
+    if not isinstance(value, kind):
+        raise InputError(f"{argument} cannot be a {type(value).__name__}. Give {remedy}.")
+
+
+def species_of(data: Embeddings | TraitMatrix) -> list[str]:
+    return number_species(data.labels)[0] if isinstance(data, Embeddings) else list(data.taxa)
+
+
+def infer_or_place(
+    taxa: MatchedTaxa,
+    data: Embeddings | TraitMatrix,
+    settings: InferenceSettings,
+    *,
+    resamples: int,
+    protocol: Protocol | None,
+    infer: Callable[[TraitMatrix, InferenceSettings], TreeSample] = infer_tree,
+    on_resample: Callable[[int], None] | None = None,
+) -> TreeEstimate:
+    traits_of: TraitRule = partial(leaf_traits, protocol=protocol) if protocol else species_traits
+    if isinstance(data, Embeddings):
+        embeddings, traits = data, traits_of(data)
+    elif protocol:
+        raise InputError(
+            "A protocol makes traits of embeddings, but a matrix is used as it is. Leave it out."
+        )
+    else:
+        embeddings, traits = None, TraitMatrix(tuple(data.taxa), np.asarray(data.values, float))
+    check_matrix(traits)
+    if taxa.known is not None:
+        known = rooted_on(taxa.known, taxa.outgroup) if taxa.outgroup else taxa.known
+        tree, placements = place_species(known, traits)
+        return TreeEstimate(
+            *(tree, (), traits, None, embeddings, taxa.outgroup, placements),
+            intruders=_checked_outgroup(taxa.known, taxa.outgroup),
+            unused_leaves=taxa.unused_leaves,
+        )
+
+    sample = infer(traits, settings)
+    among = _checked_outgroup(sample.summary_tree, taxa.outgroup)
+    if taxa.outgroup:
+        sample = rooted_sample(sample, taxa.outgroup)
+    measures: dict[str, Mapping[tuple[str, ...], float]] = {}
+    lone: tuple[str, ...] = ()
+    if sample.majority_tree is not None:
+        measures["posterior"] = {clade.taxa: clade.probability for clade in sample.clades}
+    if embeddings is not None and resamples and sample.clades and _checked_photos(embeddings):
+        measures["specimens"] = specimen_support(
+            embeddings,
+            [clade.taxa for clade in sample.clades],
+            traits_of=traits_of,
+            settings=settings,
+            resamples=resamples,
+            outgroup=taxa.outgroup,
+            on_progress=on_resample,
+        )
+        lone = lone_species(embeddings)
+    tree = sample.summary_tree
+    supports = tuple(
+        _support(name, measures[name], tree, taxa.outgroup)
+        for name in SUPPORT_ORDER
+        if name in measures
+    )
+    tree = replace(tree, support=supports[0].values if supports else None)
+    return TreeEstimate(
+        *(tree, supports, traits, sample, embeddings, taxa.outgroup),
+        intruders=among,
+        resamples=resamples if "specimens" in measures else 0,
+        specimen_support=measures.get("specimens", {}),
+        lone_species=lone,
+    )
+
+
+def _support(
+    name: str, shares: Mapping[tuple[str, ...], float], tree: Tree, outgroup: tuple[str, ...]
+) -> Support:
+    values = np.full(len(tree.parents), np.nan)
+    for node, clade in enumerate(clade_names(tree)[:-1], len(tree.taxa)):
+        # Rooting on one species' branch makes a clade of all the others, which is no support.
+        if not (outgroup and len(clade) == len(tree.taxa) - 1):
+            values[node] = shares[clade]
+    return Support(name, values)
+
+
+def _checked_outgroup(tree: Tree, outgroup: tuple[str, ...]) -> tuple[str, ...]:
+    among = intruders(tree, outgroup) if outgroup else ()
+    if among:
+        logger.warning(
+            "No branch parts the outgroup from all other taxa. The root is on the branch that "
+            "cuts off the most of them, which leaves these with the outgroup: %s. "
+            "Doubt the root, or name a single species.",
+            listing(among),
+        )
+    return among
+
+
+def _checked_photos(embeddings: Embeddings) -> bool:
+    """Say whether specimens can be resampled, and warn of species with one photo."""
+    lone = lone_species(embeddings)
+    if not can_resample(embeddings):
+        logger.warning(
+            "There is no specimen support, as %d species have one photo and the rest have too few "
+            "to show how specimens vary. Add photos.",
+            len(lone),
+        )
+        return False
+    if lone:
+        logger.warning(
+            "Species with one photo are resampled as if they varied like the others: %s.",
+            listing(lone),
+        )
+    return True

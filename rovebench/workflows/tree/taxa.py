@@ -1,0 +1,105 @@
+"""The outgroup and the known tree, matched to the species before any slow work starts."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from rovebench.errors import InputError, listing
+from rovebench.names import genus_lookup, match_names, name_key, near_matches
+from rovebench.phylo.engines.inference import check_taxon_count
+from rovebench.phylo.placement.probabilities import LEAST_KNOWN
+from rovebench.phylo.reference import match_reference
+from rovebench.phylo.tree import Tree
+from rovebench.protocols import PAPER_2022
+
+logger = logging.getLogger(__name__)
+
+_MOST_COMPARISONS = 50_000  # of names, in the search for misspellings
+
+
+@dataclass(frozen=True, eq=False)
+class MatchedTaxa:
+    outgroup: tuple[str, ...] = ()
+    known: Tree | None = None  # on the species that have data, under their own names
+    unused_leaves: tuple[str, ...] = ()
+
+
+def match_taxa(
+    species: Sequence[str],
+    *,
+    outgroup: str | Iterable[str] = (),
+    known_tree: Tree | None = None,
+    genera: Mapping[str, str] | None = None,
+    known_name: str = "The known tree",
+) -> MatchedTaxa:
+    check_taxon_count(len(species))
+    genus_for = genus_lookup(genera)
+    genus = {name: genus_for(name) for name in species}
+    outside = _outgroup(outgroup, genus)
+    if known_tree is None:
+        return MatchedTaxa(outside)
+
+    known, unused = _known_part(known_tree, genus, known_name)
+    on_tree = tuple(name for name in outside if name in known.taxa)
+    if outside and not 0 < len(on_tree) < len(known.taxa):
+        raise InputError(
+            f"{known_name} holds {'only' if on_tree else 'none of'} the outgroup "
+            f"({listing(outside)}), so it cannot be rooted on it. Name some of its species."
+        )
+    if new := [name for name in outside if name not in on_tree]:
+        logger.warning("Placed like any new species, and not used for rooting: %s.", listing(new))
+    return MatchedTaxa(on_tree, known, unused)
+
+
+def _outgroup(names: str | Iterable[str], genus: Mapping[str, str]) -> tuple[str, ...]:
+    """Return the species that the names stand for. Commas part names, unless a species has one."""
+    texts = [names] if isinstance(names, str) else list(names)
+    whole = match_names(texts, genus)
+    names = [name for text in texts for name in ([text] if text in whole else text.split(","))]
+    chosen: set[str] = set()
+    faults = []
+    for name in (name.strip() for name in names):
+        key = name_key(name)
+        found = [species for species in genus if name_key(species) == key]
+        found = found or [species for species in genus if name_key(genus[species]) == key]
+        if not found:
+            near = near_matches(name, [*genus, *genus.values()])
+            faults.append(f"{name!r} (did you mean {' or '.join(near)}?)" if near else repr(name))
+        chosen.update(found)
+    if faults:
+        raise InputError(
+            f"The outgroup names no species or genus of the input: {listing(faults)}. "
+            f"The species are {listing(genus, 8)}."
+        )
+    if len(chosen) == len(genus):
+        raise InputError("The outgroup holds every species. Name only those outside your group.")
+    return tuple(sorted(chosen))
+
+
+def _known_part(tree: Tree, genus: Mapping[str, str], source: str) -> tuple[Tree, tuple[str, ...]]:
+    # This protocol keeps species as the leaves: those of a genus leaf form a polytomy there.
+    match = match_reference(tree, genus, protocol=PAPER_2022, genera=genus)
+    if match.tree is None or len(match.tree.taxa) < LEAST_KNOWN:
+        raise InputError(
+            f"{source} holds {len(match.leaf_of)} of the input's species, and placing needs "
+            f"{LEAST_KNOWN}. The species are {listing(genus, 5)}; the leaves are "
+            f"{listing(tree.taxa, 5)}. Match the names, or add known species to the input."
+        )
+    if not match.left_out:
+        raise InputError(
+            f"{source} already holds every species, or its genus, so there is nothing to place. "
+            "To compare with it, give it as the reference instead."
+        )
+    own = match_names(match.leaf_of, tree.taxa)
+    used = {name_key(own.get(name) or genus[name]) for name in match.leaf_of}
+    unused = tuple(sorted(leaf for leaf in tree.taxa if name_key(leaf) not in used))
+    if unused:
+        logger.warning(
+            "%s has leaves without data, which are left out of the result: %s.",
+            *(source, listing(unused)),
+        )
+    if len(match.left_out) * len(unused) <= _MOST_COMPARISONS:
+        for name in match.left_out:
+            if near := near_matches(name, unused):
+                logger.warning("%s is placed as a new species. Is it the leaf %s?", name, near[0])
+    return match.tree, unused

@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+import torch
+from torch.nn.functional import normalize
+
+import rovebench
+from rovebench.methods.parts import Parts
+from rovebench.scores.retrieval import retrieval_scores
+from rovebench.workflows import embed as photo_embedding
+
+WIDTH = 80
+
+
+def specimens():
+    """Two species whose heads and wings have swapped colours, on backgrounds that vary more."""
+    generator = torch.Generator().manual_seed(0)
+    sheet, head, wing, colour, animal = 10 * torch.eye(WIDTH)[:5]
+    photos = []
+    for number in range(24):
+        grid = sheet + 0.5 * torch.randn(WIDTH, generator=generator).expand(8, 8, WIDTH)
+        tint = 0.2 * colour * (-1) ** number
+        head_row, wing_row = (slice(2, 4), slice(4, 6))[:: (-1) ** (number // 2)]
+        grid[head_row, 2:6], grid[wing_row, 2:6] = animal + head + tint, animal + wing - tint
+        photos.append((grid + 0.1 * torch.randn(grid.shape, generator=generator)).flatten(0, 1))
+    return torch.stack(photos), [number % 2 for number in range(24)]
+
+
+def test_parts_tell_apart_what_the_mean_of_the_patches_cannot(monkeypatch):
+    monkeypatch.setattr("rovebench.methods.parts.PARTS", 2)
+    tokens, species = specimens()
+    assert retrieval_scores(normalize(tokens.mean(dim=1)), species)["map_at_r"] < 0.5
+    assert retrieval_scores(Parts.found_in(tokens).describe(tokens), species)["map_at_r"] == 1
+
+
+def test_the_order_of_the_photos_changes_no_distance():
+    tokens, _ = specimens()
+    first, second = (Parts.found_in(order).describe(tokens) for order in (tokens, tokens.flip(0)))
+    torch.testing.assert_close(first @ first.T, second @ second.T, atol=1e-3, rtol=0)
+
+
+def test_blank_photos_are_described_alike():
+    tokens = torch.ones(3, 16, WIDTH)
+    vectors = Parts.found_in(tokens).describe(tokens)
+    assert vectors.isfinite().all()
+    assert torch.equal(vectors[0], vectors[2])
+
+
+def test_photos_beyond_those_that_define_the_parts_keep_their_rows(tiny_photos, monkeypatch):
+    monkeypatch.setattr(photo_embedding, "_PATCHES_KEPT", 50 * 16)
+    done = []
+    embeddings = rovebench.embed_photos(tiny_photos, image_size=56, on_progress=done.append)
+    assert (done == sorted(done), done[-1]) == (True, 120)
+    assert embeddings.vectors.shape == (120, 768)
+    assert np.allclose(np.linalg.norm(embeddings.vectors, axis=1), 1, atol=1e-5)
+    # Chance is 4 in 119.
+    assert retrieval_scores(embeddings.vectors, embeddings.labels)["recall_at_1"] > 0.3
+
+
+def test_too_few_patches_are_refused(tiny_photos):
+    with pytest.raises(rovebench.InputError, match="from 56 to 1024, not 32"):
+        rovebench.embed_photos(tiny_photos, backbone="DINOv2-parts", image_size=32)

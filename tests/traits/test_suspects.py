@@ -1,0 +1,137 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image, ImageOps
+
+from rovebench.data.images import load_photo
+from rovebench.embeddings import Embeddings
+from rovebench.scores import suspects
+from rovebench.scores.neighbours import Specimens
+from rovebench.scores.suspects import Duplicate, find_duplicates, find_mislabelled
+
+
+def clusters(species=8, each=10, columns=20, seed=0):
+    rng = np.random.default_rng(seed)
+    labels = np.repeat(np.arange(species), each)
+    vectors = 2 * rng.normal(size=(species, columns))[labels]
+    return vectors + rng.normal(size=vectors.shape), labels
+
+
+def specimens_of(vectors, labels):
+    return Specimens.of(Embeddings(vectors, tuple(f"s{label:03}" for label in labels)))
+
+
+def flagged(vectors, labels):
+    return {each.row: each.looks_like for each in find_mislabelled(specimens_of(vectors, labels))}
+
+
+class TestMislabelled:
+    @given(st.integers(0, 999), st.sampled_from([1e-9, 1, 1e9]), st.sampled_from([30, 200]))
+    def test_exactly_the_wrong_labels_are_found_at_any_scale(self, seed, scale, columns):
+        vectors, labels = clusters(columns=columns, seed=seed)
+        labels[[3, 55]] = 7, 2
+        assert flagged(scale * (vectors + 100), labels) == {3: 0, 55: 5}
+
+    def test_in_a_folder_with_fewer_photos_than_columns(self):
+        vectors, labels = clusters(species=3, each=4, columns=384)
+        labels[0] = 2
+        assert flagged(vectors, labels) == {0: 0}
+
+    def test_a_pose_that_all_species_take_neither_hides_a_wrong_label_nor_feigns_one(self):
+        vectors, labels = clusters(each=20)
+        open_wings = np.random.default_rng(1).random(len(labels)) < np.where(labels < 4, 0.15, 0.85)
+        vectors[:, 0] += 40 * open_wings
+        labels[5] = 1
+        assert flagged(vectors, labels) == {5: 0}
+
+    def test_species_that_the_model_cannot_tell_apart_raise_few_alarms(self):
+        vectors = np.random.default_rng(0).normal(size=(400, 10))
+        assert len(flagged(vectors, np.arange(400) % 20)) <= 8
+
+    def test_a_photo_unlike_any_species_is_not_said_to_be_one(self):
+        vectors, labels = clusters()
+        vectors[0] = vectors[10:20].mean(axis=0) + 2 * (vectors[15] - vectors[5])
+        assert flagged(vectors, labels) == {}
+
+    @pytest.mark.parametrize("labels", [[0, 1], [0, 0, 1], [0, 0, 1, 1], [0, 1, 2]])
+    @pytest.mark.filterwarnings("error")
+    def test_equal_or_lone_photos_give_no_verdict(self, labels):
+        assert flagged(np.ones((len(labels), 3)), labels) == {}
+
+
+def test_neighbours_and_typical_photos_agree_with_a_plain_search():
+    vectors, labels = clusters()
+    specimens = specimens_of(vectors, labels)
+    apart = np.linalg.norm(vectors[:, None] - vectors, axis=2)
+    assert (specimens.nearest == np.argsort(apart, axis=1)[:, 1:4]).all()
+    order = 20 + np.argsort(np.linalg.norm(vectors[20:30] - vectors[20:30].mean(axis=0), axis=1))
+    assert [specimens.typical(2), specimens.typical(2, without=order[0])] == order[:2].tolist()
+
+
+class TestDuplicates:
+    @pytest.fixture
+    def files(self, shared):
+        return sorted((shared / "data/eu_moths/images").glob("*/*.jpg"))[:22]
+
+    @staticmethod
+    def search(files, digests=None):
+        """Use embeddings in which each photo has a close partner, so that pixels must decide."""
+        vectors, labels = clusters(species=2, each=11)
+        vectors[1::2] = vectors[::2] + np.linspace(0.01, 0.02, 11)[:, None]
+        return find_duplicates(specimens_of(vectors, labels), files, digests)
+
+    @pytest.mark.parametrize(
+        ("edit", "evidence"),
+        [
+            (lambda image: image, "same picture"),
+            (lambda image: image.resize((150, 150)), "same picture"),
+            (lambda image: image.convert("L"), "same picture"),
+            (ImageOps.mirror, "mirrored or turned"),
+            (lambda image: image.rotate(90, expand=True), "mirrored or turned"),
+        ],
+    )
+    def test_only_the_true_copy_is_confirmed(self, files, tmp_path, edit, evidence):
+        files[11] = tmp_path / "copy.jpg"  # in the other species
+        edit(load_photo(files[10])).save(files[11], quality=70)
+        assert self.search(files) == [Duplicate(11, 10, evidence)]
+
+    def test_silhouettes_of_different_leaves_are_no_copies(self, shared):
+        files = sorted((shared / "data/kew_leaves/images").glob("*/*.png"))[:22]
+        assert self.search(files) == []
+
+    def test_a_ruler_in_every_photo_makes_no_copies(self, files, tmp_path):
+        stage = np.full((256, 256, 3), 150, dtype=np.uint8)
+        stage[200:] = stage[:40] = 255 * (np.arange(256) // 8 % 2)[:, None]
+        staged = [tmp_path / f"{row}.jpg" for row in range(22)]
+        for row, file in enumerate([*files[:21], files[20]]):
+            image = Image.fromarray(stage)
+            image.paste(load_photo(file, longest_side=110), (70, 65))
+            image.save(staged[row], quality=95 - row)
+        assert self.search(staged) == [Duplicate(21, 20, "same picture")]
+
+    def test_equal_files_are_found_whatever_their_embeddings(self, tmp_path):
+        Image.new("RGB", (9, 9)).save(tmp_path / "blank.png")
+        digests = ["same" if row in (0, 7, 20) else str(row) for row in range(22)]
+        found = self.search([tmp_path / "blank.png"] * 22, digests)
+        assert found == [Duplicate(7, 0, "same file"), Duplicate(20, 0, "same file")]
+
+    @pytest.mark.parametrize("limit", ["MOST_PHOTOS_DECODED", "MOST_BYTES_DECODED"])
+    def test_a_copy_with_a_far_embedding_is_found_only_within_the_limits(
+        self, files, tmp_path, monkeypatch, limit
+    ):
+        files[1], files[19] = files[0], tmp_path / "turned.png"
+        load_photo(files[4]).rotate(90, expand=True).save(files[19])
+        near, far = Duplicate(1, 0, "same picture"), Duplicate(19, 4, "mirrored or turned")
+        assert self.search(files) == [near, far]
+        monkeypatch.setattr(suspects, limit, 21)
+        assert not suspects.can_decode_all(files)
+        # Of 11 close pairs, 10 fit the limit on photos, and theirs is the closest.
+        assert self.search(files) == [near]
+
+    @pytest.mark.parametrize("scale", [1e-6, 1e6])
+    def test_without_photos_only_equal_embeddings_count(self, scale):
+        vectors, labels = clusters()
+        vectors[41], vectors[12] = vectors[3] + 1e-4, vectors[11] + 0.2
+        found = find_duplicates(specimens_of(scale * vectors, labels), None, None)
+        assert found == [Duplicate(41, 3, "same embedding")]
