@@ -1,26 +1,35 @@
 """One vector for each photo, and the file that holds them. See docs/files.md."""
 
+import json
+import logging
 import zipfile
 import zlib
-from collections.abc import Iterable
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from tokenize import TokenError
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from pydantic import TypeAdapter, ValidationError
 
 from rovebench.errors import InputError, listing
 from rovebench.files import naming, replacing
 from rovebench.names import name_key
 
+logger = logging.getLogger(__name__)
+
 FORMAT_VERSION = 1
-ARRAYS = ("format_version", "embeddings", "labels", "ids", "model")
+UNDETERMINED = "indet."  # the label of a photo whose species is left blank
+# Any other array is ignored, so users' files may hold anything under the later of these names.
+_FIRST_ARRAYS = ("format_version", "embeddings", "labels", "ids")
+ARRAYS = (*_FIRST_ARRAYS, "model", "specimens", "views", "fitted_species")
 MAX_UNPACKED_BYTES = 8 * 2**30
 
 _LONGEST_MODEL = 1000
+_MOST_FITTED_SPECIES = 1_000_000
 _HOW_TO_SAVE = "Save it with numpy.savez(path, embeddings=vectors, labels=species_names)."
 _NO_NAME = ("", "nan", "None", "<NA>")  # what an empty cell of a table becomes as a string
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, TokenError, MemoryError)
@@ -34,6 +43,34 @@ class Embeddings:
     labels: tuple[str, ...]
     ids: tuple[str, ...] | None = None
     model: str | None = None  # names what made the vectors; equal texts mean comparable vectors
+    # Each has a text for every row, which is empty where nothing is known.
+    specimens: tuple[str, ...] | None = None
+    views: tuple[str, ...] | None = None
+    columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # such as "sex"
+    fitted_species: tuple[str, ...] = ()  # those that the model was fitted to, if that is known
+
+    def __post_init__(self) -> None:
+        named = [("specimens", self.specimens), ("views", self.views), *self.columns.items()]
+        for what, texts in named:
+            if texts is not None:
+                _check_count(len(texts), what, len(self.labels))
+
+    def take(self, rows: ArrayLike) -> "Embeddings":
+        """Return the rows with these numbers, or those where a mask is true."""
+        numbers = np.arange(len(self.labels))[np.asarray(rows) if np.size(rows) else []].tolist()
+
+        def of(texts: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(texts[row] for row in numbers)
+
+        return replace(
+            self,
+            vectors=np.asarray(self.vectors)[numbers],
+            labels=of(self.labels),
+            ids=None if self.ids is None else of(self.ids),
+            specimens=None if self.specimens is None else of(self.specimens),
+            views=None if self.views is None else of(self.views),
+            columns={name: of(texts) for name, texts in self.columns.items()},
+        )
 
 
 def checked_vectors(vectors: ArrayLike, rows: int) -> NDArray[np.floating]:
@@ -68,40 +105,72 @@ def number_species(labels: Iterable[object]) -> tuple[list[str], NDArray[np.intp
 def read_embeddings(path: Path | str) -> Embeddings:
     """Read an .npz file with `embeddings`, `labels` and perhaps `ids`. Nothing is unpickled."""
     with naming(path):
-        return load_embeddings(Path(path), max_unpacked_bytes=MAX_UNPACKED_BYTES)
+        return load_embeddings(Path(path), max_unpacked_bytes=MAX_UNPACKED_BYTES, with_columns=True)
 
 
 def load_embeddings(
-    file: Path | BinaryIO, *, max_unpacked_bytes: int, max_rows: int | None = None
+    file: Path | BinaryIO,
+    *,
+    max_unpacked_bytes: int,
+    max_rows: int | None = None,
+    with_columns: bool = False,
 ) -> Embeddings:
     """Read embeddings within the caller's limits. Errors do not name the file."""
-    arrays = _read_arrays(file, max_unpacked_bytes)
+    arrays = _read_arrays(
+        file, (*ARRAYS, "columns") if with_columns else ARRAYS, max_unpacked_bytes
+    )
     rows = max(arrays[name].size for name in ("labels", "ids") if name in arrays)
     if max_rows is not None and rows > max_rows:
         raise InputError(f"It names {rows:,} photos, and the limit is {max_rows:,}. Use fewer.")
     labels = _names(arrays["labels"], "labels")
     vectors = checked_vectors(arrays["embeddings"], len(labels))
-    ids = _names(arrays["ids"], "ids") if "ids" in arrays else None
-    if ids is not None and len(ids) != len(labels):
-        raise InputError(f"There are {len(ids)} ids but {len(labels)} labels. Give one a row.")
-    return Embeddings(vectors, labels, ids, _model(arrays.get("model")))
+    ids = _filled(_names(arrays["ids"], "ids"), "ids") if "ids" in arrays else None
+    if ids is not None:
+        _check_count(len(ids), "ids", len(labels))
+
+    def optional(name: str, read: Callable[[np.ndarray, str], Any]) -> Any:
+        try:
+            return read(arrays[name], name) if name in arrays else None
+        except InputError as error:
+            logger.warning("The array %r of the embeddings is not used. %s", name, error)
+            return None
+
+    specimens = optional("specimens", partial(_names_of_rows, rows=len(labels)))
+    if specimens:  # without a specimen, a blank is more likely a slip than a doubt
+        pairs = zip(labels, specimens, strict=True)
+        labels = tuple(label or (specimen and UNDETERMINED) for label, specimen in pairs)
+    return Embeddings(
+        *(vectors, _filled(labels, "labels"), ids, _model(arrays.get("model")), specimens),
+        views=optional("views", partial(_names_of_rows, rows=len(labels))),
+        columns=optional("columns", partial(_columns, rows=len(labels))) or {},
+        fitted_species=optional("fitted_species", _fitted_species) or (),
+    )
 
 
 def write_embeddings(embeddings: Embeddings, path: Path | str) -> None:
+    texts = {
+        "labels": [label if label != "" else UNDETERMINED for label in embeddings.labels],
+        "ids": embeddings.ids,
+        "model": embeddings.model or None,
+        "specimens": embeddings.specimens,
+        "views": embeddings.views,
+        "fitted_species": embeddings.fitted_species or None,
+    }
     arrays = {
         "format_version": np.array(FORMAT_VERSION),
         "embeddings": checked_vectors(embeddings.vectors, len(embeddings.labels)),
-        "labels": np.array(embeddings.labels, dtype=np.str_),
+        **{name: np.array(text, np.str_) for name, text in texts.items() if text is not None},
     }
-    if embeddings.ids is not None:
-        arrays["ids"] = np.array(embeddings.ids, dtype=np.str_)
-    if embeddings.model:
-        arrays["model"] = np.array(embeddings.model, dtype=np.str_)
-    with replacing(Path(path)) as partial, partial.open("wb") as file:
+    if embeddings.columns:  # as JSON, since an array pads every cell to the longest remark
+        columns = {name: list(map(str, cells)) for name, cells in embeddings.columns.items()}
+        arrays["columns"] = np.array(json.dumps(columns).encode())
+    with replacing(Path(path)) as unfinished, unfinished.open("wb") as file:
         np.savez(file, allow_pickle=False, **arrays)
 
 
-def _read_arrays(file: Path | BinaryIO, max_unpacked_bytes: int) -> dict[str, np.ndarray]:
+def _read_arrays(
+    file: Path | BinaryIO, names: Iterable[str], max_unpacked_bytes: int
+) -> dict[str, np.ndarray]:
     try:
         with zipfile.ZipFile(file) as archive:
             if sum(member.file_size for member in archive.infolist()) > max_unpacked_bytes:
@@ -110,13 +179,17 @@ def _read_arrays(file: Path | BinaryIO, max_unpacked_bytes: int) -> dict[str, np
                     "Use fewer photos or columns, or a smaller float type."
                 )
             present = [name.removesuffix(".npy") for name in archive.namelist()]
-            arrays = {
-                name: _read_array(archive, name)
-                for name in ARRAYS
-                if name != "model" and f"{name}.npy" in archive.namelist()
-            }
-            with suppress(InputError, KeyError):  # users' files may hold anything under this name
-                arrays["model"] = _read_array(archive, "model")
+            arrays = {}
+            for name in (name for name in names if f"{name}.npy" in archive.namelist()):
+                try:
+                    arrays[name] = _read_array(archive, name)
+                except InputError as error:
+                    if name in _FIRST_ARRAYS:
+                        raise
+                    if name != "model":
+                        logger.warning(
+                            "The array %r of the embeddings is not used. %s", name, error
+                        )
     except OSError as error:
         raise InputError(f"Cannot read it: {error.strerror}. Check the path.") from None
     except InputError:
@@ -168,7 +241,39 @@ def _names(array: np.ndarray, what: str) -> tuple[str, ...]:
         text = np.strings.decode(array, "utf-8") if array.dtype.kind == "S" else array
     except UnicodeDecodeError:
         raise InputError(f"The {what} are not UTF-8. Save them as strings.") from None
-    names = tuple(str(name).strip() for name in text.ravel().tolist())
-    if empty := [row for row, name in enumerate(names) if name in _NO_NAME]:
-        raise InputError(f"The {what} are empty in rows {listing(empty)}. Name every row.")
+    names = (str(name).strip() for name in text.ravel().tolist())
+    return tuple("" if name in _NO_NAME else name for name in names)
+
+
+def _filled(names: tuple[str, ...], what: str) -> tuple[str, ...]:
+    if empty := [row for row, name in enumerate(names) if not name]:
+        doubt = f", with {UNDETERMINED!r} for an unknown species" if what == "labels" else ""
+        raise InputError(f"The {what} are empty in rows {listing(empty)}. Name every row{doubt}.")
     return names
+
+
+def _check_count(count: int, what: str, rows: int) -> None:
+    if count != rows:
+        raise InputError(f"There are {count} {what} but {rows} labels. Give one a row.")
+
+
+def _names_of_rows(array: np.ndarray, what: str, rows: int) -> tuple[str, ...]:
+    _check_count(array.size, what, rows)
+    return _names(array, what)
+
+
+def _fitted_species(array: np.ndarray, what: str) -> tuple[str, ...]:
+    if array.size > _MOST_FITTED_SPECIES:
+        raise InputError(f"It has more than {_MOST_FITTED_SPECIES:,} names. Give each once.")
+    return tuple(filter(None, _names(array, what))) if array.size else ()
+
+
+def _columns(array: np.ndarray, what: str, rows: int) -> dict[str, tuple[str, ...]]:
+    text = array.item() if array.size == 1 and array.dtype.kind in "US" else ""
+    try:
+        columns = TypeAdapter(dict[str, tuple[str, ...]]).validate_json(text)
+    except ValidationError:
+        raise InputError(f'Save it as {what}=json.dumps({{"sex": ["male", ...]}}).') from None
+    for name, cells in columns.items():
+        _check_count(len(cells), f"values of {name!r}", rows)
+    return columns

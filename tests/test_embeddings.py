@@ -43,6 +43,44 @@ class TestRoundTrips:
         assert (again.labels, again.ids) == (names, None)
 
 
+class TestSpecimens:
+    WHOLE = Embeddings(
+        *(VECTORS, ("Aus bus", "", "Aus sp."), IDS, "a model"),
+        specimens=("S1", "S2", ""),
+        views=("dorsal", "", "ventral"),
+        columns={"sex": ("male", "female", ""), "land/r\u00e9gion": ("None", "a\nb", "")},
+        fitted_species=("Cus dus",),
+    )
+
+    def test_they_travel_in_the_file(self, path):
+        write_embeddings(self.WHOLE, path)
+        again = vars(read_embeddings(path))
+        assert again.pop("labels") == ("Aus bus", "indet.", "Aus sp.")
+        assert_array_equal(again.pop("vectors"), VECTORS)
+        assert again == {name: getattr(self.WHOLE, name) for name in again}
+
+    @pytest.mark.parametrize("rows", [[0, 2], [True, False, True]])
+    def test_they_stay_with_their_rows(self, rows):
+        some = self.WHOLE.take(rows)
+        assert_array_equal(some.vectors, [[0, 1], [4, 5]])
+        assert (some.ids, some.specimens) == (IDS[::2], ("S1", ""))
+        assert (some.views, some.columns["sex"]) == (("dorsal", "ventral"), ("male", ""))
+        assert (some.model, some.fitted_species) == ("a model", ("Cus dus",))
+
+    def test_a_blank_label_of_a_named_specimen_is_undetermined(self, path):
+        np.savez(path, embeddings=VECTORS, labels=["a", "", "nan"], specimens=[1, 2, 3])
+        assert read_embeddings(path).labels == ("a", "indet.", "indet.")
+
+    @pytest.mark.parametrize("name", ["specimens", "views", "columns", "fitted_species"])
+    @pytest.mark.parametrize("other", [np.array({}), np.eye(3)])
+    def test_an_array_that_means_something_else_is_named_and_passed_over(
+        self, path, caplog, name, other
+    ):
+        np.savez(path, embeddings=VECTORS, labels=LABELS, **{name: other})
+        assert not getattr(read_embeddings(path), name)
+        assert f"{name!r} of the embeddings is not used" in caplog.text
+
+
 class TestErrors:
     @pytest.mark.parametrize(
         ("change", "cause"),
