@@ -16,8 +16,8 @@ from rovebench.methods.losses import loss_class
 from rovebench.methods.losses.base import LossContext
 from rovebench.methods.networks.hardware import default_device
 from rovebench.methods.networks.model import EmbeddingModel, ModelCard
+from rovebench.methods.sampling import BalancedSampler
 from rovebench.methods.settings import Execution
-from rovebench.methods.training.sampling import BalancedSampler
 from rovebench.methods.training.with_loss import Task, Training
 
 

@@ -4,12 +4,17 @@ import tempfile
 import time
 from pathlib import Path
 
-import torch
 from ray import train
 
 from rovebench.embeddings import write_embeddings
 from rovebench.errors import RovebenchError
-from rovebench.methods.networks.hardware import default_device, is_out_of_memory, uses_bf16
+from rovebench.methods.networks.hardware import (
+    default_device,
+    device_name,
+    is_out_of_memory,
+    limit_threads,
+    uses_bf16,
+)
 from rovebench.methods.networks.model import save_model
 from rovebench.methods.networks.workers import Workers
 from rovebench.tracking.records import Trial, TrialRecord
@@ -20,7 +25,7 @@ _STATE_FILE = "state.pt"
 
 
 def train_trial(job: Trials, trial: Trial) -> None:
-    torch.set_num_threads(job.allotment.threads)
+    limit_threads(job.allotment.threads)
     try:
         _train(job, trial)
     except (RuntimeError, MemoryError) as error:
@@ -59,7 +64,7 @@ def _train(job: Trials, trial: Trial) -> None:
         job.folder.files_of(trial).upload(Path(folder))
     device = default_device()
     machine: dict[str, str | int] = {
-        "device": torch.cuda.get_device_name() if device.type == "cuda" else "cpu",
+        "device": device_name(device),
         "precision": "bf16" if uses_bf16(config.precision, device) else "fp32",
         "workers": workers.count,
         "threads": job.allotment.threads,

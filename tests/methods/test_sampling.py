@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rovebench.methods.training.sampling import BalancedSampler
+from rovebench.methods.sampling import BalancedSampler
 
 
 @given(st.lists(st.integers(1, 9), min_size=2, max_size=12), st.integers(2, 30), st.integers(0, 99))

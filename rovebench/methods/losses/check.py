@@ -13,7 +13,7 @@ from torch.nn.functional import normalize
 from rovebench.errors import InputError
 from rovebench.methods.losses.base import Loss, LossContext
 from rovebench.methods.losses.sources import ANY_FAULT, LossSource
-from rovebench.methods.training.sampling import BalancedSampler
+from rovebench.methods.sampling import BalancedSampler
 from rovebench.phylo.tree import Tree
 from rovebench.scores.retrieval import retrieval_scores
 

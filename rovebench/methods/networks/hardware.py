@@ -15,6 +15,14 @@ def default_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
+def device_name(device: torch.device) -> str:
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu"
+
+
+def limit_threads(count: int) -> None:
+    torch.set_num_threads(count)
+
+
 def uses_bf16(precision: Precision, device: torch.device) -> bool:
     """Say whether to compute in bf16. Where it is emulated, it is many times slower than fp32."""
     if precision != "auto":

@@ -11,10 +11,10 @@ from rovebench.methods.losses.base import Loss
 from rovebench.methods.networks.hardware import to_device
 from rovebench.methods.networks.runner import Embedder
 from rovebench.methods.photo_cache import PhotoCache
+from rovebench.methods.sampling import BalancedSampler
 from rovebench.methods.settings import Recipe
 from rovebench.methods.training.augmentation import Augmenter, draw_crops
 from rovebench.methods.training.gradients import backpropagate
-from rovebench.methods.training.sampling import BalancedSampler
 
 
 class Learner:

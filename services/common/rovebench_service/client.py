@@ -13,17 +13,12 @@ import tenacity
 
 from rovebench.errors import InputError, RovebenchError
 from rovebench_service.jobs.job import Job, UnavailableError
+from rovebench_service.settings import checked_token
 
 logger = logging.getLogger(__name__)
 
 _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 _BAD_INPUT_STATUSES = (400, 409, 413, 415, 422)
-
-
-def checked_token(token: str) -> str:
-    if not re.fullmatch("[!-~]+", token.strip()):
-        raise InputError("A token must be ASCII letters, digits and punctuation, with no spaces")
-    return token.strip()
 
 
 class ServiceClient:

@@ -1,12 +1,18 @@
 """A service's settings, each from the variable ROVEBENCH_<NAME>. See docs/services.md."""
 
+import re
 from typing import Annotated, TypeVar
 
 from pydantic import AfterValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from rovebench.errors import InputError
-from rovebench_service.client import checked_token
+
+
+def checked_token(token: str) -> str:
+    if not re.fullmatch("[!-~]+", token.strip()):
+        raise InputError("A token must be ASCII letters, digits and punctuation, with no spaces")
+    return token.strip()
 
 
 def _checked(token: SecretStr) -> SecretStr:
