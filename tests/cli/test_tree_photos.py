@@ -3,6 +3,7 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import dendropy
 import numpy as np
@@ -68,6 +69,14 @@ def test_all_files_give_a_clade_the_same_support(cli, embedded, tmp_path, rootin
         assert float(node.label) == pytest.approx(values[summary["support"][0]], abs=1e-4)
         assert np.mean([clade in tree for tree in drawn]) == pytest.approx(values["posterior"])
         assert (values["age"] is None) == bool(rooting)
+
+
+def test_the_model_is_named_as_text(cli, tmp_path):
+    vectors = replace(specimens(MATRIX, photos=2, noise=0.7), model="<b>net</b> at 64 px")
+    write_embeddings(vectors, tmp_path / "a.npz")
+    summary = cli("tree", tmp_path / "a.npz", "--out", tmp_path, *NJ, "--json").json
+    assert summary["model"] == "<b>net</b> at 64 px"
+    assert "&lt;b&gt;net&lt;/b&gt; at 64 px" in (tmp_path / "report.html").read_text()
 
 
 def test_a_matrix_is_rooted_and_a_scattered_outgroup_is_reported(cli, tmp_path):

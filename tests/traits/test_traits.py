@@ -6,7 +6,7 @@ from scipy.spatial.distance import pdist
 
 from rovebench import STANDARD_1, Embeddings
 from rovebench.traits.leaves import leaf_traits
-from rovebench.traits.species import species_traits
+from rovebench.traits.species import species_traits, whitening
 
 
 def labels(species, photos):
@@ -29,6 +29,12 @@ def test_distances_are_mahalanobis_under_the_shrunk_covariance(species, photos, 
     traits = species_traits(Embeddings(vectors.reshape(-1, width), labels(species, photos)))
     expected = pdist(means, "mahalanobis", VI=np.linalg.inv(shrunk))
     np.testing.assert_allclose(shares(pdist(traits.values)), shares(expected), rtol=1e-6)
+    # The map holds for new photos too, outside the span of those that it was fitted to.
+    fitted = whitening(vectors.reshape(-1, width), np.arange(species).repeat(photos))
+    new = rng.normal(size=(4, width))
+    expected = pdist(new, "mahalanobis", VI=np.linalg.inv(shrunk))
+    np.testing.assert_allclose(pdist((new - fitted.centre) @ fitted.matrix), expected, rtol=1e-6)
+    np.testing.assert_allclose(fitted.centre, means.mean(axis=0))
 
 
 def test_lighting_that_varies_within_species_does_not_decide_who_is_nearest():

@@ -32,15 +32,18 @@ def infer_with_progress(matrix: TraitMatrix, settings: InferenceSettings) -> Tre
 
 
 @contextmanager
-def resampling_progress(resamples: int) -> Iterator[Callable[[int], None]]:
-    """Yield a callback whose bar appears at its first call, when that of the inference is gone."""
+def step_progress() -> Iterator[Callable[[str, int, int], None]]:
+    """Yield a callback whose bar shows only during a step, and so never beside the inference's."""
     bar = _new_bar()
-    task = bar.add_task("Resampling specimens", total=resamples, start=False)
+    task = bar.add_task("")
 
-    def show(done: int) -> None:
-        bar.start()
-        bar.start_task(task)
+    def show(step: str, done: int, total: int) -> None:
+        if not bar.live.is_started:
+            bar.reset(task, description=step, total=total)
+            bar.start()
         bar.update(task, completed=done)
+        if done >= total:
+            bar.live.stop()
 
     try:
         yield show

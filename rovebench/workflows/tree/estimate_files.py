@@ -47,6 +47,7 @@ def estimate_summary(estimate: TreeEstimate) -> dict[str, Any]:
     """Return the content of summary.json, but for its list of files."""
     summary = summary_of(_sample(estimate))
     return summary | {
+        "model": estimate.embeddings.model if estimate.embeddings else None,
         "clades": [
             clade | {"specimen_support": estimate.specimen_support.get(clade["taxa"])}
             for clade in summary["clades"]

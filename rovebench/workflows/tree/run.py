@@ -1,0 +1,124 @@
+"""The whole of `rovebench tree`: read the input, embed it, infer or place, and write the folder."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rovebench.data.archives import is_archive
+from rovebench.data.catalogue import is_published
+from rovebench.data.dataset import PhotoSet
+from rovebench.data.opening import read_photos_in_context
+from rovebench.data.reading.folders import is_photo
+from rovebench.data.reading.manifest import is_manifest
+from rovebench.embeddings import Embeddings, read_embeddings
+from rovebench.errors import InputError
+from rovebench.files import naming
+from rovebench.phylo.engines.inference import TreeEngine, infer_tree
+from rovebench.phylo.io.matrix_files import read_matrix
+from rovebench.phylo.io.tree_files import read_tree
+from rovebench.phylo.posterior.settings import InferenceSettings
+from rovebench.phylo.traits import TraitMatrix
+from rovebench.protocols import Protocol
+from rovebench.traits.estimate import TreeEstimate
+from rovebench.workflows.tree.estimation import RESAMPLES, infer_or_place, species_of
+from rovebench.workflows.tree.folder import check_folder, chosen_reference, write_results
+from rovebench.workflows.tree.taxa import match_taxa
+
+
+@dataclass(frozen=True)
+class ModelFlags:
+    backbone: str | None = None
+    checkpoint: Path | None = None
+    image_size: int | None = None
+
+
+@dataclass(frozen=True)
+class TreeRequest:
+    source: Path
+    out: Path
+    settings: InferenceSettings
+    model: ModelFlags = ModelFlags()
+    outgroup: Sequence[str] = ()
+    known_tree: Path | None = None
+    reference: Path | None = None
+    resamples: int = RESAMPLES
+    protocol: Protocol | None = None
+    skip_unreadable: bool = False
+
+
+def run_tree(
+    request: TreeRequest,
+    *,
+    infer: TreeEngine = infer_tree,
+    on_progress: Callable[[str, int, int], None] = lambda step, done, total: None,
+) -> tuple[TreeEstimate, dict[str, Any]]:
+    """Return the estimate and its summary. Names and paths are checked before any slow work."""
+    source, settings = request.source, request.settings
+    trees = [path for path in (request.known_tree, request.reference) if path]
+    check_folder(request.out, source=source, trees=trees)
+    known = read_tree(request.known_tree) if request.known_tree else None
+    given = read_tree(request.reference) if request.reference else None
+    if known and (settings.engine != "native" or settings.moves):
+        raise InputError("--known-tree infers no tree. Leave out --engine and --moves.")
+
+    photos, own_reference, splits = None, None, None
+    if _means_photos(source):
+        photos, own_reference, splits = read_photos_in_context(
+            source, skip_unreadable=request.skip_unreadable
+        )
+        species, genera = list(photos.species), photos.genera
+    else:
+        data = _read_numbers(request)
+        species, genera = species_of(data), None
+    with naming(source):
+        taxa = match_taxa(
+            species,
+            outgroup=request.outgroup,
+            known_tree=known,
+            genera=genera,
+            known_name=str(request.known_tree),
+        )
+    with naming(str(request.reference)):
+        reference = chosen_reference(given, None if known else own_reference, species, genera)
+
+    if photos:
+        count = len(photos.photos)
+        data = _embed(photos, request.model, lambda done: on_progress("Embedding", done, count))
+    with naming(source):
+        estimate = infer_or_place(
+            *(taxa, data, settings),
+            resamples=request.resamples,
+            protocol=request.protocol,
+            infer=infer,
+            on_resample=lambda done: on_progress("Resampling specimens", done, request.resamples),
+        )
+    return estimate, write_results(
+        estimate, request.out, photos=photos, reference=reference, splits=splits, source=source
+    )
+
+
+def _means_photos(source: Path) -> bool:
+    """Say whether this is for the reader of datasets, which also explains an archive or a photo."""
+    if source.is_dir() or is_published(source):
+        return True
+    if not source.exists():
+        raise InputError(f"{source} does not exist. Check the path.")
+    return is_archive(source) or is_photo(source.name) or is_manifest(source)
+
+
+def _read_numbers(request: TreeRequest) -> Embeddings | TraitMatrix:
+    if request.model != ModelFlags() or request.skip_unreadable:
+        raise InputError(
+            f"{request.source} is not a folder of photos, so --backbone, --checkpoint, "
+            "--image-size and --skip-unreadable do not apply. Leave them out."
+        )
+    if request.source.suffix.lower() in (".npz", ".npy"):  # the reader says what an .npy lacks
+        return read_embeddings(request.source)
+    return read_matrix(request.source)
+
+
+def _embed(photos: PhotoSet, model: ModelFlags, on_progress: Callable[[int], None]) -> Embeddings:
+    from rovebench.workflows.embed import embed_photo_set  # torch loads only for photos
+
+    return embed_photo_set(photos, **vars(model), on_progress=on_progress)
