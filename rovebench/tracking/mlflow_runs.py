@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+import re
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,10 +25,12 @@ from mlflow.entities import Metric, Param, Run, RunTag
 from rovebench.errors import RovebenchError
 from rovebench.storage import Storage
 from rovebench.tracking.records import Trial, TrialRecord
+from rovebench.tracking.results import ParentRun
 
 logger = logging.getLogger(__name__)
 
 _CURVES = "training"  # MLflow lists metrics by name, and the test scores should come first
+_LONGEST_KEY = 240
 _DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
 _STATUS = {"finished": "FINISHED", "stopped": "KILLED", "failed": "FAILED"}
 
@@ -38,16 +41,24 @@ def tracking_uri(out: Path) -> str:
     )
 
 
+def _key(name: str) -> str:
+    """Return a key that MLflow takes. A changed one ends in a hash, so that two stay apart."""
+    parts = re.sub(r"[^\w.\- /]", "_", name).split("/")
+    usable = "/".join(part.rstrip(". ").lstrip(".") or "_" for part in parts)[:_LONGEST_KEY]
+    digest = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:6]
+    return name if usable == name else f"{usable}-{digest}"
+
+
 def _params(values: Mapping[str, Any]) -> list[Param]:
     def text(value: Any) -> str:
         return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
 
-    return [Param(name, text(value)) for name, value in values.items() if value is not None]
+    return [Param(_key(name), text(v)) for name, v in values.items() if v is not None]
 
 
 def _metrics(prefix: str, values: Mapping[str, float], step: int = 0) -> list[Metric]:
     now = int(1000 * time.time())
-    return [Metric(f"{prefix}/{name}", value, now, step) for name, value in values.items()]
+    return [Metric(_key(f"{prefix}/{name}"), value, now, step) for name, value in values.items()]
 
 
 class Tracker:
@@ -88,9 +99,8 @@ class Tracker:
             ) from error
 
     @property
-    def ids(self) -> dict[str, str]:
-        """Where the sweep's parent run is."""
-        return {"experiment_id": self._experiment, "run_id": self._parent}
+    def parent(self) -> ParentRun:
+        return ParentRun(experiment_id=self._experiment, run_id=self._parent)
 
     def log_point(self, trial: Trial, point: Mapping[str, float]) -> None:
         with self._tolerating_failure():
@@ -117,6 +127,7 @@ class Tracker:
             tags |= {f"{split}.converged": str(value) for split, value in record.converged.items()}
             tags |= {f"seconds.{name}": round(value) for name, value in record.seconds.items()}
             tags |= {name: value for name, value in record.scoring.items() if value}
+            tags |= {"model": record.model} if record.model else {}
             tags["mlflow.note.content"] = (record.error or "")[:4000]
             self._client.log_batch(
                 run_id, metrics, tags=[RunTag(n, str(v)) for n, v in tags.items()]
@@ -190,8 +201,12 @@ class Tracker:
         if run_id not in self._logged_steps:
             self._client.update_run(run_id, "RUNNING")
             self._client.set_tag(run_id, "rovebench.logged", "")
-            names = {"method": trial.method, "seed": trial.seed, "stage": trial.stage}
-            params = {"loss": "none", **trial.settings, **names, **self._provenance}
+            params = {"loss": "none"} if trial.stage == "control" else {}
+            params |= trial.settings | {"name": trial.name, "method": trial.method}
+            params |= {"stage": trial.stage, **self._provenance}
+            params |= (
+                {"deterministic": "True"} if trial.deterministic else {"seed": str(trial.seed)}
+            )
             self._client.log_batch(run_id, params=_params(params))
             history = self._client.get_metric_history(run_id, f"{_CURVES}/epoch")
             self._logged_steps[run_id] = {metric.step for metric in history}

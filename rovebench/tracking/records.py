@@ -56,7 +56,10 @@ class Trial(BaseModel):
     @property
     def name(self) -> str:
         """What tables call the method."""
-        return self.recipe.method or self.recipe.loss or UNTRAINED
+        recipe = self.recipe
+        if recipe.rank:
+            return f"{recipe.backbone} {recipe.rank} {recipe.shown}"
+        return recipe.method or recipe.loss or UNTRAINED
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -90,8 +93,6 @@ class Trial(BaseModel):
 
     @property
     def label(self) -> str:
-        if self.recipe.rank:
-            return f"{self.recipe.backbone} {self.recipe.rank} {self.recipe.shown} seed {self.seed}"
         search = f" search {self.hashed_name[-8:]}" if self.stage == "search" else ""
         lone = self.stage == "control" or self.deterministic
         return self.name + search + ("" if lone else f" seed {self.seed}")
@@ -102,6 +103,8 @@ class Trial(BaseModel):
 
 
 class TrialRecord(Stored):
+    model_config = ConfigDict(ser_json_inf_nan="strings")  # an own method may log NaN
+
     trial: Trial
     # A trial is "trained" until its scores are in; a search may leave a poor one "stopped".
     status: Literal["trained", "finished", "stopped", "failed"]

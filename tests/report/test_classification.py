@@ -2,6 +2,7 @@ import pytest
 
 from rovebench.report.sweep.classification import background_verdicts
 from rovebench.report.sweep.published import published_figure
+from tests.report.results import results_with
 
 
 @pytest.mark.parametrize(
@@ -10,13 +11,13 @@ from rovebench.report.sweep.published import published_figure
 )
 def test_verdicts(whole, background, verdict):
     runs = [
-        {"split": "test", "top_1": top, "top_5": 1}
+        {"method": shown, "split": "test", "top_1": top, "top_5": 1}
         | {"settings": {"rank": "species", "backbone": "net", "shown": shown}}
         for shown, top in (("whole", whole), ("background", background))
     ]
-    results = {"runs": runs, "controls": [{"rank": "species", "top_1": 0.25}]}
-    results["dataset"] = {"split_sizes": {"test": 100}}
-    assert background_verdicts(results) == [
+    chance = {"method": "chance", "split": "test", "rank": "species", "top_1": 0.25, "top_5": 1}
+    results = results_with(runs, [chance], split_sizes={"test": 100})
+    assert [found.model_dump() for found in background_verdicts(results)] == [
         {"rank": "species", "backbone": "net", "verdict": verdict}
     ]
 

@@ -6,6 +6,7 @@ from scipy import stats
 
 from rovebench.report.sweep.table import result_table
 from rovebench.report.sweep.terminal import print_results
+from tests.report.results import results_with
 
 
 def row(loss, relative_align, *, stage="final", converged=True, **more):
@@ -24,15 +25,8 @@ def results(protocol="standard-1", name="moths"):
     runs = [row(loss, value) for loss, values in seeds.items() for value in values]
     runs += [row("triplet", 0.1), row("triplet", 0.1, converged=False)]
     runs += [row("margin", 0.0, stage="search")]
-    dataset = {"name": name, "simulated": False, "missing_from_tree": ["[b]Aus bus"]}
-    dataset["splits"] = {"val": [], "test": ["a", "b"]}
-    rows = {
-        "runs": runs,
-        "controls": [row(None, 0.8, stage="control")],
-        "stopped": [],
-        "failures": [],
-    }
-    return {"protocol": protocol, "dataset": dataset} | rows
+    facts = {"missing_from_tree": ["[b]Aus bus"], "splits": {"val": [], "test": ["a", "b"]}}
+    return results_with(runs, [row(None, 0.8, stage="control")], protocol, name=name, **facts)
 
 
 def ranking(table):

@@ -135,5 +135,5 @@ def run() -> None:
         results = run_sweep(config, stderr)
     print_results(results, stdout)
     print(f"Results: {config.storage}")
-    if results["failures"]:
+    if results.failures:
         raise typer.Exit(1)

@@ -3,12 +3,15 @@
 import shlex
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.console import Console
 
 from rovebench.cli.output import print_json, stderr, stdout
+
+if TYPE_CHECKING:
+    from rovebench.tracking.results import Results
 
 DATA, METHOD, SEARCH, MACHINE = "Data", "Method", "Search", "Machine"
 
@@ -53,19 +56,19 @@ def settings_among(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def show(
-    results: Mapping[str, Any],
+    results: "Results",
     out: str,
-    print_tables: Callable[[Mapping[str, Any], Console], None],
+    print_tables: "Callable[[Results, Console], None]",
     as_json: bool,
 ) -> None:
     from rovebench.tracking.mlflow_runs import tracking_uri
 
     if as_json:
-        print_json(results)
+        print_json(results.as_json())
     else:
         print_tables(results, stdout)
     stderr.print(f"Report: {Path(out, 'report.html')}", soft_wrap=True)
     if (uri := tracking_uri(Path(out))).startswith("sqlite"):
         stderr.print(f"MLflow: mlflow ui --backend-store-uri {shlex.quote(uri)}", soft_wrap=True)
-    if results["failures"]:
+    if results.failures:
         raise typer.Exit(1)

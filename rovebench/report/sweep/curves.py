@@ -1,6 +1,7 @@
 """Training curves as an inline figure."""
 
 import io
+import math
 from collections.abc import Mapping, Sequence
 
 import matplotlib
@@ -8,26 +9,30 @@ from matplotlib.figure import Figure
 
 Curve = Sequence[Mapping[str, float]]
 
+_ACROSS = 2
+_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "rovebench", "text.parse_math": False}
 
+
+@matplotlib.rc_context(_STYLE)
 def curves_svg(
     curves_by_method: Mapping[str, Sequence[Curve]], panels: Mapping[str, tuple[str, str]]
-) -> str:
-    """Draw two scores, each with a title and a unit: a colour a method, and a line a seed."""
-    figure = Figure(figsize=(9, 3.2), layout="constrained")
-    for axes, (score, (title, unit)) in zip(figure.subplots(1, 2), panels.items(), strict=True):
+) -> str | None:
+    """Draw the scores that have a curve, each with a title and a unit: a line for each seed."""
+    logged = {score for cs in curves_by_method.values() for c in cs for p in c for score in p}
+    if not (scores := [score for score in panels if score in logged]):
+        return None
+    down, lines = math.ceil(len(scores) / _ACROSS), {}
+    figure = Figure(figsize=(9, 3.2 * down), layout="constrained")
+    for place, score in enumerate(scores, 1):
+        axes = figure.add_subplot(down, _ACROSS, place)
         for number, (method, curves) in enumerate(curves_by_method.items()):
-            for seed, curve in enumerate(curves):
-                points = [(point["step"], point[score]) for point in curve if score in point]
-                label = method if seed == 0 and score.startswith("train") else None
-                axes.plot(
-                    *zip(*points, strict=True), color=f"C{number}", linewidth=1.2, label=label
-                )
-        axes.set(title=title, xlabel="Step", ylabel=unit)
+            for curve in curves:
+                if points := [(point["step"], point[score]) for point in curve if score in point]:
+                    style = {"color": f"C{number}", "marker": "." if len(points) == 1 else ""}
+                    (lines[method],) = axes.plot(*zip(*points, strict=True), lw=1.2, **style)
+        axes.set(title=panels[score][0], xlabel="Step", ylabel=panels[score][1])
         axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside right center", frameon=False)
+    figure.legend(lines.values(), lines, loc="outside right center", frameon=False)
     svg = io.StringIO()
-    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "rovebench"}):
-        figure.savefig(
-            svg, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
-        )
+    figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
     return svg.getvalue()[svg.getvalue().index("<svg") :]

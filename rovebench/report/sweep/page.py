@@ -1,20 +1,37 @@
 """report.html: one file, with nothing loaded from elsewhere."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import fields
 from typing import Any, NamedTuple
 
+from rovebench.methods.settings import Recipe
 from rovebench.phylo.io.tree_files import parse_newick
 from rovebench.report.figures.tanglegram import tanglegram_svg
 from rovebench.report.sweep.curves import curves_svg
 from rovebench.report.sweep.table import caveats, chosen_hyperparameters, result_tables
 from rovebench.report.templating import templates
-from rovebench.tracking.records import UNTRAINED, TrialRecord
+from rovebench.tracking.records import TrialRecord
+from rovebench.tracking.results import Results
 from rovebench.tracking.sweep_folder import SweepFolder
 
+_OF_A_METHOD = {field.name for field in fields(Recipe)} | {"weights"}
+_MOST_OWN_PANELS = 8
 
-def render(template: str, **values: Any) -> str:
-    return templates().get_template(template).render(dataset=values["results"]["dataset"], **values)
+
+def render(template: str, results: Results, **values: Any) -> str:
+    """Each method lists its own settings, and the sweep the rest and what it varied."""
+    methods = {name: runs[0] for name, runs in results.by_name("test").items() if runs[0].settings}
+    settings = {
+        name: value
+        for name, value in results.config.items()
+        if value not in (None, [])
+        and (name not in _OF_A_METHOD or (isinstance(value, list | dict) and len(value) > 1))
+    }
+    page = templates().get_template(template)
+    return page.render(
+        results=results, dataset=results.dataset, methods=methods, settings=settings, **values
+    )
 
 
 class _TreeFigure(NamedTuple):
@@ -26,7 +43,7 @@ class _TreeFigure(NamedTuple):
 def _tree_figure(
     name: str, records: Sequence[TrialRecord], headline: str, folder: SweepFolder
 ) -> _TreeFigure:
-    # The median seed: the best one would flatter the loss.
+    # The median seed: the best one would flatter the method.
     ordered = sorted(records, key=lambda record: record.scores["test"][headline])
     record = ordered[len(ordered) // 2]
     trees = folder.files_of(record.trial) / "test_trees"
@@ -36,27 +53,32 @@ def _tree_figure(
     return _TreeFigure(name, record, tanglegram_svg(reference, inferred))
 
 
-def report_page(
-    results: Mapping[str, Any], records: Sequence[TrialRecord], folder: SweepFolder
-) -> str:
+def report_page(results: Results, records: Sequence[TrialRecord], folder: SweepFolder) -> str:
     tables = result_tables(results)[::-1]
     test = tables[0]
     by_name = defaultdict(list)
     for record in records:
         if record.status == "finished" and record.trial.stage != "search":
-            by_name[record.trial.recipe.loss or UNTRAINED].append(record)
+            by_name[record.trial.name].append(record)
     trees = [
         _tree_figure(row.name, by_name[row.name], test.columns[-1].score, folder)
         for row in test.rows
         if test.lower_is_better and row.name in by_name
     ]
-    curves = {
-        name: [r.curves for r in group] for name, group in by_name.items() if name != UNTRAINED
-    }
+    trained = {name: group for name, group in by_name.items() if group[0].trial.stage == "final"}
+    curves = {name: [record.curves for record in group] for name, group in trained.items()}
     held_out = tables[-1]
     panels = {
         "train_map_at_r": ("Training species", "MAP@R"),
         f"{held_out.split}_map_at_r": (f"{held_out.title} species", "MAP@R"),
+    }
+    own = {
+        metric: (metric, "")
+        for record, *_ in trained.values()
+        if record.trial.recipe.loss is None
+        for point in record.curves
+        for metric in point
+        if metric not in ("step", "epoch", *panels)
     }
     return render(
         "report.html",
@@ -65,5 +87,5 @@ def report_page(
         caveats=caveats(results),
         chosen=chosen_hyperparameters(results),
         trees=trees,
-        curves=curves_svg(curves, panels) if curves else None,
+        curves=curves_svg(curves, panels | dict(list(own.items())[:_MOST_OWN_PANELS])),
     )

@@ -1,13 +1,15 @@
-"""The paper's Table 4 for a sweep: each loss's mean and interval over seeds, and the controls."""
+"""The paper's Table 4 for a sweep: each method's mean and interval over seeds, and the controls."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from rovebench.data.dataset import Split
 from rovebench.protocols import protocol_named
 from rovebench.report.sweep.published import PUBLISHED_NOTE, published_figure
 from rovebench.scores.seeds import Interval, mean_interval, ranks_with_ties
+from rovebench.tracking.results import Results, ScoreRow
 
 
 class Column(NamedTuple):
@@ -41,7 +43,7 @@ _WITHOUT_TREE = (Column("map_at_r", "MAP@R %", 100, 1),)
 class MethodRow:
     name: str
     control: bool
-    seeds: int
+    seeds: int | None  # None if no seed changes it
     converged: bool
     rank: str  # "=" in front marks a tie; empty if unranked
     scores: Mapping[str, Interval]
@@ -49,7 +51,7 @@ class MethodRow:
 
 @dataclass(frozen=True)
 class ResultTable:
-    split: str
+    split: Split
     columns: tuple[Column, ...]  # the last is the headline, which rows are ranked by
     rows: tuple[MethodRow, ...]
     published: str | None  # the paper's table that stands beside it
@@ -77,80 +79,76 @@ class ResultTable:
         return self.columns[-1] not in _WITHOUT_TREE
 
 
-def result_table(results: Mapping[str, Any], split: str) -> ResultTable:
-    groups = defaultdict(list)
-    for run in [*results["runs"], *results["controls"]]:
-        if run["split"] == split and run["stage"] != "search":
-            groups[run["loss"] or run["method"]].append(run)
-    has_tree = any(runs[0]["align"] is not None for runs in groups.values())
-    last = _OF_TREES[protocol_named(results["protocol"]).headline] if has_tree else _WITHOUT_TREE
+def values_of(runs: Sequence[ScoreRow], score: str) -> list[float]:
+    return [value for run in runs if (value := run.score(score)) is not None]
+
+
+def result_table(results: Results, split: Split) -> ResultTable:
+    groups = results.by_name(split)
+    has_tree = any(values_of(runs, "align") for runs in groups.values())
+    last = _OF_TREES[protocol_named(results.protocol).headline] if has_tree else _WITHOUT_TREE
     columns, headline = (*_OF_EMBEDDINGS, *last), last[-1].score
 
     def converged(name: str) -> bool:
-        return all(run["converged"] is not False for run in groups[name])
+        return all(run.converged is not False for run in groups[name])
 
     rankable = {
-        name: [run[headline] for run in runs]
+        name: values_of(runs, headline)
         for name, runs in groups.items()
-        if runs[0]["stage"] == "final" and converged(name)
+        if runs[0].stage == "final" and converged(name)
     }
     ranks = ranks_with_ties(rankable, lower_is_better=has_tree)
 
     def row(name: str) -> MethodRow:
-        runs = groups[name]
-        scores = {
-            column.score: mean_interval(run[column.score] for run in runs)
-            for column in columns
-            if runs[0].get(column.score) is not None
-        }
+        runs, control = groups[name], groups[name][0].stage == "control"
+        found = {column.score: values_of(runs, column.score) for column in columns}
+        scores = {score: mean_interval(values) for score, values in found.items() if values}
         tied = list(ranks.values()).count(ranks.get(name, 0)) > 1
         rank = f"{'=' if tied else ''}{ranks.get(name, '')}"
-        return MethodRow(
-            name, runs[0]["stage"] == "control", len(runs), converged(name), rank, scores
-        )
+        seeds = None if control or runs[0].deterministic else len(runs)
+        return MethodRow(name, control, seeds, converged(name), rank, scores)
 
     unranked = [name for name in groups if name not in ranks]
     rows = tuple(map(row, [*ranks, *unranked]))
-    return ResultTable(split, columns, rows, results.get("config", {}).get("published"))
+    return ResultTable(split, columns, rows, results.config.get("published"))
 
 
-def result_tables(results: Mapping[str, Any]) -> list[ResultTable]:
+def result_tables(results: Results) -> list[ResultTable]:
     """Return the table of validation, if the dataset has that split, and then of test."""
-    species = results["dataset"]["splits"]
-    return [result_table(results, split) for split in ("val", "test") if species[split]]
+    held_out: tuple[Split, ...] = ("val", "test")
+    return [result_table(results, split) for split in held_out if results.dataset.splits[split]]
 
 
-def chosen_hyperparameters(results: Mapping[str, Any]) -> dict[str, str]:
-    """Say for each loss which values won its search."""
-    tried = [
-        run["settings"]
-        for run in [*results["runs"], *results["stopped"], *results["failures"]]
-        if run["loss"]
-    ]
-    names = [name for name in (tried or [{}])[0] if name not in ("loss", "loss_source")]
-    varied = [name for name in names if len({settings[name] for settings in tried}) > 1]
-    return {
-        run["loss"]: ", ".join(f"{name} {run['settings'][name]:.5g}" for name in varied)
-        for run in results["runs"]
-        if varied and run["stage"] == "final"
+def chosen_hyperparameters(results: Results) -> dict[str, str]:
+    """Say which values won the search of each method that had one."""
+    tried = defaultdict(set)
+    for run in [*results.runs, *results.stopped, *results.failures]:
+        for setting, value in run.settings.items():
+            tried[run.name, setting].add(value)
+    chosen = {
+        run.name: ", ".join(
+            f"{setting} {value:.5g}" if isinstance(value, float) else f"{setting} {value}"
+            for setting, value in run.settings.items()
+            if len(tried[run.name, setting]) > 1
+        )
+        for run in results.runs
+        if run.stage == "final"
     }
+    return {name: text for name, text in chosen.items() if text}
 
 
-def general_caveats(results: Mapping[str, Any]) -> list[str]:
+def general_caveats(results: Results) -> list[str]:
     simulated = "The specimens are simulated: these scores say nothing about real photos."
-    failures = [f"Trial {row['trial']} failed: {row['error']}" for row in results["failures"]]
-    return [simulated, *failures] if results["dataset"]["simulated"] else failures
+    failures = [f"Trial {row.trial} failed: {row.error}" for row in results.failures]
+    return [simulated, *failures] if results.dataset.simulated else failures
 
 
-def caveats(results: Mapping[str, Any]) -> list[str]:
+def caveats(results: Results) -> list[str]:
     """List what a reader must know before trusting the tables."""
-    dataset, notes = results["dataset"], []
-    if results.get("config", {}).get("published"):
-        notes.append(PUBLISHED_NOTE)
-    if missing := dataset["missing_from_tree"]:
+    notes = [PUBLISHED_NOTE] if results.config.get("published") else []
+    if missing := results.dataset.missing_from_tree:
         notes.append(f"Not in the reference tree, and in no tree score: {', '.join(missing)}.")
-    rows = [*results["runs"], *results["controls"]]
-    if unconverged := [row for row in rows if row["converged"] is False]:
+    if unconverged := [row for row in [*results.runs, *results.controls] if row.converged is False]:
         notes.append(
             f"* Tree inference did not converge for {len(unconverged)} of the embedding sets, so "
             "their rows are unranked. The same command with a large --tree-moves infers the "

@@ -1,13 +1,13 @@
 """A sweep's results in the terminal."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
 from rovebench.report.sweep.table import caveats, chosen_hyperparameters, result_tables
+from rovebench.tracking.results import Results
 
 
 def print_table(
@@ -30,22 +30,22 @@ def print_table(
     wide.print(shown, "")
 
 
-def print_results(results: Mapping[str, Any], console: Console) -> None:
-    dataset = results["dataset"]
+def print_results(results: Results, console: Console) -> None:
+    dataset = results.dataset
     for table in result_tables(results):
-        species = len(dataset["splits"][table.split])
-        title = f"{table.title}: {species} species of {dataset['name']}, {results['protocol']}"
+        species = len(dataset.splits[table.split])
+        title = f"{table.title}: {species} species of {dataset.name}, {results.protocol}"
         rows = [
             [row.rank, row.name + ("" if row.converged else "*"), *table.cells(row)]
             for row in table.rows
         ]
         controls = [row.control for row in table.rows]
-        print_table(console, title, ["#", "Loss", *table.header], rows, controls, 2)
-    notes = ["Means and 95% intervals over seeds; = marks losses that they cannot tell apart."]
+        print_table(console, title, ["#", "Method", *table.header], rows, controls, 2)
+    notes = ["Means and 95% intervals over seeds; = marks methods that they cannot tell apart."]
     if table.lower_is_better:
         notes.append("Relative align: 0 is the reference tree, 1 is chance.")
     notes += [
-        f"Chosen for {loss}: {values}" for loss, values in chosen_hyperparameters(results).items()
+        f"Chosen for {name}: {values}" for name, values in chosen_hyperparameters(results).items()
     ]
     for note in [*notes, *caveats(results)]:
         console.print(note, soft_wrap=True)

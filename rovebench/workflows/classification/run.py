@@ -24,7 +24,7 @@ from rovebench.report.sweep.classification import (
 from rovebench.scores.accuracy import chance_accuracy, class_names
 from rovebench.storage import local_copy
 from rovebench.tracking.records import Trial, TrialRecord
-from rovebench.tracking.results import FORMAT_VERSION, failure_rows, score_rows, versions
+from rovebench.tracking.results import DatasetFacts, Results, ScoreRow
 from rovebench.workflows.classification.config import ClassifyConfig
 from rovebench.workflows.classification.trials import ClassifierTrials
 from rovebench.workflows.sweep.preflight import check_places
@@ -35,7 +35,7 @@ from rovebench_ray.cluster import Allotment
 PROTOCOL = "classification-1"
 
 
-def run_classification(config: ClassifyConfig, console: Console) -> dict[str, Any]:
+def run_classification(config: ClassifyConfig, console: Console) -> Results:
     """Run the trials that the sweep still lacks, write its files, and return its results."""
     check_places(config)
     place = dataset_path(local_copy(config.data)).absolute()
@@ -98,27 +98,17 @@ def _fingerprint(photos: PhotoSet, splits: PhotoSplit) -> str:
 
 def _results(
     photos: PhotoSet, splits: PhotoSplit, settings: dict[str, Any], records: Sequence[TrialRecord]
-) -> dict[str, Any]:
+) -> Results:
     species = [photo.species for photo in splits["test"]]
     labels = {"species": species, "genus": [photos.genera[name] for name in species]}
-    results = {
-        "format_version": FORMAT_VERSION,
-        "protocol": PROTOCOL,
-        "dataset": {
-            "name": photos.name,
-            "fingerprint": settings["dataset_fingerprint"],
-            "simulated": photos.simulated,
-            "images": len(photos.photos),
-            "species": len(photos.species),
-            "split_sizes": {split: len(members) for split, members in splits.items()},
-        },
-        "config": settings,
-        "versions": versions(),
-        "runs": [row for record in records for row in score_rows(record)],
-        "controls": [
-            {"method": "chance", "split": "test", "rank": rank, **chance_accuracy(labels[rank])}
-            for rank in settings["rank"]
-        ],
-        "failures": failure_rows(records),
-    }
-    return results | {"background_check": background_verdicts(results)}
+    chance = [
+        ScoreRow.model_validate(
+            {"method": "chance", "split": "test", "rank": rank} | chance_accuracy(labels[rank])
+        )
+        for rank in settings["rank"]
+    ]
+    sizes = {split: len(members) for split, members in splits.items()}
+    facts = DatasetFacts.of(photos, settings["dataset_fingerprint"], split_sizes=sizes)
+    results = Results.of(records, protocol=PROTOCOL, dataset=facts, config=settings, chance=chance)
+    results.background_check = background_verdicts(results)
+    return results

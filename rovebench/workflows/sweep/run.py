@@ -1,7 +1,6 @@
 """A sweep of losses from start to end."""
 
 from pathlib import Path
-from typing import Any
 
 from rich.console import Console
 
@@ -12,7 +11,7 @@ from rovebench.report.sweep.page import report_page
 from rovebench.report.sweep.table import result_table
 from rovebench.storage import local_copy
 from rovebench.tracking.records import TrialRecord
-from rovebench.tracking.results import collect_results
+from rovebench.tracking.results import Results, collect_results
 from rovebench.workflows.sweep.config import SweepConfig
 from rovebench.workflows.sweep.embedding_trials import EmbeddingTrials
 from rovebench.workflows.sweep.preflight import check_backbone, check_dataset, check_setup
@@ -22,7 +21,7 @@ from rovebench_ray.cluster import Allotment
 from rovebench_ray.scorer import Scorer
 
 
-def run_sweep(config: SweepConfig, console: Console) -> dict[str, Any]:
+def run_sweep(config: SweepConfig, console: Console) -> Results:
     """Run the trials that the sweep still lacks, write its files, and return its results."""
     check_setup(config)
     protocol, scorer = protocol_named(config.protocol), Scorer.of(config)

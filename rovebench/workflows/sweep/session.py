@@ -1,6 +1,5 @@
 """What every sweep has: its folder, its runs in MLflow, its progress bars, and Ray."""
 
-import json
 import logging
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +14,7 @@ from rovebench.errors import InputError
 from rovebench.storage import Storage
 from rovebench.tracking.mlflow_runs import Tracker
 from rovebench.tracking.records import Trial, TrialRecord
-from rovebench.tracking.results import versions
+from rovebench.tracking.results import Results, versions
 from rovebench.tracking.sweep_folder import SweepFolder, open_sweep
 from rovebench.workflows.sweep.progress import SweepProgress
 from rovebench.workflows.sweep.settings import RunSettings
@@ -78,13 +77,12 @@ class Session:
 
     def publish(
         self,
-        results: dict[str, Any],
+        results: Results,
         page: Callable[[], str],
         means: Mapping[str, Mapping[str, float]],
     ) -> None:
-        results["mlflow"] = self._tracker.ids
-        text = json.dumps(results, indent=1, ensure_ascii=False, allow_nan=False) + "\n"
-        files = [self._write("results.json", text), self._write("report.html", page())]
+        results.mlflow = self._tracker.parent
+        files = [self._write("results.json", results.text()), self._write("report.html", page())]
         self._tracker.finish(files, means)
 
     def _write(self, name: str, text: str) -> Path:

@@ -79,7 +79,7 @@ def save_sweep(dataset, out, recipes, *, weights="timm/resnet18.a1_in1k@abc", fa
             record = TrialRecord(trial=trial, status="failed")
         save_random(dataset, Path(str(folder.files_of(trial) / "test.npz")), first + number)
         records.append(record)
-    results = collect_results(dataset, STANDARD_1, {}, records)
+    results = collect_results(dataset, STANDARD_1, {}, records).as_json()
     results["mlflow"] = {"experiment_id": "3", "run_id": "abc123"}
     (out / "results.json").write_text(json.dumps(results))
     return out

@@ -1,0 +1,129 @@
+"""Methods of every kind, from their trials' records to results.json, the tables and MLflow."""
+
+import io
+import json
+import math
+import re
+
+import pytest
+from rich.console import Console
+
+from rovebench.data.opening import read_dataset
+from rovebench.methods.settings import Recipe
+from rovebench.protocols import STANDARD_1
+from rovebench.report.sweep.page import report_page
+from rovebench.report.sweep.table import chosen_hyperparameters
+from rovebench.report.sweep.terminal import print_results
+from rovebench.storage import Storage
+from rovebench.tracking.mlflow_runs import MlflowClient, Tracker, tracking_uri
+from rovebench.tracking.records import Trial, TrialRecord
+from rovebench.tracking.results import Results, collect_results
+from rovebench.tracking.sweep_folder import SweepFolder
+
+OWN = "_Mine<b>$x^$"
+LOGGED = ("loss (%)", "loss [%]", "../up", "a//b/", "$x^$", "long" * 80)
+
+
+def record(recipe, score, *, seed=0, stage="final", weights="timm/a@1", curves=(), **trial):
+    scores = dict.fromkeys(("recall_at_1", "map_at_r", "nmi", "align", "relative_align"), score)
+    return TrialRecord(
+        trial=Trial(recipe=recipe, weights=weights, seed=seed, stage=stage, **trial),
+        status="finished",
+        model=f"the model of {recipe.method or recipe.loss}",
+        curves=curves,
+        scores=dict.fromkeys(("val",) if stage == "search" else ("val", "test"), scores),
+        converged={"val": True, "test": True},
+    )
+
+
+def own(kernel):
+    return Recipe(loss=None, method=OWN, backbone="", arguments={"kernel": kernel, "bins": 8})
+
+
+POINTS = [{"epoch": n, "step": n} | dict.fromkeys(LOGGED, n / 2) for n in (1, 2)]
+LEARNED = [{"epoch": n, "step": n, "train_map_at_r": 0.1, "val_map_at_r": 0.2} for n in (0, 1)]
+RECORDS = [
+    record(Recipe(loss=None), 0.9, stage="control"),
+    record(Recipe(loss=None, method="dinov2-parts"), 0.3, deterministic=True),
+    record(Recipe(loss=None, method="resnet18"), 0.8, deterministic=True),
+    *(record(Recipe(loss="triplet"), 0.5 + n / 100, seed=n, curves=LEARNED) for n in range(3)),
+    *(
+        record(own(kernel), 0.1, seed=1000, stage="search", weights="")
+        for kernel in ("box", "tent")
+    ),
+    *(record(own("box"), 0.6 + n / 100, seed=n, weights="", curves=POINTS) for n in range(3)),
+]
+
+
+@pytest.fixture(scope="module")
+def results(tiny_photos):
+    config = {"epochs": 150, "seeds": 3, "learning_rate": {"low": 0.125, "high": 0.5}}
+    return collect_results(read_dataset(tiny_photos), STANDARD_1, config, RECORDS)
+
+
+def test_each_run_names_its_method_and_model_and_reads_back(results):
+    stored = json.loads(results.text())
+    runs = {run["name"]: run for run in stored["runs"] if run["split"] == "test"}
+    assert [run["deterministic"] for run in runs.values()] == [True, True, False, False]
+    assert [runs[name]["method"] for name in ("resnet18", OWN)] == ["resnet18", OWN]
+    assert re.fullmatch("triplet-resnet50-[0-9a-f]{8}", runs["triplet"]["method"])
+    assert runs["resnet18"]["model"] == "the model of resnet18"
+    assert runs[OWN]["settings"] == {"method": OWN, "image_size": 224, "kernel": "box", "bins": 8}
+    assert {row["method"] for row in stored["controls"]} == {"untrained backbone", "random trees"}
+    assert all(set(runs[OWN]) <= set(row) for row in stored["controls"])
+    assert Results.model_validate_json(results.text()).as_json() == stored
+
+
+def test_the_terminal_ranks_methods_of_every_kind_in_one_table(results):
+    console = Console(file=io.StringIO(), markup=False)
+    print_results(results, console)
+    rows = console.file.getvalue().split("Test:")[1].splitlines()[3:7]
+    assert [row.split()[:2] for row in rows] == [
+        [str(rank), name]
+        for rank, name in enumerate(["dinov2-parts", "triplet", OWN, "resnet18"], 1)
+    ]
+    assert chosen_hyperparameters(results) == {OWN: "kernel box"}
+
+
+def test_the_report_gives_each_method_its_own_settings_and_curves(results, tmp_path):
+    folder = SweepFolder(Storage(str(tmp_path)))
+    for found in RECORDS:
+        for name in ("reference.nwk", "scored.nwk"):
+            (folder.files_of(found.trial) / "test_trees" / name).write(b"((a,b),(c,d));")
+    page = report_page(results, RECORDS, folder)
+    settings = dict(re.findall(r"Settings of (.*?)</summary>(.*?)</details>", page, re.DOTALL))
+    assert [name for name, shown in settings.items() if "epochs" in shown] == ["triplet"]
+    assert "the model of resnet18" in settings["resnet18"]
+    assert "0.125 to 0.5" in settings["the sweep"]
+    curves = page.split('id="curves"')[1].split("</svg>")[0]
+    assert all(text in curves for text in ("triplet", "_Mine&lt;b&gt;$x^$", "loss (%)"))
+    assert "resnet18" not in curves
+    assert OWN not in page
+    assert 'id="curves"' not in report_page(results, RECORDS[:3], folder)
+
+
+def test_mlflow_takes_any_name_of_a_method_or_metric(tmp_path, caplog):
+    storage = Storage(str(tmp_path))
+    (storage / "files" / "trial.json").write(b"{}")
+    tracker = Tracker(tmp_path, storage, sweep_id="a", settings={}, provenance={}, tags={})
+    for found in (RECORDS[2], RECORDS[-1]):
+        tracker.log_record(found, storage / "files")
+    tracker.finish([], {f"test/{name}": {"nmi": 0.5} for name in (OWN, "../../weights")})
+    assert "MLflow failed" not in caplog.text
+    client = MlflowClient(tracking_uri(tmp_path))
+    runs = {run.info.run_name: run.data for run in client.search_runs(["1"])}
+    assert len(runs[tmp_path.name].metrics) == 2
+    assert runs["resnet18"].tags["model"] == "the model of resnet18"
+    assert not {"loss", "epochs", "seed"} & set(runs["resnet18"].params)
+    mine = runs[f"{OWN} seed 2"]
+    assert (mine.params["name"], mine.params["kernel"]) == (OWN, "box")
+    assert sum(key.startswith("training/") for key in mine.metrics) == len(LOGGED) + 1
+
+
+def test_a_logged_nan_is_read_back(tmp_path):
+    folder, found = (
+        SweepFolder(Storage(str(tmp_path))),
+        record(own("box"), 0, curves=[{"a": math.nan}]),
+    )
+    folder.save_record(found)
+    assert math.isnan(folder.record_of(found.trial).curves[0]["a"])
