@@ -4,7 +4,7 @@ import pytest
 from rich.console import Console
 from scipy import stats
 
-from rovebench.report.sweep.table import result_table
+from rovebench.report.sweep.table import caveats, result_table
 from rovebench.report.sweep.terminal import print_results
 from tests.report.results import results_with
 
@@ -66,3 +66,25 @@ def test_the_terminal_flags_what_did_not_converge_and_keeps_names_as_text():
         "[b]Aus bus",
     ):
         assert expected in text
+
+
+def test_a_frozen_method_is_ranked_one_seed_is_not_tested_and_chance_draws_a_line():
+    runs = [row("lucky", 0.2), row(None, 0.6, method="resnet18", deterministic=True)]
+    runs += [row("wild", value) for value in (0.1, 0.1, 0.9)]
+    runs += [row("steady", value) for value in (0.40, 0.41, 0.42)]
+    chance = row(None, 1.0, method="random trees", stage="control")
+    found = results_with(runs, [chance], splits={"val": [], "test": ["a"]})
+    assert ranking(result_table(found, "test")) == [
+        ("1", "steady"),
+        ("2", "resnet18"),
+        ("3", "wild"),
+        ("not tested", "lucky"),
+        ("", "random trees"),
+    ]
+    assert caveats(found)[-1].endswith("any method that is: wild.")
+
+
+def test_without_a_tree_the_highest_map_at_r_is_first():
+    scores = {"low": (0.1, 0.11), "high": (0.8, 0.81)}
+    runs = [row(n, 0, align=None, map_at_r=value) for n in scores for value in scores[n]]
+    assert ranking(result_table(results_with(runs, []), "test")) == [("1", "high"), ("2", "low")]

@@ -1,5 +1,6 @@
 """The paper's Table 4 for a sweep: each method's mean and interval over seeds, and the controls."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,8 +9,11 @@ from typing import NamedTuple
 from rovebench.data.dataset import Split
 from rovebench.protocols import protocol_named
 from rovebench.report.sweep.published import PUBLISHED_NOTE, published_figure
-from rovebench.scores.seeds import Interval, mean_interval, ranks_with_ties
-from rovebench.tracking.results import Results, ScoreRow
+from rovebench.scores.ranking import Spread, beat_chance, ranks
+from rovebench.scores.seeds import Interval, mean_interval
+from rovebench.tracking.results import RANDOM_TREES, Results, ScoreRow
+
+NOT_TESTED = "not tested"
 
 
 class Column(NamedTuple):
@@ -45,7 +49,7 @@ class MethodRow:
     control: bool
     seeds: int | None  # None if no seed changes it
     converged: bool
-    rank: str  # "=" in front marks a tie; empty if unranked
+    rank: str  # "=" in front marks a tie; NOT_TESTED for one seed; empty if unranked
     scores: Mapping[str, Interval]
 
 
@@ -55,6 +59,7 @@ class ResultTable:
     columns: tuple[Column, ...]  # the last is the headline, which rows are ranked by
     rows: tuple[MethodRow, ...]
     published: str | None  # the paper's table that stands beside it
+    near_chance: tuple[str, ...]  # the ranked methods that are not shown to beat random trees
 
     @property
     def header(self) -> list[str]:
@@ -92,25 +97,36 @@ def result_table(results: Results, split: Split) -> ResultTable:
     def converged(name: str) -> bool:
         return all(run.converged is not False for run in groups[name])
 
-    rankable = {
-        name: values_of(runs, headline)
+    sign = 1 if has_tree else -1  # ranks are of costs
+    costs = {
+        name: Spread.of(
+            [sign * value for value in values_of(runs, headline)],
+            deterministic=runs[0].deterministic,
+        )
         for name, runs in groups.items()
         if runs[0].stage == "final" and converged(name)
     }
-    ranks = ranks_with_ties(rankable, lower_is_better=has_tree)
+    tested = {name: cost for name, cost in costs.items() if cost.testable}
+    (chance,) = values_of(groups.get(RANDOM_TREES, []), headline) or [math.inf]
+    places = dict(zip(tested, ranks([*tested.values()], chance), strict=True))
+
+    def rank(name: str) -> str:
+        if name not in places:
+            return NOT_TESTED if name in costs else ""
+        return f"{'=' if [*places.values()].count(places[name]) > 1 else ''}{places[name]}"
 
     def row(name: str) -> MethodRow:
         runs, control = groups[name], groups[name][0].stage == "control"
         found = {column.score: values_of(runs, column.score) for column in columns}
         scores = {score: mean_interval(values) for score, values in found.items() if values}
-        tied = list(ranks.values()).count(ranks.get(name, 0)) > 1
-        rank = f"{'=' if tied else ''}{ranks.get(name, '')}"
         seeds = None if control or runs[0].deterministic else len(runs)
-        return MethodRow(name, control, seeds, converged(name), rank, scores)
+        return MethodRow(name, control, seeds, converged(name), rank(name), scores)
 
-    unranked = [name for name in groups if name not in ranks]
-    rows = tuple(map(row, [*ranks, *unranked]))
-    return ResultTable(split, columns, rows, results.config.get("published"))
+    order = sorted(costs, key=lambda name: (places.get(name, math.inf), costs[name].mean))
+    rows = tuple(map(row, [*order, *(name for name in groups if name not in costs)]))
+    beats = zip(tested, beat_chance([*tested.values()], chance), strict=True)
+    near_chance = tuple(name for name, shown in beats if not shown)
+    return ResultTable(split, columns, rows, results.config.get("published"), near_chance)
 
 
 def result_tables(results: Results) -> list[ResultTable]:
@@ -154,4 +170,21 @@ def caveats(results: Results) -> list[str]:
             "their rows are unranked. The same command with a large --tree-moves infers the "
             "trees again."
         )
-    return notes + general_caveats(results)
+    return notes + _about_ranks(result_table(results, "test")) + general_caveats(results)
+
+
+def _about_ranks(table: ResultTable) -> list[str]:
+    notes = []
+    if any(row.rank == NOT_TESTED for row in table.rows):
+        notes.append("One seed does not show how a method varies. To rank it, run --seeds 3.")
+    if any(row.seeds is None and not row.control for row in table.rows):
+        notes.append(
+            "No seed changes a deterministic method, so it has no interval here. Other specimens "
+            "would change its scores, which a leaderboard's intervals count."
+        )
+    if table.near_chance:
+        notes.append(
+            "Not shown to beat random trees on test, and so ranked after any method that is: "
+            f"{', '.join(table.near_chance)}."
+        )
+    return notes

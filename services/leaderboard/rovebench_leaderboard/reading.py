@@ -8,8 +8,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from rovebench.errors import InputError
+from rovebench.scores.ranking import Spread, ranks
 from rovebench_leaderboard.benchmarks import column_of
-from rovebench_leaderboard.statistics import Spread, difference, ranks
+from rovebench_leaderboard.statistics import difference
 from rovebench_leaderboard.tables import MOST_ID, benchmarks, entries
 from rovebench_leaderboard.views import (
     SCORES,

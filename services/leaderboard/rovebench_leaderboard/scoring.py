@@ -27,12 +27,12 @@ from rovebench.protocols import protocol_named
 from rovebench.scores.chance import random_trees
 from rovebench.scores.clustering import nmi
 from rovebench.scores.evaluation import evaluate, random_tree_scores
+from rovebench.scores.ranking import Spread
 from rovebench.scores.retrieval import retrieval_scores
 from rovebench.scores.tree_distances import align, align_paper
 from rovebench.traits.leaves import leaf_traits
 from rovebench_leaderboard.forms import Definition
 from rovebench_leaderboard.resampling import half_sample
-from rovebench_leaderboard.statistics import Spread
 from rovebench_leaderboard.views import SCORES, SeedScores
 
 MOST_LEAVES = 500

@@ -105,7 +105,9 @@ class Difference(BaseModel):
     """The first entry's score less the second's."""
 
     estimate: Estimate
-    better: Literal["first", "second", "tied"]
+    better: Literal["first", "second", "tied"] = Field(
+        description="Also `tied` if nothing was tested; the estimate then has no interval."
+    )
 
 
 class Comparison(BaseModel):

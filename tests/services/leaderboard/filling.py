@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from rovebench.scores.ranking import Spread
 from rovebench_leaderboard.benchmarks import mark_changed, register
 from rovebench_leaderboard.jobs import scored_columns
 from rovebench_leaderboard.scoring import Scores
-from rovebench_leaderboard.statistics import Spread
 from rovebench_leaderboard.tables import entries as entries_table
 from rovebench_leaderboard.views import SCORES, SeedScores
 from tests.services.leaderboard import toy

@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from rovebench.scores.ranking import Spread, ranks
 from rovebench_leaderboard.resampling import half_sample
-from rovebench_leaderboard.statistics import Spread, difference, estimate, ranks
+from rovebench_leaderboard.statistics import difference, estimate
 
 STEADY = np.zeros((1, 50))
 LUCK = np.random.default_rng(0).normal(0, 0.05, 50)
