@@ -1,4 +1,4 @@
-"""Matching taxon names between folders, tables and trees."""
+"""Matching taxon names between folders, tables and trees. See docs/files.md."""
 
 import difflib
 import re
@@ -6,15 +6,37 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 
+from rovebench.authorship import without_authorship
+
 _QUOTES = re.compile("['\"`\u2018\u2019\u201c\u201d]")
 _GAPS = re.compile(r"[\s_]+")
+_NO_NAME = "indet|indeterminate|undet|undetermined|unidentified|unknown|unlabell?ed|not identified"
+_UNDETERMINED = re.compile(
+    rf"|na|n/a|#n/a|nan|<na>|null|none|-+|(?:(?:cf |aff )?[^\W\d]+ (?:\([^\W\d]+\) )?)?"
+    rf"(?:(?:gen|genus|et|{_NO_NAME}) )*(?:spp?|spec|\?+|{_NO_NAME})(?: (?:\?+|{_NO_NAME}))?"
+    rf"|(?:{_NO_NAME}) [^\W\d]+(?: spp?)?"
+)
 
 
-def name_key(name: str) -> str:
-    """Return what is left of a name without letter case, quotes, and the kind of word gap."""
+def spelling_key(name: str) -> str:
+    """Return what is left of a name without letter case, quotes, and the kind of word gap.
+
+    Fingerprints, splits and seeded draws depend on this exact recipe.
+    """
     # macOS stores accents decomposed, while tree files hold them composed.
     folded = unicodedata.normalize("NFKC", name).casefold()
     return _GAPS.sub(" ", _QUOTES.sub("", folded)).strip()
+
+
+def name_key(name: str) -> str:
+    """Return what all names of one taxon share: the spelling, without plain authorship."""
+    return spelling_key(without_authorship(name))
+
+
+def is_undetermined(name: str) -> bool:
+    """Tell `indet.`, `Papilio sp.` or a blank from a name, which `Papilio sp. 1` is."""
+    words = spelling_key(name.replace(".", " "))
+    return bool(_UNDETERMINED.fullmatch(words))
 
 
 def genus_of(species: str) -> str:
@@ -29,20 +51,44 @@ def genus_lookup(stated: Mapping[str, str] | None) -> Callable[[str], str]:
 
 
 def repeated_names(names: Iterable[str]) -> list[list[str]]:
-    """Return each group of two or more names that mean the same taxon."""
-    groups = defaultdict(list)
-    for name in names:
-        groups[name_key(name)].append(name)
-    return [group for group in groups.values() if len(group) > 1]
+    """Return each group of names that are spelled alike. Homonyms differ in their authors."""
+    return [group for group in _grouped(names, spelling_key).values() if len(group) > 1]
 
 
 def match_names(names: Iterable[str], candidates: Iterable[str]) -> dict[str, str]:
-    """Map each name to the candidate that means the same taxon, leaving out those with none."""
-    by_key = {name_key(candidate): candidate for candidate in candidates}
-    return {name: by_key[key] for name in names if (key := name_key(name)) in by_key}
+    """Map each name to the candidate that means the same taxon, leaving out those with none.
+
+    Names that are spelled differently match only if neither has a rival.
+    """
+    names = list(dict.fromkeys(names))
+    key_of = {name: spelling_key(name) for name in names}
+    offered = {spelling_key(candidate): candidate for candidate in candidates}
+    wanted = {key: name for name, key in key_of.items()}
+    found = {key: offered[key] for key in wanted if key in offered}
+    for key in (name_key, _bare_key):
+        if len(found) in (len(wanted), len(offered)):
+            break
+        partners = _grouped(offered.values(), key)
+        for shared, (name, *rivals) in _grouped(wanted.values(), key).items():
+            pair = [name, *partners[shared]]
+            # Two doubtful endings, as in `Black billed Cuckoo` and `Magpie`, are no match.
+            if not rivals and len(pair) == 2 and shared in map(name_key, pair):
+                found.setdefault(key_of[name], pair[1])
+    return {name: found[key_of[name]] for name in names if key_of[name] in found}
 
 
 def near_matches(name: str, candidates: Iterable[str]) -> list[str]:
     """Return up to three candidates that look like a misspelling of the name, closest first."""
     by_key = {name_key(candidate): candidate for candidate in candidates}
     return [by_key[key] for key in difflib.get_close_matches(name_key(name), by_key, cutoff=0.75)]
+
+
+def _bare_key(name: str) -> str:
+    return spelling_key(without_authorship(name, doubtful=True))
+
+
+def _grouped(names: Iterable[str], key: Callable[[str], str]) -> dict[str, list[str]]:
+    groups = defaultdict(list)
+    for name in names:
+        groups[key(name)].append(name)
+    return groups

@@ -13,9 +13,12 @@ from typing import NamedTuple
 from rovebench.errors import InputError, listing
 from rovebench.files import naming, read_text
 
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 # A tie goes to the earlier one: between semicolons, commas are decimal marks.
 _SEPARATORS = ("\t", ";", ",", "|")
 _SEPARATOR_HINT = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
+# As in `dwc:sex`, or the whole address of that term.
+_VOCABULARY = re.compile(r"^(?:(?:dwc|ac|dc|dcterms):|https?://\S+/terms/)", re.IGNORECASE)
 _SAMPLED_ROWS = 200
 _MOST_CELLS = 50_000_000
 
@@ -48,7 +51,7 @@ class Table:
 
 def column_key(name: str) -> str:
     """Return what is left of a column's name without letter case, gaps and punctuation."""
-    return re.sub(r"[\W_]+", "", name).casefold()
+    return re.sub(r"[\W_]+", "", _VOCABULARY.sub("", name)).casefold()
 
 
 def read_table(path: Path | str, *, header_has: Collection[str]) -> Table:

@@ -1,11 +1,11 @@
 """A dataset as the rest of rovebench sees it. Importing this needs NumPy alone."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from rovebench.names import name_key
+from rovebench.names import spelling_key
 from rovebench.phylo.tree import Tree
 
 Split = Literal["train", "val", "test"]
@@ -18,6 +18,15 @@ class Photo:
     id: str  # the file is `root / id`; written with forward slashes
     species: str
     digest: str  # SHA-256 of the file's bytes, in hexadecimal
+    specimen: str = ""  # the same for all photos of one animal or plant; empty if unknown
+    view: str = ""  # in lower case; empty if unknown
+    # The manifest's other cells, by `column_key` of their header. `sex` is male or female if plain.
+    columns: Mapping[str, str] = field(default_factory=dict, compare=False)
+
+
+def count_specimens(photos: Iterable[Photo]) -> int:
+    """Count a photo whose specimen is unknown as a specimen of its own."""
+    return len({(photo.specimen, "" if photo.specimen else photo.id) for photo in photos})
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,10 +39,12 @@ class PhotoSet:
     genera: Mapping[str, str]  # the genus of every species
     flip: Flip
     simulated: bool
+    # Photos of no known species, by id. `species` is what was written, which may be nothing.
+    undetermined: tuple[Photo, ...] = field(default=(), kw_only=True)
 
     @property
     def species(self) -> tuple[str, ...]:
-        return tuple(sorted({photo.species for photo in self.photos}, key=name_key))
+        return tuple(sorted({photo.species for photo in self.photos}, key=spelling_key))
 
 
 @dataclass(frozen=True, eq=False)

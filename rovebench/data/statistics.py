@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from rovebench.data.dataset import PhotoSet, Split
 from rovebench.data.images import photo_size
-from rovebench.data.reading.manifest import RANKS
+from rovebench.data.reading.columns import RANKS
 from rovebench.data.reading.survey import Survey
 from rovebench.data.reading.taxonomy import read_lineages
 from rovebench.errors import InputError

@@ -7,7 +7,7 @@ import numpy as np
 
 from rovebench.data.dataset import PhotoSet
 from rovebench.embeddings import Embeddings
-from rovebench.names import name_key
+from rovebench.names import spelling_key
 
 TOPS = {"top_1": 1, "top_5": 5}
 _SIGNIFICANCE = 0.01
@@ -15,7 +15,7 @@ _SIGNIFICANCE = 0.01
 
 def class_names(photos: PhotoSet, rank: str | None) -> list[str]:
     names = photos.genera.values() if rank == "genus" else photos.species
-    return sorted(set(names), key=name_key)
+    return sorted(set(names), key=spelling_key)
 
 
 def accuracy(logits: Embeddings, classes: Sequence[str]) -> dict[str, float]:

@@ -10,7 +10,7 @@ from random import Random
 
 import numpy as np
 
-from rovebench.names import name_key
+from rovebench.names import spelling_key
 from rovebench.phylo.bipartitions import Reference
 from rovebench.phylo.tree import Tree
 from rovebench.scores.tree_distances import align
@@ -35,7 +35,7 @@ def yule_tree(taxa: Sequence[str], generator: Random) -> Tree:
 def random_trees(taxa: Iterable[str], *, count: int = RANDOM_TREES) -> list[Tree]:
     """Return the protocols' seeded Yule trees, the same for any order or spelling of the taxa."""
     generator = Random(SEED)
-    ordered = tuple(sorted(taxa, key=name_key))
+    ordered = tuple(sorted(taxa, key=spelling_key))
     return [yule_tree(ordered, generator) for _ in range(count)]
 
 
@@ -47,7 +47,7 @@ def shuffle_p_value(
     The unshuffled order counts as one of the draws, so the result is never 0.
     """
     observed = align(reference, trees).mean()
-    taxa = sorted(reference.places, key=name_key)
+    taxa = sorted(reference.places, key=spelling_key)
     places = [reference.places[taxon] for taxon in taxa]
     as_good = 0
     for _ in range(shuffles):

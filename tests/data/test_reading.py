@@ -237,7 +237,7 @@ class TestErrors:
             ("dataset.yaml", "flip:vertical", "plain settings"),
             ("dataset.yaml", "- " * 2000, "not valid YAML"),
             ("manifest.csv", "path,kind\nAus_a/0.png,x", "no column named 'species'"),
-            ("manifest.csv", "path,species\nAus_a/0.png,NA", "line 2: the path or the species"),
+            ("manifest.csv", "path,species\nNA,Aus_a", "line 2: the path is missing"),
             ("manifest.csv", "path,species\nAus_a/7.png,x", "7.png: there is no such file"),
             ("manifest.csv", "path,species\nAus_a/0.png,x\n./Aus_a/0.png,y", "line 3: an earlier"),
             ("manifest.csv", "path,species,split\nAus_a/0.png,x,dev", "the split is 'dev'"),

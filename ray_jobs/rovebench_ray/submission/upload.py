@@ -15,7 +15,7 @@ from rovebench.data.problems import Problems
 from rovebench.data.published.installation import dataset_path
 from rovebench.data.reading.folders import contents
 from rovebench.data.reading.layout import find_layout
-from rovebench.data.reading.manifest import read_manifest
+from rovebench.data.reading.manifest import manifest_rows, read_manifest
 from rovebench.errors import InputError, listing
 from rovebench.protocols import protocol_named
 from rovebench.storage import Storage
@@ -85,19 +85,19 @@ def dataset_upload(config: SweepConfig, storage: Storage) -> Upload:
         skip_unreadable=config.skip_unreadable,
         protocol=protocol_named(config.protocol),
     )
-    if outside := [p.id for p in dataset.photos if ".." in PurePosixPath(p.id).parts]:
+    photos = dataset.photos + dataset.undetermined
+    if outside := [p.id for p in photos if ".." in PurePosixPath(p.id).parts]:
         raise InputError(
             f"{config.data} lists photos outside its folder, which cannot be uploaded under these "
             f"paths: {listing(outside, 5)}. Move the manifest to a folder above all its photos."
         )
-    files = {photo.id: _File(dataset.root / photo.id, photo.digest) for photo in dataset.photos}
+    files = {photo.id: _File(dataset.root / photo.id, photo.digest) for photo in photos}
     layout = find_layout(dataset_path(config.data), Problems())
     files |= {p.name: _file(p) for p in (layout.tree, layout.taxonomy, layout.properties) if p}
     if layout.manifest:  # it may have any name, and paths that hold only on this machine
         table = io.StringIO()
         entries = read_manifest(layout.manifest, layout.root, Problems())
-        rows = sorted((e.id, e.species, e.split or "", e.genus) for e in entries)
-        csv.writer(table).writerows([("path", "species", "split", "genus"), *rows])
+        csv.writer(table).writerows(manifest_rows(sorted(entries, key=lambda entry: entry.id)))
         files["manifest.csv"] = _file(table.getvalue().encode())
     return _plan(files, dataset.name, storage / "datasets")
 

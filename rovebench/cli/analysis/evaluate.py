@@ -91,7 +91,7 @@ def evaluate(
 
 def _read_genera(path: Path) -> dict[str, str]:
     from rovebench.data.problems import Problems
-    from rovebench.data.reading.manifest import read_taxonomy
+    from rovebench.data.reading.taxonomy_table import read_taxonomy
     from rovebench.names import name_key
 
     problems = Problems()

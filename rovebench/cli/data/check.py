@@ -1,12 +1,13 @@
 """`rovebench data check`."""
 
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rovebench.cli.output import JsonFlag, print_json, stderr, stdout
-from rovebench.errors import InputError
+from rovebench.errors import InputError, listing
 from rovebench.protocols import STANDARD_1, protocol_named
 
 if TYPE_CHECKING:
@@ -53,10 +54,18 @@ def check(
 
     Example: rovebench data check my_photos
     """
+    from rovebench.data.dataset import count_specimens
+    from rovebench.data.reading.manifest import unused_columns
+
     survey = surveyed(path, protocol, split_seed, skip_unreadable)
     errors = survey.problems.errors
     warnings = survey.problems.warnings + ([survey.cannot_split] if survey.cannot_split else [])
-    images = len(survey.photos.photos) if survey.photos else 0
+    undetermined = survey.photos.undetermined if survey.photos else ()
+    every = survey.photos.photos + undetermined if survey.photos else ()
+    images, specimens = len(every), count_specimens(every)
+    views = Counter(sorted(photo.view for photo in every if photo.view))
+    manifest = survey.layout and survey.layout.manifest
+    unused = unused_columns(manifest) if manifest and every else []
     species = len(survey.photos.species) if survey.photos else 0
     dataset = None if errors else survey.dataset
 
@@ -65,6 +74,10 @@ def check(
             {
                 "images": images,
                 "species": species,
+                "specimens": specimens,
+                "undetermined": count_specimens(undetermined),
+                "views": views,
+                "unused_columns": unused,
                 "problems": errors + warnings,
                 "usable": not errors,
                 "splits": dataset and dataset.splits,
@@ -81,6 +94,12 @@ def check(
             if dataset.reference:
                 tree = f"has {species - len(dataset.missing_from_tree)} of the species"
             lines += [f"Reference tree: {tree}", f"Fingerprint: {dataset.fingerprint}"]
+        if undetermined or any(photo.specimen for photo in every):
+            lines.append(f"Specimens: {specimens}, {count_specimens(undetermined)} undetermined")
+        if views:
+            lines.append(f"Views: {listing(f'{view} ({n} photos)' for view, n in views.items())}")
+        if unused:
+            lines.append(f"Columns not used, except by --where and --by: {listing(unused, 60)}")
         lines += [f"Warning: {warning}" for warning in warnings]
         if not errors and not warnings:
             lines.append("No problems found.")

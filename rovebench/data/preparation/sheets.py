@@ -2,15 +2,16 @@
 
 import csv
 import io
+import re
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from unicodedata import normalize
 
+from rovebench.data.reading.columns import PATH
 from rovebench.errors import InputError, listing
 from rovebench.files import replacing
 from rovebench.tables import read_table
 
-_PATH_COLUMNS = ("path", "file_path", "image_path", "file", "file_name", "image", "photo")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 Rows = Iterable[Sequence[object]]
@@ -31,8 +32,8 @@ def write_csv(path: Path, header: Sequence[str], rows: Rows) -> None:
 
 def read_column(path: Path, column: str, photos: Collection[str]) -> dict[str, tuple[int, str]]:
     """Return the line and the cell of each photo whose cell in the column is filled."""
-    table = read_table(path, header_has=_PATH_COLUMNS)
-    files, cells = table.column(*_PATH_COLUMNS), table.column(column)
+    table = read_table(path, header_has=PATH)
+    files, cells = table.column(*PATH), table.column(column)
     if files is None or cells is None:
         raise InputError(
             f"{path} has no column named {column!r}, only {listing(table.header)}. Add it."
@@ -58,7 +59,9 @@ def read_column(path: Path, column: str, photos: Collection[str]) -> dict[str, t
 
 def _inert(cell: object) -> object:
     """Keep a spreadsheet from running text as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
+    if not isinstance(cell, str) or re.fullmatch(r"[-+]?[\d.,]*", cell):
+        return cell
+    return f"'{cell}" if cell.startswith(_FORMULA_STARTS) else cell
 
 
 def _key(path: str) -> str:

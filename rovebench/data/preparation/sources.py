@@ -22,16 +22,15 @@ from rovebench.data.preparation.output import (
 from rovebench.data.preparation.sheets import as_csv
 from rovebench.data.problems import Problems
 from rovebench.data.published.installation import dataset_path
-from rovebench.data.reading.folders import contents, is_photo
+from rovebench.data.reading.folders import Entry, contents, is_photo
 from rovebench.data.reading.layout import Layout, find_layout
-from rovebench.data.reading.manifest import read_manifest
+from rovebench.data.reading.manifest import manifest_rows, read_manifest
 from rovebench.data.reading.properties import read_properties
 from rovebench.errors import InputError, listing
 
 logger = logging.getLogger(__name__)
 
-_MANIFEST_HEADER = ("path", "species", "genus", "split")
-_Rows = dict[str, list[object]]
+_Rows = dict[str, Entry]
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class Source:
     layout: Layout
     photos: Mapping[str, Path]  # by the path that each has in the output folder
     masks: Mapping[str, Path]
-    rows: Mapping[str, Sequence[object]]  # of the output's manifest, by photo
+    rows: Mapping[str, Entry]  # of the output's manifest, by photo
     corrected: Collection[str] = ()  # photos whose mask was edited after a step wrote it
     outdated: Collection[str] = ()  # photos whose mask was made for another, and is left out
 
@@ -61,7 +60,8 @@ class Source:
         def jobs_for(photos: Collection[str]) -> list[PhotoWork]:
             chosen = [*(jobs[name] for name in photos), *others]
             if self.rows:
-                table = as_csv(_MANIFEST_HEADER, (self.rows[name] for name in photos))
+                header, *rows = manifest_rows([self.rows[name] for name in photos])
+                table = as_csv(header, rows)
                 chosen.append(PhotoWork(stamp_of(table), lambda: Made({"manifest.csv": table})))
             return chosen
 
@@ -178,7 +178,7 @@ def _from_manifest(path: Path, root: Path, problems: Problems) -> tuple[dict[str
                 f"{name}. Move the manifest to a folder above all its photos."
             )
         photos[name] = root / entry.id
-        rows[name] = [f"./{name}", entry.species, entry.genus, entry.split]
+        rows[name] = replace(entry, id=f"./{name}")
     return photos, rows
 
 

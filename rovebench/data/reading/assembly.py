@@ -9,7 +9,7 @@ from rovebench.data.problems import Problems
 from rovebench.data.reading.clade_splits import hold_out
 from rovebench.data.reading.fingerprint import fingerprint
 from rovebench.errors import InputError, listing
-from rovebench.names import name_key, near_matches
+from rovebench.names import match_names, name_key, near_matches
 from rovebench.phylo.reference import MIN_SCORED_LEAVES, ReferenceMatch, match_reference
 from rovebench.phylo.tree import Tree
 from rovebench.protocols import STANDARD_1
@@ -30,7 +30,8 @@ def match_tree(tree: Tree, path: Path, photos: PhotoSet, problems: Problems) -> 
         return None
     # Both protocols share one split, made at the rank that the reference resolves.
     match = match_reference(tree, photos.species, protocol=STANDARD_1, genera=photos.genera)
-    known = {name_key(name) for pair in match.leaf_of.items() for name in pair}
+    own = match_names(photos.species, tree.taxa)
+    known = {name_key(name) for pair in (*match.leaf_of.items(), *own.items()) for name in pair}
     spare = [taxon for taxon in tree.taxa if name_key(taxon) not in known]
     missing = _with_suggestions(match.left_out, spare, photos.genera)
     if match.tree is None:
@@ -94,6 +95,11 @@ def assemble(
         for split, names in _held_out(pool, absent, tree, seed, photos.root).items():
             split_of.update(dict.fromkeys(names, split))
     splits = {split: tuple(name for name in species if split_of[name] == split) for split in SPLITS}
+    if len(splits["train"]) == 1:
+        problems.warnings.append(
+            f"The train split has one species, {splits['train'][0]}, so there is nothing to learn "
+            "to tell apart. Move more species to it, or give no splits."
+        )
 
     for split in ("val", "test"):
         if tree and split in present:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from rovebench.data.dataset import Split
-from rovebench.names import name_key
+from rovebench.names import spelling_key
 from rovebench.phylo.reference import MIN_SCORED_LEAVES
 from rovebench.phylo.tree import Tree
 
@@ -69,7 +69,7 @@ def hold_out(
     `genera` gives the genus of each species to choose from, and `leaf_of` its leaf of the
     reference, if that is not the species itself. Without a reference, genera are the clades.
     """
-    names = sorted(genera, key=name_key)
+    names = sorted(genera, key=spelling_key)
     if len(names) < MIN_SCORED_LEAVES * len(splits) + MIN_TRAINING_SPECIES:
         return None
     bit_of = {name: 1 << position for position, name in enumerate(names)}
@@ -94,14 +94,14 @@ def _clades(
     in_genus: dict[str, int] = defaultdict(int)
     in_leaf: dict[str, int] = defaultdict(int)
     for name, bit in bit_of.items():
-        in_genus[name_key(genera[name])] |= bit
+        in_genus[spelling_key(genera[name])] |= bit
         in_leaf[leaf_of.get(name, name)] |= bit
 
     if reference is None:
         leaves = list(bit_of)
         members = defaultdict(list)
         for leaf, name in enumerate(leaves):
-            members[name_key(genera[name])].append(leaf)
+            members[spelling_key(genera[name])].append(leaf)
         children: list[list[int]] = [[] for _ in leaves]
         children += [*members.values(), list(range(len(leaves), len(leaves) + len(members)))]
     else:
@@ -112,7 +112,7 @@ def _clades(
     congeners = [0] * len(leaves)  # every species of the genera found under a node
     number_of = {leaf: number for number, leaf in enumerate(leaves)}
     for name in bit_of:
-        congeners[number_of[leaf_of.get(name, name)]] |= in_genus[name_key(genera[name])]
+        congeners[number_of[leaf_of.get(name, name)]] |= in_genus[spelling_key(genera[name])]
     divides = [False] * len(leaves)
     for below in children[len(leaves) :]:
         species.append(sum(species[child] for child in below))

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Mapping
 
 from rovebench.data.dataset import Photo, Split
-from rovebench.names import name_key
+from rovebench.names import spelling_key
 from rovebench.phylo.tree import Tree
 
 
@@ -24,7 +24,7 @@ def fingerprint(
     for photo in photos:
         digests.setdefault(photo.species, []).append(photo.digest)
     species = sorted(
-        (name_key(name), split, name_key(leaf_of.get(name, "")), sorted(digests[name]))
+        (spelling_key(name), split, spelling_key(leaf_of.get(name, "")), sorted(digests[name]))
         for split, names in splits.items()
         for name in names
     )
@@ -34,7 +34,7 @@ def fingerprint(
 def _tree_hash(tree: Tree) -> str:
     hashes: list[str] = []
     for node, children in enumerate(tree.children()):
-        below = sorted(hashes[child] for child in children) or name_key(tree.taxa[node])
+        below = sorted(hashes[child] for child in children) or spelling_key(tree.taxa[node])
         # Rounded, because pruning adds lengths up and programs print them to different depths.
         length = "" if tree.lengths is None or node == tree.root else f"{tree.lengths[node]:.5g}"
         hashes.append(_hash([below, length]))

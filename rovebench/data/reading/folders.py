@@ -1,7 +1,8 @@
 """Finding the photos of a dataset that is laid out in folders."""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from rovebench.data.dataset import Split
@@ -41,6 +42,9 @@ class Entry:
     species: str
     split: Split | None = None
     genus: str = ""
+    specimen: str = ""
+    view: str = ""
+    columns: Mapping[str, str] = field(default_factory=dict, compare=False)
 
 
 def contents(folder: Path) -> list[os.DirEntry[str]]:

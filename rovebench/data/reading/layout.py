@@ -7,9 +7,9 @@ from rovebench.data.archives import is_archive
 from rovebench.data.catalogue import PUBLISHED
 from rovebench.data.problems import Problems
 from rovebench.data.reading.folders import contents
-from rovebench.data.reading.manifest import TABLE_SUFFIXES
 from rovebench.errors import InputError, listing
 from rovebench.phylo.io.tree_files import TREE_SUFFIXES
+from rovebench.tables import TABLE_SUFFIXES
 
 
 @dataclass(frozen=True)

@@ -1,24 +1,23 @@
-"""The tables of a dataset: a manifest of its photos, and its taxonomy."""
+"""The manifest: a table of a dataset's photos."""
 
 import os
+import re
 import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from rovebench.data.problems import Problems
+from rovebench.data.reading import columns
+from rovebench.data.reading.columns import MEDIA, PATH, cells, known
 from rovebench.data.reading.folders import SPLIT_NAMES, Entry, is_photo
 from rovebench.errors import InputError, listing
-from rovebench.names import name_key
-from rovebench.tables import Table, read_table
+from rovebench.names import genus_of, is_undetermined, name_key
+from rovebench.tables import TABLE_SUFFIXES, Table, column_key, read_table
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
-RANKS = (
-    *("species", "genus", "subtribe", "tribe", "supertribe", "subfamily", "family", "superfamily"),
-    *("infraorder", "suborder", "order", "superorder", "subclass", "class", "phylum", "kingdom"),
-)
-_UNPLACED = ("incertae sedis", "unplaced", "unassigned", "unknown")
-_PATH_COLUMNS = ("path", "file_path", "image_path", "file", "file_name", "image", "photo")
-_SPECIES_COLUMNS = ("species", "species_name", "scientific_name", "taxon", "label")
-_NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"})
+_FILES = (*PATH, *MEDIA)
+_ADDRESS = re.compile(r"(?:https?|ftp)://", re.IGNORECASE)
 
 
 def is_manifest(path: Path) -> bool:
@@ -28,107 +27,152 @@ def is_manifest(path: Path) -> bool:
     if path.stem.lower() == "manifest":
         return True
     try:
-        table = read_table(path, header_has=_PATH_COLUMNS)
-        files, species = table.column(*_PATH_COLUMNS), table.column(*_SPECIES_COLUMNS)
+        table = read_table(path, header_has=_FILES)
+        files, species = table.column(*_FILES), table.column(*columns.SPECIES)
     except InputError:
         return False
     return species is not None and any(map(is_photo, files or ()))
 
 
 def read_manifest(path: Path, root: Path, problems: Problems) -> list[Entry]:
-    """List the photos of a table with a path and a species a row, and perhaps a split."""
-    table = read_table(path, header_has=_PATH_COLUMNS)
-    files = _required(table, _PATH_COLUMNS, "path")
-    species, genera = _species_and_genera(table)
-    splits = _cells(table.column("split"), table)
-    has_splits = any(splits)
+    """List the photos of a table whose rows each have a species and one or more paths."""
+    table = read_table(path, header_has=_FILES)
+    splits = cells(table, "split")
+    has_splits, has_paths = any(splits), table.column(*PATH) is not None
 
     entries: dict[str, Entry] = {}
-    faults: dict[str, list[int]] = {}
-    repeated = []
-    for line, file, name, genus, split in zip(
-        table.lines, files, species, genera, splits, strict=True
+    faults, notes = defaultdict(list), defaultdict(list)
+    for line, files, split, row in zip(
+        table.lines, columns.required(table, _FILES), splits, _described(table), strict=True
     ):
-        fault = ""
-        if not file or not name_key(name):
-            fault = "the path or the species is missing. Fill it in or delete the row"
-        elif has_splits and split.lower() not in SPLIT_NAMES:
-            fault = f"the split is {split!r}. Write train, val or test"
+        if not files and has_paths:
+            faults["the path is missing. Fill it in or delete the row"].append(line)
+        elif not files:
+            notes["the row lists no photo, and is left out"].append(line)
+        elif _ADDRESS.match(files):
+            faults["this is a web address. Download the photo, and give its path"].append(line)
+        elif has_splits and split.lower() not in SPLIT_NAMES and not is_undetermined(row.species):
+            faults[f"the split is {split!r}. Write train, val or test"].append(line)
         else:
-            entry = Entry(_photo_id(file, root), name, SPLIT_NAMES.get(split.lower()), genus)
-            first = entries.setdefault(entry.id, entry)
-            if (name_key(first.species), first.split) != (name_key(name), entry.split):
-                fault = "an earlier row gives the photo another species or split. Keep one"
-            elif first is not entry:
-                repeated.append(line)
-        if fault:
-            faults.setdefault(fault, []).append(line)
+            for file, view in _files_and_views(files, row.view):
+                entry = replace(
+                    row, id=_photo_id(file, root), view=view, split=SPLIT_NAMES.get(split.lower())
+                )
+                first = entries.setdefault(entry.id, entry)
+                if (name_key(first.species), first.split) != (name_key(entry.species), entry.split):
+                    fault = "an earlier row gives the photo another species or split. Keep one"
+                    faults[fault].append(line)
+                elif first is not entry:
+                    notes["an earlier row lists the photo. It is used once"].append(line)
     problems.errors += [f"{path}, line {listing(at)}: {fault}." for fault, at in faults.items()]
-    if repeated:
-        problems.warnings.append(
-            f"{path}, line {listing(repeated)}: an earlier row lists the photo. It is used once."
-        )
-    return list(entries.values())
+    problems.warnings += [f"{path}, line {listing(at)}: {note}." for note, at in notes.items()]
+    if all(entry.species.isalpha() and entry.species.islower() for entry in entries.values()):
+        problems.warnings += [
+            f"{path}: the species look like epithets alone. If {title!r} holds their genera, "
+            "rename it to genus."
+            for title in table.header
+            if entries and re.search("genus|genre|g.nero|gattung", title, re.IGNORECASE)
+        ]
+    return _one_species_a_specimen(list(entries.values()), path, problems)
 
 
-def read_taxa(path: Path) -> list[dict[str, str]]:
-    """Return what each row of a taxonomy names, by rank, from the species up."""
-    table = read_table(path, header_has=(*_SPECIES_COLUMNS, "genus"))
-    columns = {rank: _cells(table.column(rank), table) for rank in RANKS}
-    if table.column(*_SPECIES_COLUMNS):
-        columns["species"] = _species_and_genera(table)[0]
-    # A column of numbers under "order" or "class" is a row's place or label, not a taxon.
+def unused_columns(path: Path) -> list[str]:
+    """Name the columns that say nothing of a photo's file, taxon, split, specimen, view or sex."""
+    table = read_table(path, header_has=_FILES)
+    used = {_first_key(table, names) for names in (_FILES, columns.SPECIES, columns.GENUS)}
+    read = ["split", *columns.SPECIMEN, *columns.VIEW, *columns.SEX, *columns.TAXON_RANK]
+    read += [name for names in columns.OWNER for name in names]
+    if table.column(*columns.FULL_NAME) is None:
+        read += columns.SUBSPECIES
+    used.update(map(column_key, read))
+    return [title for title in table.header if title and column_key(title) not in used]
+
+
+def manifest_rows(entries: Sequence[Entry]) -> list[list[str]]:
+    """Return a header and rows that `read_manifest` reads as these entries."""
+    fixed = ["path", "species", "genus", "split"]
+    rows = [
+        {"specimen": entry.specimen, "view": entry.view, **entry.columns}
+        | dict(zip(fixed, [entry.id, entry.species, entry.genus, entry.split or ""], strict=True))
+        for entry in entries
+    ]
+    header = list(dict.fromkeys([*fixed, *(key for row in rows for key in row if row[key])]))
+    return [header, *([row.get(key, "") for key in header] for row in rows)]
+
+
+def _described(table: Table) -> Iterator[Entry]:
+    """Yield what each row says of its photos, apart from their paths and their split."""
+    species, genera = columns.species_and_genera(table)
+    own = {"", "specimen", "view", _first_key(table, _FILES), _first_key(table, columns.SPECIES)}
+    places: dict[str, int] = {}
+    for at, key in enumerate(map(column_key, table.header)):
+        if key not in own:
+            places.setdefault(key, at)
+    has_sex = bool(places.keys() & set(columns.SEX))
+    for row, name, genus, specimen, view, sex in zip(
+        table.rows,
+        _without_higher_taxa(species, table),
+        genera,
+        columns.specimens(table),
+        known(table, columns.VIEW),
+        columns.sexes(table),
+        strict=True,
+    ):
+        others = {key: row[at] for key, at in places.items()} | ({"sex": sex} if has_sex else {})
+        yield Entry("", name, None, genus, specimen, view.casefold(), others)
+
+
+def _first_key(table: Table, names: Sequence[str]) -> str:
+    keys = set(map(column_key, table.header))
+    return next((key for key in map(column_key, names) if key in keys), "")
+
+
+def _without_higher_taxa(names: list[str], table: Table) -> list[str]:
+    """Add `sp.` where a table of species says that a row is named only to its genus or above."""
+    ranks = [rank.lower() for rank in known(table, columns.TAXON_RANK)]
+    epithets = known(table, (*columns.EPITHET, "taxon_species_name"))
+    has_epithets = any(epithets)
+    has_species = has_epithets or "species" in ranks
     return [
-        {
-            rank: name
-            for rank, name in zip(RANKS, row, strict=True)
-            if name and not name.isdigit() and name_key(name) not in _UNPLACED
-        }
-        for row in zip(*columns.values(), strict=True)
+        f"{genus_of(name)} sp."
+        if has_species
+        and not is_undetermined(name)
+        and (rank in columns.RANKS[1:] or (has_epithets and not epithet and name.isalpha()))
+        else name
+        for name, rank, epithet in zip(names, ranks, epithets, strict=True)
     ]
 
 
-def read_taxonomy(path: Path, problems: Problems) -> list[tuple[str, str]]:
-    """Return the species and genus of each row that gives both."""
-    table = read_table(path, header_has=(*_SPECIES_COLUMNS, "genus"))
-    if not any(table.column(*_SPECIES_COLUMNS) or ()):
-        if not table.column(*RANKS[2:]):  # else it places genera in higher taxa
-            problems.warnings.append(
-                f"{path} is not used, as it has no filled column named 'species'."
-            )
-        return []
-    pairs = zip(*_species_and_genera(table), strict=True)
-    return [(name, genus) for name, genus in pairs if name and genus]
+def _files_and_views(cell: str, view: str) -> list[tuple[str, str]]:
+    """Part a list of photos, as in `a.jpg | b.jpg`, and the list of their views beside it."""
+    files = [file.strip() for file in re.split("[|;,]", cell) if file.strip()]
+    if not files or not all(map(is_photo, files)):
+        return [(cell, view)]
+    views = [each.strip() for each in re.split("[|;,]", view)]
+    if len(views) != len(files):
+        views = [view if len(views) == 1 or len(files) == 1 else ""] * len(files)
+    return list(zip(files, views, strict=True))
 
 
-def _species_and_genera(table: Table) -> tuple[list[str], list[str]]:
-    species = _required(table, _SPECIES_COLUMNS, "species")
-    genera = _cells(table.column("genus"), table)
-    # Museum tables often keep the genus and the epithet in two columns.
-    return [
-        f"{genus} {name}" if genus and _is_epithet(name, genus) else name
-        for name, genus in zip(species, genera, strict=True)
-    ], genera
-
-
-def _is_epithet(name: str, genus: str) -> bool:
-    return name.islower() and name.strip(".").replace("-", "").isalpha() and name != genus
-
-
-def _required(table: Table, names: tuple[str, ...], usual: str) -> list[str]:
-    column = table.column(*names)
-    if column is None:
-        raise InputError(
-            f"{table.path} has no column named {usual!r}, only {listing(table.header)}. "
-            "Rename the right one."
+def _one_species_a_specimen(entries: list[Entry], path: Path, problems: Problems) -> list[Entry]:
+    """Keep apart the specimens of different species that share a number."""
+    names: dict[str, dict[str, str]] = defaultdict(dict)
+    for entry in entries:
+        if entry.specimen:
+            names[entry.specimen].setdefault(name_key(entry.species), entry.species or "no name")
+    shared = {specimen: of for specimen, of in names.items() if len(of) > 1}
+    if shared:
+        described = (f"{specimen} ({listing(of.values(), 3)})" for specimen, of in shared.items())
+        problems.warnings.append(
+            f"{path} has one specimen under several species: {listing(described, 10)}. They are "
+            "taken as different specimens. If they are the same, correct the name."
         )
-    return _cells(column, table)
-
-
-def _cells(column: list[str] | None, table: Table) -> list[str]:
-    if column is None:
-        return [""] * len(table.rows)
-    return ["" if cell.lower() in _NO_VALUE else cell for cell in column]
+    return [
+        replace(entry, specimen=f"{of[name_key(entry.species)]}:{entry.specimen}")
+        if (of := shared.get(entry.specimen))
+        else entry
+        for entry in entries
+    ]
 
 
 def _photo_id(file: str, root: Path) -> str:

@@ -12,7 +12,7 @@ from rovebench.data.reading.folders import find_in_folders
 from rovebench.data.reading.layout import find_layout
 from rovebench.data.reading.manifest import read_manifest
 from rovebench.errors import InputError, listing
-from rovebench.names import name_key
+from rovebench.names import spelling_key
 
 logger = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ def stratified(
     """
     by_species: dict[str, dict[str, list[Photo]]] = defaultdict(lambda: defaultdict(list))
     for photo in photos:
-        by_species[name_key(photo.species)][photo.digest].append(photo)
+        by_species[spelling_key(photo.species)][photo.digest].append(photo)
     splits: dict[Split, list[Photo]] = {"train": [], **{split: [] for split in held_out}}
     for species, copies in sorted(by_species.items()):
         rng = Random(f"{seed} {species}")

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from rovebench.authorship import without_authorship
 from rovebench.data.dataset import SPLITS, Dataset, Flip, PhotoSet
 from rovebench.data.problems import Problems
 from rovebench.data.reading.assembly import assemble
@@ -18,7 +19,7 @@ from rovebench.data.reading.taxonomy import Lineages, genera_of, read_lineages
 from rovebench.data.reading.tree_and_split import own_reference, own_splits
 from rovebench.data.reading.verification import verify_photos
 from rovebench.errors import InputError, listing
-from rovebench.names import name_key
+from rovebench.names import is_undetermined, name_key, spelling_key
 from rovebench.phylo.tree import Tree
 from rovebench.protocols import STANDARD_1, Protocol
 
@@ -43,8 +44,8 @@ def survey_photos(
     """Read photos and labels alone, and raise one error that lists every fault."""
     problems = Problems()
     layout = find_layout(path, problems, wants_tree=False)
-    properties, entries = _properties(layout, problems), _entries(layout, problems)
-    photos = _photo_set(layout, properties, entries, problems, skip_unreadable)
+    properties = _properties(layout, problems)
+    photos, entries = _photo_set(layout, properties, problems, skip_unreadable)
     if properties.published:
         splits = {entry.species: entry.split for entry in entries if entry.split}
         problems.warnings += differences(properties.published, photos, splits)
@@ -64,8 +65,9 @@ def survey_dataset(
     problems = survey.problems
     with problems.collecting():
         survey.layout = layout = find_layout(path, problems)
-        properties, entries = _properties(layout, problems), _entries(layout, problems)
-        survey.photos = photos = _photo_set(layout, properties, entries, problems, skip_unreadable)
+        properties = _properties(layout, problems)
+        photos, entries = _photo_set(layout, properties, problems, skip_unreadable)
+        survey.photos = photos
         counts = Counter(photo.species for photo in photos.photos)
         if lone := [species for species, count in counts.items() if count == 1]:
             problems.warnings.append(
@@ -102,7 +104,6 @@ def _properties(layout: Layout, problems: Problems) -> Properties:
 
 
 def _entries(layout: Layout, problems: Problems) -> list[Entry]:
-    """List the photos in their final order, with one spelling for each species."""
     entries, errors_before = [], len(problems.errors)
     with problems.collecting():
         if layout.manifest:
@@ -115,7 +116,11 @@ def _entries(layout: Layout, problems: Problems) -> list[Entry]:
             "photos in a folder named after it, or list them in a manifest.csv with the columns "
             "path and species."
         )
+    return entries
 
+
+def _spelled_alike(entries: list[Entry], root: Path, problems: Problems) -> list[Entry]:
+    """List the photos in their final order, with one spelling for each species."""
     key_of = {name: name_key(name) for name in {entry.species for entry in entries}}
     spellings = defaultdict(set)
     for name, key in key_of.items():
@@ -124,25 +129,57 @@ def _entries(layout: Layout, problems: Problems) -> list[Entry]:
         problems.warnings.append(f"These spellings are taken as one species: {listing(merged)}.")
     if len(spellings) == 1:
         problems.warnings.append(
-            f"All photos in {layout.root} are read as one species, {entries[0].species}. If that "
+            f"All photos in {root} are read as one species, {entries[0].species}. If that "
             "folder holds the species' folders, give it in place of its parent."
         )
-    spelling = {key: min(same) for key, same in spellings.items()}
-    entries.sort(key=lambda entry: (key_of[entry.species], entry.id))
+    spelling = {
+        key: min(map(without_authorship, same) if len(set(map(spelling_key, same))) > 1 else same)
+        for key, same in spellings.items()
+    }
+    order = {key: spelling_key(name) for key, name in spelling.items()}
+    entries.sort(key=lambda entry: (order[key_of[entry.species]], entry.id))
     return [replace(entry, species=spelling[key_of[entry.species]]) for entry in entries]
 
 
+def _undetermined_names(
+    entries: list[Entry], layout: Layout, properties: Properties, problems: Problems
+) -> set[str]:
+    names = {entry.species for entry in entries}
+    vague = set(filter(is_undetermined, names))
+    if properties.published or not vague:  # its classes are its paper's, whatever their names
+        return set()
+    if vague != names or names == {""}:
+        return vague
+    # Such as a collection of genera, or new photos to place.
+    problems.warnings.append(
+        f"No photo in {layout.manifest or layout.root} is named to its species, so these names "
+        f"stand for species: {listing(map(repr, sorted(vague)), 5)}."
+    )
+    return vague & {""}
+
+
 def _photo_set(
-    layout: Layout,
-    properties: Properties,
-    entries: list[Entry],
-    problems: Problems,
-    skip_unreadable: bool,
-) -> PhotoSet:
+    layout: Layout, properties: Properties, problems: Problems, skip_unreadable: bool
+) -> tuple[PhotoSet, list[Entry]]:
+    """Also return the entries of the photos that have a species."""
+    listed = _entries(layout, problems)
+    vague = _undetermined_names(listed, layout, properties, problems)
+    entries = _spelled_alike([e for e in listed if e.species not in vague], layout.root, problems)
+    others = sorted((e for e in listed if e.species in vague), key=lambda entry: entry.id)
     genera = genera_of(layout, entries, problems)
-    photos = verify_photos(layout.root, entries, problems, skip_unreadable=skip_unreadable)
-    if entries and not photos and skip_unreadable:
+    read = verify_photos(layout.root, entries + others, problems, skip_unreadable=skip_unreadable)
+    photos = tuple(photo for photo in read if photo.species not in vague)
+    undetermined = tuple(photo for photo in read if photo.species in vague)
+    if listed and not read and skip_unreadable:
         problems.errors.append(f"None of the photos in {layout.root} can be read. Replace them.")
+    elif others and not entries:
+        problems.errors.append(f"No photo in {layout.manifest} has a species. Fill in that column.")
+    elif undetermined:
+        named = (f"{photo.id} ({photo.species or 'no name'})" for photo in undetermined)
+        problems.warnings.append(
+            f"Undetermined specimens are left out of species, training and scores: {listing(named)}"
+            ". To keep some as a species, number it, as in `Papilio sp. 1`."
+        )
     return PhotoSet(
         name=properties.published.name if properties.published else layout.root.name,
         root=layout.root,
@@ -150,7 +187,8 @@ def _photo_set(
         genera={photo.species: genera[photo.species] for photo in photos},
         flip=properties.flip or _default_flip(layout, entries),
         simulated=properties.simulated,
-    )
+        undetermined=undetermined,
+    ), entries
 
 
 def _default_flip(layout: Layout, entries: list[Entry]) -> Flip:

@@ -8,11 +8,12 @@ import numpy as np
 
 from rovebench.data.dataset import Split
 from rovebench.data.problems import Problems
+from rovebench.data.reading.columns import RANKS
 from rovebench.data.reading.folders import Entry
 from rovebench.data.reading.layout import Layout
-from rovebench.data.reading.manifest import RANKS, read_taxa, read_taxonomy
+from rovebench.data.reading.taxonomy_table import read_taxa, read_taxonomy
 from rovebench.errors import InputError, listing
-from rovebench.names import genus_of, name_key, near_matches
+from rovebench.names import genus_of, name_key, near_matches, spelling_key
 from rovebench.phylo.tree import Tree
 
 Lineages = Mapping[str, Mapping[str, str]]
@@ -96,7 +97,7 @@ def taxonomy_tree(lineages: Lineages) -> Tree:
         taxa["genus"] if by_genus else name: [*reversed(list(taxa.items())), ("species", name)]
         for name, taxa in placed.items()
     }
-    leaves = sorted(paths, key=name_key)
+    leaves = sorted(paths, key=spelling_key)
     parents = [-1] * len(leaves)
 
     def join(members: list[int], depth: int) -> int:

@@ -50,7 +50,8 @@ def _verify(root: Path, entry: Entry) -> Photo | str:
     except UnreadablePhotoError as error:
         return f"{entry.id}: {error.cause}"
     with path.open("rb") as file:
-        return Photo(entry.id, entry.species, hashlib.file_digest(file, "sha256").hexdigest())
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    return Photo(entry.id, entry.species, digest, entry.specimen, entry.view, entry.columns)
 
 
 def _report_copies(photos: Sequence[Photo], problems: Problems) -> None:

@@ -15,7 +15,7 @@ from rovebench.data.reading.photo_splits import PhotoSplit, split_photos
 from rovebench.errors import InputError
 from rovebench.methods.classifier.parts import Masks
 from rovebench.methods.networks.backbones import Backbone, fetch_backbone
-from rovebench.names import name_key
+from rovebench.names import spelling_key
 from rovebench.report.sweep.classification import (
     background_verdicts,
     classification_page,
@@ -89,7 +89,12 @@ def _backbones(config: ClassifyConfig) -> dict[str, Backbone]:
 
 def _fingerprint(photos: PhotoSet, splits: PhotoSplit) -> str:
     facts = sorted(
-        (split, name_key(photo.species), name_key(photos.genera[photo.species]), photo.digest)
+        (
+            split,
+            spelling_key(photo.species),
+            spelling_key(photos.genera[photo.species]),
+            photo.digest,
+        )
         for split in splits
         for photo in splits[split]
     )

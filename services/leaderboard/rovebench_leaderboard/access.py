@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from pydantic import SecretStr
 
 from rovebench.errors import InputError, RovebenchError
-from rovebench.names import name_key
+from rovebench.names import spelling_key
 from rovebench_leaderboard.forms import NewToken, Token
 from rovebench_leaderboard.tables import tokens
 from rovebench_leaderboard.views import NotFoundError
@@ -49,13 +49,13 @@ class Tokens:
 
     def create(self, submitter: str) -> NewToken:
         """Add a token. A known name in another spelling is that submitter, with their entries."""
-        if name_key(submitter) == OPERATOR.name:
+        if spelling_key(submitter) == OPERATOR.name:
             raise InputError("The name 'operator' is the operator's. Choose another.")
         secret = f"rove_{secrets.token_urlsafe(32)}"
         with self._engine.begin() as db:
-            known = {name_key(name): name for name in db.scalars(sa.select(tokens.c.submitter))}
+            known = {spelling_key(name): name for name in db.scalars(sa.select(tokens.c.submitter))}
             new = tokens.insert().values(
-                submitter=known.get(name_key(submitter), submitter),
+                submitter=known.get(spelling_key(submitter), submitter),
                 digest=_digest(secret),
                 created=time.time(),
             )

@@ -161,6 +161,9 @@ def definition_for(dataset: Dataset, **choices: Any) -> Definition:
         "dataset_species": dataset.paper_clusters,
         "genera": dataset.genera,
         "reference": format_newick(dataset.reference),
-        "photos": [vars(photo) for photo in dataset.photos_of("test")],
+        "photos": [
+            {"id": photo.id, "species": photo.species, "digest": photo.digest}
+            for photo in dataset.photos_of("test")
+        ],
     }
     return filled(Definition, found | choices)

@@ -1,0 +1,132 @@
+"""The names under which collections keep each fact, and how they write it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from rovebench.errors import InputError, listing
+from rovebench.names import genus_of, is_undetermined, name_key, spelling_key
+from rovebench.tables import Table, column_key
+
+RANKS = (
+    *("species", "genus", "subtribe", "tribe", "supertribe", "subfamily", "family", "superfamily"),
+    *("infraorder", "suborder", "order", "superorder", "subclass", "class", "phylum", "kingdom"),
+)
+# In each list, the first name that a table has is used.
+PATH = ("path", "file_path", "image_path", "file", "file_name", "image", "photo")
+MEDIA = (
+    *("associatedMedia", "accessURI", "image_name", "image_file", "image_filename", "images"),
+    *("photos", "image_url", "image_urls"),
+)
+FULL_NAME = (
+    *("species", "species_name", "scientific_name", "taxon", "label", "taxon_species_name"),
+    *("taxon_name", "binomial"),
+)
+EPITHET = ("specificEpithet", "species_epithet", "epithet")
+SPECIES = (*FULL_NAME, *EPITHET)
+GENUS = ("genus", "genus_name", "taxon_genus_name", "genericName")
+SUBSPECIES = ("infraspecificEpithet", "subspecies")
+TAXON_RANK = ("taxonRank",)
+SPECIMEN = (
+    *("specimen", "specimen_id", "specimen_number", "catalogNumber", "catalogue_number"),
+    *("catalognum", "sampleid", "processid", "organismID", "occurrenceID", "materialSampleID"),
+    *("associatedSpecimenReference", "gbifID", "coreid"),
+)
+OWNER = (("institutionCode", "institution", "institution_storing"), ("collectionCode",))
+VIEW = ("view", "subjectOrientation", "subjectOrientationLiteral")
+SEX = ("sex", "gender")
+
+_NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"})
+_NOT_KNOWN = frozenset({"unknown", "undetermined", "indet", "indeterminate", "not recorded"})
+_SEXES = {
+    **dict.fromkeys(["m", "male", "males", "\u2642", "mâle", "macho", "männlich"], "male"),
+    **dict.fromkeys(
+        ["f", "female", "females", "\u2640", "femelle", "hembra", "weiblich"], "female"
+    ),
+    "u": "",
+}
+
+
+def rank_columns(rank: str) -> tuple[str, ...]:
+    """Return a rank's column as people, BOLD and iNaturalist name it."""
+    return GENUS if rank == "genus" else (rank, f"{rank}_name", f"taxon_{rank}_name")
+
+
+def cells(table: Table, *names: str) -> list[str]:
+    """Return a column with `NA` and the like as empty, or an empty one if the table has none."""
+    column = table.column(*names) or [""] * len(table.rows)
+    return ["" if cell.lower() in _NO_VALUE else cell for cell in column]
+
+
+def required(table: Table, names: Sequence[str]) -> list[str]:
+    if table.column(*names) is None:
+        raise InputError(
+            f"{table.path} has no column named {names[0]!r}, only {listing(table.header)}. "
+            "Rename the right one."
+        )
+    return cells(table, *names)
+
+
+def species_and_genera(table: Table) -> tuple[list[str], list[str]]:
+    """Return each row's whole name, and its genus if the table states that."""
+    names, genera = required(table, SPECIES), cells(table, *GENUS)
+    only_epithets = table.column(*FULL_NAME) is None
+    if only_epithets:
+        required(table, GENUS)
+        below = known(table, SUBSPECIES)
+        names = [name and f"{name} {more}".strip() for name, more in zip(names, below, strict=True)]
+    # Museum tables often keep the genus and the epithet in two columns.
+    pairs = {(name, genus) for name, genus in zip(names, genera, strict=True) if name and genus}
+    named = {(name, genus) for name, genus in pairs if not is_undetermined(name)}
+    words = [name for name, _ in {(n, name_key(g)) for n, g in named} if _lacks_a_genus(name)]
+    are_epithets = (
+        only_epithets
+        or len(set(words)) < len(words)  # one name under two genera
+        or sum(_is_epithet(*pair) for pair in named) > len(named) / 2
+    )
+    whole = {
+        (name, genus): f"{genus} {name}"
+        for name, genus in pairs
+        if _is_epithet(name, genus)
+        or (are_epithets and name_key(genus_of(name)) != name_key(genus) and _lacks_a_genus(name))
+    }
+    return [whole.get(pair, pair[0]) for pair in zip(names, genera, strict=True)], genera
+
+
+def _is_epithet(name: str, genus: str) -> bool:
+    return name.islower() and name.strip(".").replace("-", "").isalpha() and name != genus
+
+
+def _lacks_a_genus(name: str) -> bool:
+    return name[0].islower() or name.isalpha()
+
+
+def known(table: Table, names: Sequence[str]) -> list[str]:
+    """Return each row's first cell under these names that says something."""
+    keys = [column_key(name) for name in table.header]
+    places = [at for name in map(column_key, names) for at, key in enumerate(keys) if key == name]
+    empty = _NO_VALUE | _NOT_KNOWN
+    return [
+        next((row[at] for at in places if row[at].lower().rstrip(".") not in empty), "")
+        for row in table.rows
+    ]
+
+
+def sexes(table: Table) -> list[str]:
+    words = (sex.strip(".\ufe0e\ufe0f").casefold() for sex in known(table, SEX))
+    return [_SEXES.get(word, word) for word in words]
+
+
+def specimens(table: Table) -> list[str]:
+    """Return each row's specimen, after its owner's code where two owners use one number."""
+    numbers = bare_numbers = known(table, SPECIMEN)
+    for names in reversed(OWNER):
+        owners = known(table, names)
+        sharing = defaultdict(set)
+        for number, owner in zip(bare_numbers, owners, strict=True):
+            if number and owner:
+                sharing[number].add(spelling_key(owner))
+        numbers = [
+            f"{owner}:{number}" if owner and len(sharing[bare]) > 1 else number
+            for number, bare, owner in zip(numbers, bare_numbers, owners, strict=True)
+        ]
+    return numbers

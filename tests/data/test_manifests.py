@@ -1,0 +1,169 @@
+"""Manifests as collections write them."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from rovebench.data.opening import read_dataset, read_photos
+from rovebench.data.preparation.sheets import write_csv
+from rovebench.data.problems import Problems
+from rovebench.data.reading.manifest import manifest_rows, read_manifest
+from rovebench.data.reading.survey import survey_dataset
+from rovebench.errors import InputError
+
+INPUTS = Path(__file__).parents[1] / "inputs"
+FOUR = ["Aus albus", "Aus niger", "Bus albus", "Bus niger"]
+
+
+@pytest.fixture
+def listed(tmp_path):
+    """Read a manifest's lines, with `@` in each for the path of another photo."""
+    shutil.copytree(INPUTS / "photos", tmp_path, dirs_exist_ok=True)
+
+    def read(header, *rows):
+        lines = [row.replace("@", f"{number}.png") for number, row in enumerate(rows, 1)]
+        (tmp_path / "manifest.csv").write_text("\n".join([header, *lines]), encoding="utf-8")
+        return read_photos(tmp_path)
+
+    return read
+
+
+def by_id(photos):
+    return sorted(photos.photos, key=lambda photo: photo.id)
+
+
+@pytest.mark.parametrize("name", ["bare_epithets.csv", "authors.csv", "darwin_core.csv"])
+def test_ordinary_manifests(name):
+    photos = read_photos(INPUTS / name).photos
+    assert [(photo.id, " ".join(photo.species.split())) for photo in photos] == [
+        (f"photos/{number + 1}.png", FOUR[number // 2]) for number in range(8)
+    ]
+
+
+class TestSpecimens:
+    def test_an_occurrence_has_several_photos(self, cli):
+        photos = read_photos(INPUTS / "darwin_core.csv").photos
+        assert [photo.specimen for photo in photos] == [f"X{at // 2}" for at in range(8)]
+        result = cli("data", "check", INPUTS / "darwin_core.csv", "--json").json
+        assert (result["images"], result["specimens"], result["undetermined"]) == (8, 4, 0)
+
+    def test_views_sexes_and_other_columns(self, listed, cli, tmp_path):
+        photos = listed(
+            "path,species,dwc:catalogNumber,ac:subjectOrientation,Sex,Life stage",
+            *("@,Aus a,1,Dorsal,M,adult", "@,Aus a,1,ventral,\u2642,", "@,Aus a,2,NA,f.,larva"),
+            *("@,Aus a,,,Female,", "@,Aus a,?,,unknown,", "@,Aus a,3,,Worker,"),
+        ).photos
+        assert [photo.specimen for photo in photos] == ["1", "1", "2", "", "", "3"]
+        assert [photo.view for photo in photos] == ["dorsal", "ventral", "", "", "", ""]
+        sexes = [photo.columns["sex"] for photo in photos]
+        assert sexes == ["male", "male", "female", "female", "", "worker"]
+        assert photos[2].columns["lifestage"] == "larva"
+        result = cli("data", "check", tmp_path, "--json").json
+        assert (result["specimens"], result["views"]) == (5, {"dorsal": 1, "ventral": 1})
+        assert result["unused_columns"] == ["Life stage"]
+        assert "Life stage" in cli("data", "check", tmp_path).stdout
+
+    def test_a_list_of_views_goes_with_a_list_of_photos(self, listed):
+        photos = listed("associatedMedia,species,view", "1.png; 2.png,Aus a,left|right", ",Aus a,")
+        assert [(p.id, p.view) for p in photos.photos] == [("1.png", "left"), ("2.png", "right")]
+
+    def test_institutions_share_numbers(self, listed):
+        photos = listed(
+            "path,species,catalogNumber,institutionCode",
+            *("@,Aus a,1,NHM", "@,Aus a,1,NHM", "@,Aus a,1,MNHN", "@,Aus a,2,MNHN"),
+        )
+        assert [photo.specimen for photo in photos.photos] == ["NHM:1", "NHM:1", "MNHN:1", "2"]
+
+    def test_one_specimen_under_two_species(self, listed, caplog):
+        photos = listed("path,species,specimen", "@,Aus a,7", "@,aus_a,7", "@,Aus b,7")
+        assert [photo.specimen for photo in photos.photos] == ["Aus a:7", "Aus a:7", "Aus b:7"]
+        assert "one specimen under several species: 7 (Aus a, Aus b)" in caplog.text
+
+    def test_a_copy_of_the_manifest_keeps_them(self, listed, tmp_path):
+        listed(
+            "file,taxon,catalogNumber,view,gender,latitude", "@,Aus a,1,top,M,-3.5", "@,,2,top,F,4"
+        )
+        entries = read_manifest(tmp_path / "manifest.csv", tmp_path, Problems())
+        header, *rows = manifest_rows(entries)
+        write_csv(tmp_path / "copy.csv", header, rows)
+        copied = read_manifest(tmp_path / "copy.csv", tmp_path, Problems())
+        assert copied == entries
+        assert [(e.columns["sex"], e.columns["latitude"]) for e in copied] == [
+            ("male", "-3.5"),
+            ("female", "4"),
+        ]
+
+
+class TestUndetermined:
+    def test_they_are_kept_apart_and_named(self, cli):
+        photos = read_photos(INPUTS / "undetermined.csv")
+        assert photos.species == ("Aus albus", "Aus niger")
+        assert [photo.species for photo in photos.undetermined] == ["indet."] * 2 + ["Aus sp."] * 2
+        result = cli("data", "check", INPUTS / "undetermined.csv", "--json").json
+        assert (result["images"], result["species"], result["undetermined"]) == (8, 2, 4)
+        assert any("photos/7.png (Aus sp.)" in problem for problem in result["problems"])
+
+    def test_they_change_neither_split_nor_fingerprint(self, clean, write_photos):
+        before = read_dataset(clean)
+        after = read_dataset(write_photos(clean, ["indet", "Aus_sp"]))
+        assert (after.fingerprint, len(after.undetermined)) == (before.fingerprint, 4)
+
+    @pytest.mark.parametrize(
+        ("column", "of_species", "of_genus"),
+        [("taxonRank", "SPECIES", "GENUS"), ("taxon_species_name", "Aus albus", "")],
+    )
+    def test_a_row_named_to_its_genus(self, listed, column, of_species, of_genus):
+        header = f"path,scientific_name,{column}"
+        photos = listed(header, f"@,Aus albus,{of_species}", f"@,Aus,{of_genus}", "@,,")
+        assert [photo.species for photo in photos.undetermined] == ["Aus sp.", ""]
+
+    def test_a_collection_of_genera_keeps_its_classes(self, listed, caplog):
+        assert listed("path,species", "@,Aus sp.", "@,Bus sp.").species == ("Aus sp.", "Bus sp.")
+        assert "these names stand for species" in caplog.text
+        with pytest.raises(InputError, match="has a species"):
+            listed("path,species", "@,")
+
+
+class TestNames:
+    @pytest.mark.parametrize(
+        ("header", "rows", "names"),
+        [
+            ("genus,specificEpithet,infraspecificEpithet", "Aus,a,b|Aus,a,", "Aus a b|Aus a"),
+            ("Genus,Species", "Aus,Albus|Bus,Albus", "Aus Albus|Bus Albus"),
+            ("genus,species", "Aus,a|Aus,b|Aus,c|Aus,sp. 1", "Aus a|Aus b|Aus c|Aus sp. 1"),
+            ("genus,species", "Aus,albus L.|Bus,albus L.", "Aus albus L.|Bus albus L."),
+            ("genus,species", "Larus,herring gull|Pica,Magpie", "herring gull|Magpie"),
+        ],
+    )
+    def test_genus_and_epithet_are_joined(self, listed, header, rows, names):
+        photos = listed(f"path,{header}", *(f"@,{row}" for row in rows.split("|")))
+        assert [photo.species for photo in by_id(photos)] == names.split("|")
+
+    def test_epithets_without_a_known_genus_column(self, listed, caplog):
+        listed("path,Genus (valid),species", "@,Aus,albus", "@,Bus,albus")
+        assert "If 'Genus (valid)' holds their genera" in caplog.text
+
+    def test_authors_in_the_folders_and_ids_in_the_tree(self, tmp_path, write_photos):
+        names = [f"{genus}us {epithet}" for genus in "ABCDEF" for epithet in ("albus", "niger")]
+        write_photos(tmp_path, [f"{name} {['L.', 'Roth'][name < 'D']}" for name in names])
+        a, b, c, d, e, f = (
+            f"({names[at]}_ott{at},{names[at + 1]}_ott9{at})".replace(" ", "_")
+            for at in range(0, 12, 2)
+        )
+        (tmp_path / "phylogeny.nwk").write_text(f"(({a},{b}),(({c},{d}),({e},{f})));")
+        survey = survey_dataset(tmp_path)
+        assert (survey.dataset.missing_from_tree, survey.problems.warnings) == ((), [])
+
+
+def test_one_training_species_is_a_problem(clean, twelve):
+    splits = ["train"] + ["val"] * 5 + ["test"] * 6
+    rows = [f"{name}/0.png,{name},{split}" for name, split in zip(twelve, splits, strict=True)]
+    (clean / "manifest.csv").write_text("\n".join(["path,species,split", *rows]))
+    assert "train split has one species, Aus_a" in "".join(survey_dataset(clean).problems.warnings)
+
+
+def test_the_swallowtails_are_pinned(shared):
+    dataset = read_dataset(shared / "data/swallowtails")
+    assert len({photo.specimen for photo in dataset.photos}) == 1302
+    assert dataset.fingerprint == "d92f9d6aaf1508da70699c68ac90e4d93283e13c1c06e680f26e225c17b6ded0"
