@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
@@ -14,6 +15,34 @@ from rovebench.files import replacing
 
 def is_remote(location: str) -> bool:
     return location.lower().startswith("s3://")
+
+
+@dataclass(frozen=True, repr=False)
+class S3Access:
+    endpoint: str | None
+    region: str
+    key_id: str | None
+    secret_key: str | None
+
+    @classmethod
+    def from_environment(cls) -> "S3Access":
+        variable = os.environ.get
+        endpoint = (
+            variable("ROVEBENCH_S3_ENDPOINT_URL")
+            or variable("AWS_ENDPOINT_URL_S3")
+            or variable("AWS_ENDPOINT_URL")
+            or variable("MLFLOW_S3_ENDPOINT_URL")
+        )
+        if endpoint and "://" not in endpoint:
+            endpoint = f"https://{endpoint}"
+        return cls(
+            endpoint=endpoint or None,
+            # Without a region, the client asks AWS and the cloud's metadata service for one.
+            region=variable("AWS_REGION") or variable("AWS_DEFAULT_REGION") or "us-east-1",
+            # Keys of rovebench's own leave the AWS_* ones to others, such as the login to EKS.
+            key_id=variable("ROVEBENCH_S3_ACCESS_KEY_ID") or None,
+            secret_key=variable("ROVEBENCH_S3_SECRET_ACCESS_KEY") or None,
+        )
 
 
 class Storage:
@@ -36,21 +65,12 @@ class Storage:
     def filesystem(self) -> fs.FileSystem:
         if not self.remote:
             return fs.LocalFileSystem()
-        variable = os.environ.get
-        endpoint = (
-            variable("ROVEBENCH_S3_ENDPOINT_URL")
-            or variable("AWS_ENDPOINT_URL_S3")
-            or variable("AWS_ENDPOINT_URL")
-            or variable("MLFLOW_S3_ENDPOINT_URL")
-        )
-        # Without a region, the client asks AWS and the cloud's metadata service for one.
-        region = variable("AWS_REGION") or variable("AWS_DEFAULT_REGION") or "us-east-1"
-        # Keys of rovebench's own leave the AWS_* ones to others, such as the login to EKS.
+        access = S3Access.from_environment()
         return fs.S3FileSystem(
-            endpoint_override=endpoint,
-            region=region,
-            access_key=variable("ROVEBENCH_S3_ACCESS_KEY_ID") or None,
-            secret_key=variable("ROVEBENCH_S3_SECRET_ACCESS_KEY") or None,
+            endpoint_override=access.endpoint,
+            region=access.region,
+            access_key=access.key_id,
+            secret_key=access.secret_key,
         )
 
     def exists(self) -> bool:

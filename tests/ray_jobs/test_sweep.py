@@ -166,7 +166,7 @@ class TestRefusals:
 
     def test_a_folder_in_use(self, refusal, tmp_path):
         with FileLock(tmp_path / ".lock"):
-            assert "Another sweep is running" in refusal(tmp_path)
+            assert "Another run is writing" in refusal(tmp_path)
 
     def test_a_missing_dataset_leaves_nothing_behind(self, refusal, tmp_path):
         assert "nowhere" in refusal(tmp_path / "out", data=tmp_path / "nowhere")

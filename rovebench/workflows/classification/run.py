@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from rich.console import Console
@@ -25,10 +24,11 @@ from rovebench.scores.accuracy import chance_accuracy, class_names
 from rovebench.storage import local_copy
 from rovebench.tracking.records import Trial, TrialRecord
 from rovebench.tracking.results import DatasetFacts, Results, ScoreRow
+from rovebench.tracking.sweep_lock import sweep_lock
 from rovebench.workflows.classification.config import ClassifyConfig
 from rovebench.workflows.classification.trials import ClassifierTrials
 from rovebench.workflows.sweep.preflight import check_places
-from rovebench.workflows.sweep.session import Session, alone_in
+from rovebench.workflows.sweep.session import Session
 from rovebench.workflows.sweep.trial_queue import TrialQueue
 from rovebench_ray.cluster import Allotment
 
@@ -63,7 +63,7 @@ def run_classification(config: ClassifyConfig, console: Console) -> Results:
         stored = {name: ray.put(backbone) for name, backbone in backbones.items()}
         return ClassifierTrials(config, session.folder, share, photos, splits, masks, stored)
 
-    with alone_in(Path(config.out)):
+    with sweep_lock(config.out, config.storage):
         session = Session(config, identity, provenance, photos.name)
         queue = TrialQueue(session.folder, len(trials), scoring={})
         queue.add(trials)

@@ -1,7 +1,5 @@
 """A sweep of losses from start to end."""
 
-from pathlib import Path
-
 from rich.console import Console
 
 from rovebench.data.opening import read_dataset
@@ -12,11 +10,12 @@ from rovebench.report.sweep.table import result_table
 from rovebench.storage import local_copy
 from rovebench.tracking.records import TrialRecord
 from rovebench.tracking.results import Results, collect_results
+from rovebench.tracking.sweep_lock import sweep_lock
 from rovebench.workflows.sweep.config import SweepConfig
 from rovebench.workflows.sweep.embedding_trials import EmbeddingTrials
 from rovebench.workflows.sweep.preflight import check_backbone, check_dataset, check_setup
 from rovebench.workflows.sweep.schedule import Schedule
-from rovebench.workflows.sweep.session import Session, alone_in
+from rovebench.workflows.sweep.session import Session
 from rovebench_ray.cluster import Allotment
 from rovebench_ray.scorer import Scorer
 
@@ -50,7 +49,7 @@ def run_sweep(config: SweepConfig, console: Console) -> Results:
         trial = record.trial
         return [None, *config.losses].index(trial.recipe.loss), trial.method, trial.seed
 
-    with alone_in(Path(config.out)):
+    with sweep_lock(config.out, config.storage):
         session = Session(config, identity, provenance | {"protocol": protocol.name}, dataset.name)
         schedule = Schedule(config, backbone, session.folder, session.state)
         records = sorted(session.run(schedule, make_trials, console), key=place)

@@ -1,16 +1,13 @@
 """What every sweep has: its folder, its runs in MLflow, its progress bars, and Ray."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from filelock import FileLock, Timeout
 from rich.console import Console
 
-from rovebench.errors import InputError
 from rovebench.storage import Storage
 from rovebench.tracking.mlflow_runs import Tracker
 from rovebench.tracking.records import Trial, TrialRecord
@@ -27,19 +24,6 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 
-@contextmanager
-def alone_in(out: Path) -> Iterator[None]:
-    out.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(out / ".lock").acquire(blocking=False)
-    except Timeout:
-        raise InputError(
-            f"Another sweep is running in {out}. Wait, or use another --out."
-        ) from None
-    with lock:
-        yield
-
-
 class Session:
     def __init__(
         self,
@@ -48,7 +32,7 @@ class Session:
         provenance: Mapping[str, str],
         dataset_name: str,
     ) -> None:
-        """Continue the sweep in the settings' folder, or begin one. Hold `alone_in` meanwhile."""
+        """Continue the sweep in the settings' folder, or begin one, under its `sweep_lock`."""
         self._config, self._out = config, Storage(config.out)
         self.folder = SweepFolder(Storage(config.storage or config.out))
         self.state = open_sweep(self.folder, SweepFolder(self._out), identity)
