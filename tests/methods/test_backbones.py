@@ -28,14 +28,9 @@ def test_dinov2_from_a_folder_is_the_hubs(tmp_path):
         fetch_backbone(name, image_size=56) for name in (str(tmp_path), "facebook/dinov2-small")
     )
     assert (local.architecture, local.weights) == (named.architecture, named.weights)
+    assert named.architecture.name == "vit_small_patch14_dinov2"  # which method hashes hold
     assert local.origin.startswith("folder@")
     assert named.origin.startswith("facebook/dinov2-small@")
-
-
-def test_a_dinov2_of_another_size_is_refused(tmp_path):
-    (tmp_path / "config.json").write_text('{"model_type": "dinov2", "hidden_size": 1536}')
-    with pytest.raises(InputError, match="not a small, base or large"):
-        fetch_backbone(str(tmp_path), image_size=224)
 
 
 def test_bioclip_is_asked_of_its_makers_and_a_failed_download_is_explained(monkeypatch):

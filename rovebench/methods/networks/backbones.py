@@ -1,21 +1,27 @@
 """Finding a backbone by name, on the model hub or in a local folder.
 
-timm takes seconds to import, so the processes that only pass a backbone on do not import it.
+timm and transformers take seconds to import, so only a process that builds one imports its library.
 """
 
 import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rovebench.errors import InputError
+from rovebench.files import naming
 from rovebench.methods.networks.foreign_weights import NAMES, foreign_source
 from rovebench.methods.settings import PARTWISE
 from rovebench.names import near_matches
 
 if TYPE_CHECKING:
     from torch import nn
+
+_TRANSFORMERS = "hf-"  # starts the name of such an architecture; none of timm's has a hyphen
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,10 @@ class Architecture:
     std: tuple[float, ...]
 
     def build(self) -> "nn.Module":
+        if self.name.startswith(_TRANSFORMERS):
+            from rovebench.methods.networks.transformers_network import TransformersNetwork
+
+            return TransformersNetwork(**self.arguments)
         import timm
 
         if not timm.is_model(self.name):
@@ -59,8 +69,8 @@ def _timm_name(name: str) -> str:
         return f"local-dir:{name}"
     if name.startswith(("/", ".")) or (Path(name).is_dir() and not timm.is_model(name)):
         raise InputError(
-            f"The backbone folder {name} has no config.json. It should hold a timm model as the "
-            "hub stores it: config.json and model.safetensors."
+            f"The backbone folder {name} has no config.json. It should hold a model as the hub "
+            "stores it: config.json and model.safetensors."
         )
     if "/" in name:
         return name if name.startswith("hf-hub:") else f"hf-hub:{name}"
@@ -73,44 +83,108 @@ def _timm_name(name: str) -> str:
     return name.lower()
 
 
-def fetch_backbone(name: str, *, image_size: int, pretrained: bool = True) -> Backbone:
-    import safetensors.torch
-    import timm
-    import torch
+def _transformers_config(name: str) -> dict[str, Any] | None:
+    """Return the config.json of a folder or a hub id, if it is that of a transformers model."""
+    from huggingface_hub import hf_hub_download
 
-    if name.lower() == PARTWISE:
-        raise InputError(f"{PARTWISE} serves only `embed` and `tree`. Give --backbone dinov2.")
-    try:
-        timm_name, source = foreign_source(name, pretrained=pretrained) or (_timm_name(name), None)
-        create: Any = partial(timm.create_model, timm_name, pretrained=pretrained, num_classes=0)
-        if source:  # all of these have a fixed input size
-            network = create(img_size=image_size, pretrained_cfg_overlay=source)
-        elif (network := create()).pretrained_cfg.get("fixed_input_size"):
-            network = create(img_size=image_size)
-    except InputError:
-        raise
-    except Exception as error:  # timm passes on what the hub client or a weight reader raises
+    file = Path(name, "config.json")
+    if not file.is_file():
+        if "/" not in name or name.startswith(("/", ".", "timm/")) or file.parent.is_dir():
+            return None
+        repository, _, revision = name.partition("@")
+        file = Path(hf_hub_download(repository, file.name, revision=revision or None))
+    config = json.loads(file.read_bytes())
+    if "architecture" in config:
+        return None
+    if "model_type" not in config:
         raise InputError(
-            f"Cannot load the backbone {name!r}: {type(error).__name__}: {error}\n"
-            "Check the name and the connection to the model hub, or give a folder that holds a "
-            "timm model's config.json and model.safetensors."
-        ) from error
+            f"The config.json of the backbone {name!r} has neither timm's 'architecture' nor the "
+            "'model_type' of transformers. Give a model that one of those two saved."
+        )
+    return config
+
+
+@contextmanager
+def _trying_size(name: str, image_size: int) -> Iterator[None]:
     try:
-        with torch.no_grad():
-            network.eval()(torch.zeros(1, 3, image_size, image_size))
-    except (RuntimeError, AssertionError) as error:
+        yield
+    except (RuntimeError, AssertionError, ValueError) as error:
         raise InputError(
             f"The backbone {name!r} cannot take photos of {image_size} px ({error}). "
             "Give another --image-size, such as 224."
         ) from error
+
+
+def _from_transformers(
+    name: str, config: dict[str, Any], image_size: int, pretrained: bool
+) -> tuple[Architecture, "nn.Module", str]:
+    from rovebench.methods.networks import transformers_files as files
+
+    config, prefix = files.image_tower(name, config)
+    mean, std, bgr = files.pixel_scaling(name)
+    # Models of one type come in any shape, and a method's hash must tell them apart.
+    shape = hashlib.sha256(json.dumps([config, mean, std, bgr], sort_keys=True).encode())
+    architecture = Architecture(
+        f"{_TRANSFORMERS}{config['model_type']}-{shape.hexdigest()[:6]}",
+        {"config": config, "image_size": image_size, "bgr": bgr},
+        mean,
+        std,
+    )
+    with _trying_size(name, image_size):
+        network = architecture.build()
+    if pretrained:
+        tensors = files.published_weights(name, prefix)
+        with naming(name):
+            network.load_state_dict(tensors)
+    return architecture, network, name.partition("@")[0]
+
+
+def _from_timm(
+    name: str, foreign: tuple[str, dict[str, Any]] | None, image_size: int, pretrained: bool
+) -> tuple[Architecture, "nn.Module", str]:
+    import timm
+    import torch
+
+    timm_name, source = foreign or (_timm_name(name), None)
+    create: Any = partial(timm.create_model, timm_name, pretrained=pretrained, num_classes=0)
+    if source:  # all of these have a fixed input size
+        network = create(img_size=image_size, pretrained_cfg_overlay=source)
+    elif (network := create()).pretrained_cfg.get("fixed_input_size"):
+        network = create(img_size=image_size)
+    with _trying_size(name, image_size), torch.no_grad():
+        network.eval()(torch.zeros(1, 3, image_size, image_size))
     config = network.pretrained_cfg
     arguments = timm.models.get_model_args(network)
     architecture = Architecture(
         config["architecture"], arguments, tuple(config["mean"]), tuple(config["std"])
     )
+    return architecture, network, config.get("hf_hub_id") or name
+
+
+def fetch_backbone(name: str, *, image_size: int, pretrained: bool = True) -> Backbone:
+    import safetensors.torch
+
+    if name.lower() == PARTWISE:
+        raise InputError(f"{PARTWISE} serves only `embed` and `tree`. Give --backbone dinov2.")
+    try:
+        foreign, place = foreign_source(name, pretrained=pretrained), name.removeprefix("hf-hub:")
+        if not foreign and (config := _transformers_config(place)):
+            architecture, network, hub_id = _from_transformers(
+                place, config, image_size, pretrained
+            )
+        else:
+            architecture, network, hub_id = _from_timm(name, foreign, image_size, pretrained)
+    except InputError:
+        raise
+    except Exception as error:  # both pass on what the hub client or a weight reader raises
+        raise InputError(
+            f"Cannot load the backbone {name!r}: {type(error).__name__}: {error}\n"
+            "Check the name and the connection to the model hub, or give a folder that holds a "
+            "model's config.json and model.safetensors."
+        ) from error
     if not pretrained:
         return Backbone(architecture, None, "random")
     tensors = {key: value.contiguous() for key, value in network.state_dict().items()}
     weights = safetensors.torch.save(tensors)
-    origin = "folder" if Path(name, "config.json").is_file() else config.get("hf_hub_id") or name
+    origin = "folder" if Path(name, "config.json").is_file() else hub_id
     return Backbone(architecture, weights, f"{origin}@{hashlib.sha256(weights).hexdigest()[:12]}")

@@ -42,7 +42,8 @@ def _suits_winograd(layer: nn.Conv2d, images: Tensor) -> bool:
 
 def _convolve(layer: nn.Conv2d, images: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     if not _suits_winograd(layer, images):
-        return layer._conv_forward(images, weight, bias)
+        geometry = layer.stride, layer.padding, layer.dilation, layer.groups
+        return nn.functional.conv2d(images, weight, bias, *geometry)
     from rovebench.methods.networks.winograd import (
         winograd_convolution,  # a GPU machine needs no numba
     )
@@ -53,6 +54,8 @@ def _convolve(layer: nn.Conv2d, images: Tensor, weight: Tensor, bias: Tensor | N
 
 def _neighbours(module: nn.Module) -> list[tuple[nn.Module, str, str]]:
     """List the layers of which the second is known to be the only reader of the first."""
+    if type(module).__module__ == "transformers.models.resnet.modeling_resnet":
+        return [(module, "convolution", "normalization")]
     if type(module) not in (ResNet, BasicBlock, Bottleneck):
         return []
     pairs = [(module, f"conv{number}", f"bn{number}") for number in (1, 2, 3)]
@@ -70,6 +73,7 @@ def folded(model: nn.Module) -> nn.Module:
         if (
             type(convolution) is nn.Conv2d
             and convolution.bias is None
+            and convolution.padding_mode == "zeros"
             and type(norm) is nn.BatchNorm2d
         ):
             setattr(owner, first, _Folded(convolution, norm))

@@ -1,18 +1,19 @@
-"""Backbones that timm can build, but whose makers publish the weights for another library."""
+"""Backbones that timm can build, but whose makers publish the weights for another library.
+
+transformers reads DINOv2 too, but gives other vectors: see docs/backbones.md.
+"""
 
 import json
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rovebench.errors import InputError
-
 if TYPE_CHECKING:
     from torch import Tensor
 
-_DINOV2_WIDTHS = {"small": 384, "base": 768, "large": 1024}
+_DINOV2_SIZES = {(384, 12): "small", (768, 12): "base", (1024, 24): "large"}  # width and depth
 _BIOCLIP = "imageomics/bioclip"
-NAMES = (*(f"dinov2-{size}" for size in _DINOV2_WIDTHS), "bioclip")
+NAMES = (*(f"dinov2-{size}" for size in _DINOV2_SIZES.values()), "bioclip")
 
 # From the names in the transformers library to those of the original release, which timm reads.
 _DINOV2_RENAMES = {
@@ -28,15 +29,16 @@ _DINOV2_RENAMES = {
 
 
 def foreign_source(name: str, *, pretrained: bool) -> tuple[str, dict[str, Any]] | None:
-    """Return the timm architecture and where its weights are, or None if `name` is timm's own."""
+    """Return the timm architecture and where its weights are, or None for any other model."""
     config = Path(name, "config.json")
     if config.is_file():
         described = json.loads(config.read_bytes())
-        if described.get("model_type") != "dinov2":
+        size = _DINOV2_SIZES.get(
+            (described.get("hidden_size"), described.get("num_hidden_layers", 12))
+        )
+        has_head = described.get("architectures") not in (None, ["Dinov2Model"], ["Dinov2Backbone"])
+        if described.get("model_type") != "dinov2" or not size or has_head:
             return None
-        size = {width: size for size, width in _DINOV2_WIDTHS.items()}.get(described["hidden_size"])
-        if size is None:
-            raise InputError(f"{name} is not a small, base or large DINOv2. Give one of those.")
         return _dinov2(size, Path(name, "model.safetensors") if pretrained else None)
     if name.lower() in ("bioclip", _BIOCLIP):
         source = {"hf_hub_id": _BIOCLIP, "hf_hub_filename": "open_clip_pytorch_model.bin"}
