@@ -1,5 +1,6 @@
 """Writing a folder: one run at a time, and with nothing half-made left in it."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -10,6 +11,7 @@ from tempfile import TemporaryDirectory
 from filelock import FileLock, Timeout
 
 from rovebench.errors import InputError
+from rovebench.files import writing
 
 LOCK_FILE = ".lock"
 _STAGING_PREFIX = ".partial-"
@@ -23,13 +25,15 @@ def alone_in(folder: Path) -> Iterator[None]:
 
     Blocks may nest. A folder that was made here and stays empty is removed again.
     """
-    real = folder.resolve()
+    real = Path(os.path.realpath(folder))
     if real in _held.get():
         yield
         return
-    missing = [path for path in (real, *real.parents) if not path.exists()]
+    missing = [path for path in (real, *real.parents) if not os.path.lexists(path)]
     if not (nearest := missing[-1].parent if missing else real).is_dir():
         raise InputError(f"{nearest} is a file. Give a folder for the results.")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise InputError(f"You may not write in {nearest}. Give the results another folder.")
     with ExitStack() as undo:
         for path in reversed(missing):
             path.mkdir(exist_ok=True)
@@ -51,7 +55,10 @@ def staging(folder: Path) -> Iterator[Path]:
     with alone_in(folder):
         for left_by_killed_run in folder.glob(f"{_STAGING_PREFIX}????????"):
             shutil.rmtree(left_by_killed_run, ignore_errors=True)
-        with TemporaryDirectory(dir=folder, prefix=_STAGING_PREFIX) as staged:
+        with (
+            TemporaryDirectory(dir=folder, prefix=_STAGING_PREFIX) as staged,
+            writing(folder, by_way_of=Path(staged)),
+        ):
             yield Path(staged)
 
 
@@ -62,4 +69,5 @@ def _remove_if_empty(folder: Path) -> None:
 
 def _unlink(lock: Path) -> None:
     with suppress(OSError):  # Windows keeps an open file
-        lock.unlink()
+        if not lock.stat().st_size:  # or else it is a file of the user's
+            lock.unlink()

@@ -1,7 +1,11 @@
 """The `rovebench` program: its commands, and how warnings and errors reach the user."""
 
 import logging
+import signal
 import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import typer
 
@@ -14,14 +18,18 @@ from rovebench.cli.job.group import job
 from rovebench.cli.leaderboard.group import leaderboard
 from rovebench.cli.leaderboard.submit import submit
 from rovebench.cli.output import stderr
+from rovebench.cli.repeated_flags import SingleValueGroup
 from rovebench.cli.sweeps.check import loss
 from rovebench.cli.sweeps.classify import classify
 from rovebench.cli.sweeps.demo import demo
 from rovebench.cli.sweeps.run import run
 from rovebench.cli.up import up
 from rovebench.errors import InputError, RovebenchError
+from rovebench.files import NO_ROOM
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(
+    cls=SingleValueGroup, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+)
 
 
 @app.callback()
@@ -52,13 +60,42 @@ class _ConsoleHandler(logging.Handler):
             stderr.print(record.getMessage(), soft_wrap=True)
 
 
+@contextmanager
+def _sigterm_as_ctrl_c() -> Iterator[None]:
+    """Schedulers stop a command with SIGTERM, which by default skips all saving and tidying."""
+    terminated = False
+
+    def interrupt(*_: object) -> None:
+        nonlocal terminated
+        terminated = True
+        raise KeyboardInterrupt
+
+    before = signal.signal(signal.SIGTERM, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+        if terminated:
+            sys.exit(128 + signal.SIGTERM)
+
+
+def _message(error: Exception) -> str:
+    if not isinstance(error, OSError) or error.errno not in NO_ROOM:
+        return str(error)
+    # Every other write goes through `files.writing`, which names its file.
+    place = error.filename or f"standard output, or a temporary file in {tempfile.gettempdir()}"
+    return f"Cannot write {place}: {error.strerror}. Make room there, or choose another place."
+
+
 def main() -> None:
+    logging.lastResort = _ConsoleHandler(logging.WARNING)  # for the libraries' warnings
     for package in ("rovebench", "rovebench_ray"):
         logger = logging.getLogger(package)
         logger.handlers = [_ConsoleHandler()]
         logger.setLevel(logging.INFO)
     try:
-        app(prog_name="rovebench")
+        with _sigterm_as_ctrl_c():
+            app(prog_name="rovebench")
     except (RovebenchError, OSError) as error:
-        stderr.print(f"Error: {error}", style="red", soft_wrap=True)
+        stderr.print(f"Error: {_message(error)}", style="red", soft_wrap=True)
         sys.exit(2 if isinstance(error, InputError | OSError) else 1)

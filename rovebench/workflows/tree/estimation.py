@@ -33,6 +33,14 @@ SUPPORT_ORDER = ("specimens", "posterior")
 RESAMPLES, MOST_RESAMPLES = 100, 10_000
 
 
+class ResamplingStopped(KeyboardInterrupt):
+    """Ctrl-C came when the tree was finished, and only its specimen support was lacking."""
+
+    def __init__(self, estimate: TreeEstimate) -> None:
+        super().__init__()
+        self.estimate = estimate
+
+
 def estimate_tree(
     data: Embeddings | TraitMatrix,
     settings: InferenceSettings = DEFAULT_SETTINGS,
@@ -107,19 +115,23 @@ def infer_or_place(
         sample = rooted_sample(sample, taxa.outgroup)
     measures: dict[str, Mapping[tuple[str, ...], float]] = {}
     lone: tuple[str, ...] = ()
+    stopped = False
     if sample.majority_tree is not None:
         measures["posterior"] = {clade.taxa: clade.probability for clade in sample.clades}
     if embeddings is not None and resamples and sample.clades and _checked_photos(embeddings):
-        measures["specimens"] = specimen_support(
-            embeddings,
-            [clade.taxa for clade in sample.clades],
-            traits_of=traits_of,
-            settings=settings,
-            resamples=resamples,
-            outgroup=taxa.outgroup,
-            on_progress=on_resample,
-        )
-        lone = lone_species(embeddings)
+        try:
+            measures["specimens"] = specimen_support(
+                embeddings,
+                [clade.taxa for clade in sample.clades],
+                traits_of=traits_of,
+                settings=settings,
+                resamples=resamples,
+                outgroup=taxa.outgroup,
+                on_progress=on_resample,
+            )
+            lone = lone_species(embeddings)
+        except KeyboardInterrupt:
+            stopped = True
     tree = sample.summary_tree
     supports = tuple(
         _support(name, measures[name], tree, taxa.outgroup)
@@ -127,13 +139,16 @@ def infer_or_place(
         if name in measures
     )
     tree = replace(tree, support=supports[0].values if supports else None)
-    return TreeEstimate(
+    estimate = TreeEstimate(
         *(tree, supports, traits, sample, embeddings, taxa.outgroup),
         intruders=among,
         resamples=resamples if "specimens" in measures else 0,
         specimen_support=measures.get("specimens", {}),
         lone_species=lone,
     )
+    if stopped:
+        raise ResamplingStopped(estimate)
+    return estimate
 
 
 def _support(

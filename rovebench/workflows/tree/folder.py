@@ -3,14 +3,16 @@
 import json
 import logging
 import os
-from collections.abc import Mapping, Sequence
+import secrets
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from rovebench.data.dataset import PhotoSet
 from rovebench.data.opening import read_photos_in_context
 from rovebench.errors import InputError, listing
+from rovebench.folders import alone_in, staging
 from rovebench.phylo.io.matrix_files import write_matrix
 from rovebench.phylo.io.sample_files import POSTERIOR_FILES, SAMPLE_FILES, earlier_summary
 from rovebench.phylo.reference import match_reference
@@ -46,7 +48,6 @@ def write_tree_estimate(
     if none is given.
     """
     check_kind("reference", reference, Tree | None, "read_tree(path)")
-    check_folder(Path(folder))
     found, own, splits, genera = None, None, None, None
     if photos is not None:
         # Whether to go on without damaged photos was settled when they were embedded.
@@ -59,51 +60,88 @@ def write_tree_estimate(
             )
     own = None if estimate.placements else own
     compared = chosen_reference(reference, own, estimate.tree.taxa, genera)
-    write_results(estimate, Path(folder), photos=found, reference=compared, splits=splits)
+    with claimed(Path(folder)) as out:
+        write_results(estimate, out, photos=found, reference=compared, splits=splits)
+
+
+class TreeFolder:
+    """A folder that this run holds, and what the files of its results' names were when it began."""
+
+    def __init__(self, path: Path, kept: set[str]) -> None:
+        self.path, self.kept = path, kept
+        self.set_aside: list[str] = []
+        self._stamps = {name: _stamp(path / name) for name in RESULT_FILES}
+        self._outdated = _written_earlier(path) - kept
+        self._written = {_SUMMARY}
+
+    def move_in(self, staged: Path, summary: dict[str, Any]) -> dict[str, Any]:
+        """Move the staged files here, in place of the last run's. Return the summary as written."""
+        new = [name for name in RESULT_FILES if (staged / name).exists()]
+        theirs = {name for name in RESULT_FILES if self._was_saved_meanwhile(name)}
+        self._written = (self._written | set(new)) - theirs
+        summary = summary | {"files": [name for name in RESULT_FILES if name in self._written]}
+        text = json.dumps(summary, ensure_ascii=False, allow_nan=False)
+        (staged / _SUMMARY).write_text(f"{text}\n", encoding="utf-8")
+        # In this order, wherever it stops, the summary lists every file of ours in the folder.
+        for name in self._outdated - theirs - {_SUMMARY}:
+            (self.path / name).unlink(missing_ok=True)
+        self._outdated.clear()
+        for name in dict.fromkeys([_SUMMARY, *new]):
+            if name in theirs:
+                self.set_aside.append(f"new-{secrets.token_hex(3)}-{name}")
+                (staged / name).replace(self.path / self.set_aside[-1])
+            else:
+                self._stamps[name] = _stamp((staged / name).replace(self.path / name))
+        return summary
+
+    def _was_saved_meanwhile(self, name: str) -> bool:
+        return _stamp(self.path / name) not in (None, self._stamps[name])
+
+
+def _stamp(path: Path) -> tuple[int, ...] | None:
+    found = path.lstat() if os.path.lexists(path) else None
+    return found and (found.st_ino, found.st_size, found.st_mtime_ns)
+
+
+@contextmanager
+def claimed(
+    out: Path, *, source: Path | None = None, trees: Sequence[Path] = ()
+) -> Iterator[TreeFolder]:
+    """Hold the folder for one run. Fails before the slow work if writing there would do harm."""
+    with alone_in(out):
+        kept = _matrix_read_from(out, source)
+        _check_files(out, kept, [path for path in (source, *trees) if path])
+        yield (folder := TreeFolder(out, kept))
+    if folder.set_aside:
+        raise InputError(
+            f"Files with the names of results were saved in {out} during the run, and are kept. "
+            f"The run's own are {listing(folder.set_aside)}; all else is written as usual. "
+            "Rename them as you see fit."
+        )
 
 
 def write_results(
     estimate: TreeEstimate,
-    out: Path,
+    out: TreeFolder,
     *,
     photos: PhotoSet | None,
     reference: Tree | None,
     splits: Mapping[str, str] | None,
-    source: Path | None = None,
 ) -> dict[str, Any]:
-    """Write to a folder that has passed `check_folder`, and return the summary."""
-    out.mkdir(parents=True, exist_ok=True)
-    kept = _matrix_read_from(out, source)
-    with TemporaryDirectory(dir=out, prefix=".partial-") as scratch:
-        staged = Path(scratch)
+    """Write the trees, then their report, and return the summary."""
+    summary = estimate_summary(estimate)
+    with staging(out.path) as staged:
         write_estimate_files(estimate, staged)
-        for name in set(MATRIX_FILES) - kept:
+        for name in set(MATRIX_FILES) - out.kept:
             write_matrix(estimate.traits, staged / name)
-        try:
-            write_tree_report(estimate, staged, photos=photos, reference=reference, splits=splits)
-        finally:  # the trees may have taken long, and do not depend on their report
-            names = [name for name in RESULT_FILES if name == _SUMMARY or (staged / name).exists()]
-            summary = estimate_summary(estimate) | {"files": names}
-            text = json.dumps(summary, ensure_ascii=False, allow_nan=False)
-            (staged / _SUMMARY).write_text(f"{text}\n", encoding="utf-8")
-            # In this order, wherever it stops, the summary lists every file of ours in the folder.
-            for name in _written_earlier(out) - kept - {_SUMMARY}:
-                (out / name).unlink(missing_ok=True)
-            for name in sorted(names, key=lambda name: name != _SUMMARY):
-                (staged / name).replace(out / name)
-    return summary
+        out.move_in(staged, summary)  # they may have taken long, and outlast a kill from here on
+        write_tree_report(estimate, staged, photos=photos, reference=reference, splits=splits)
+        return out.move_in(staged, summary)
 
 
-def check_folder(out: Path, *, source: Path | None = None, trees: Sequence[Path] = ()) -> None:
-    """Fail before the slow work if the results cannot be written without harm."""
-    nearest = next(path for path in (out, *out.absolute().parents) if os.path.lexists(path))
-    if not nearest.is_dir():
-        raise InputError(f"{nearest} is a file. Give a folder for the results.")
-    if not os.access(nearest, os.W_OK | os.X_OK):
-        raise InputError(f"You may not write in {nearest}. Give the results another folder.")
-    kept = _matrix_read_from(out, source)
+def _check_files(out: Path, kept: set[str], inputs: Sequence[Path]) -> None:
     present = [name for name in RESULT_FILES if name not in kept and os.path.lexists(out / name)]
-    for path in filter(None, (source, *trees)):
+    for path in inputs:
         if any(_same(out / name, path) for name in present):
             raise InputError(f"{path} would be replaced by the results. Give them another folder.")
     ours = _written_earlier(out)

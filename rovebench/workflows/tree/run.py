@@ -1,7 +1,9 @@
 """The whole of `rovebench tree`: read the input, embed it, infer or place, and write the folder."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +23,18 @@ from rovebench.phylo.posterior.settings import InferenceSettings
 from rovebench.phylo.traits import TraitMatrix
 from rovebench.protocols import Protocol
 from rovebench.traits.estimate import TreeEstimate
-from rovebench.workflows.tree.estimation import RESAMPLES, infer_or_place, species_of
-from rovebench.workflows.tree.folder import check_folder, chosen_reference, write_results
+from rovebench.workflows.tree.estimation import (
+    RESAMPLES,
+    ResamplingStopped,
+    infer_or_place,
+    species_of,
+)
+from rovebench.workflows.tree.folder import TreeFolder, chosen_reference, claimed, write_results
 from rovebench.workflows.tree.taxa import match_taxa
+
+logger = logging.getLogger(__name__)
+
+_RESAMPLING = "Resampling specimens"
 
 
 @dataclass(frozen=True)
@@ -54,9 +65,18 @@ def run_tree(
     on_progress: Callable[[str, int, int], None] = lambda step, done, total: None,
 ) -> tuple[TreeEstimate, dict[str, Any]]:
     """Return the estimate and its summary. Names and paths are checked before any slow work."""
-    source, settings = request.source, request.settings
     trees = [path for path in (request.known_tree, request.reference) if path]
-    check_folder(request.out, source=source, trees=trees)
+    with claimed(request.out, source=request.source, trees=trees) as out:
+        return _run(request, out, infer, on_progress)
+
+
+def _run(
+    request: TreeRequest,
+    out: TreeFolder,
+    infer: TreeEngine,
+    on_progress: Callable[[str, int, int], None],
+) -> tuple[TreeEstimate, dict[str, Any]]:
+    source, settings = request.source, request.settings
     known = read_tree(request.known_tree) if request.known_tree else None
     given = read_tree(request.reference) if request.reference else None
     if known and (settings.engine != "native" or settings.moves):
@@ -85,17 +105,23 @@ def run_tree(
     if photos:
         count = len(photos.photos)
         data = _embed(photos, request.model, lambda done: on_progress("Embedding", done, count))
-    with naming(source):
-        estimate = infer_or_place(
-            *(taxa, data, settings),
-            resamples=request.resamples,
-            protocol=request.protocol,
-            infer=infer,
-            on_resample=lambda done: on_progress("Resampling specimens", done, request.resamples),
-        )
-    return estimate, write_results(
-        estimate, request.out, photos=photos, reference=reference, splits=splits, source=source
-    )
+    write = partial(write_results, out=out, photos=photos, reference=reference, splits=splits)
+    try:
+        with naming(source):
+            estimate = infer_or_place(
+                *(taxa, data, settings),
+                resamples=request.resamples,
+                protocol=request.protocol,
+                infer=infer,
+                on_resample=lambda done: on_progress(
+                    "Resampling specimens", done, request.resamples
+                ),
+            )
+    except ResamplingStopped as stop:
+        logger.warning("Stopped. The tree goes to %s without specimen support.", out.path)
+        write(stop.estimate)
+        raise
+    return estimate, write(estimate)
 
 
 def _means_photos(source: Path) -> bool:
