@@ -123,7 +123,7 @@ def _enter(board: LeaderboardClient, dataset: Dataset, sweep: Sweep) -> Entry:
             board.withdraw(earlier.id)
     (method,) = sweep.methods()
     submission = Submission(
-        method=method.loss,
+        method=method.name,
         backbone=method.settings["backbone"],
         pretraining="none",
         code_url="",

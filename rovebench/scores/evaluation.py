@@ -14,6 +14,7 @@ from rovebench.phylo.tree import Tree
 from rovebench.protocols import Protocol
 from rovebench.scores.chance import random_trees
 from rovebench.scores.clustering import nmi
+from rovebench.scores.held_out import departures
 from rovebench.scores.retrieval import retrieval_scores
 from rovebench.scores.tree_distances import align, align_paper
 from rovebench.traits.leaves import leaf_traits
@@ -54,6 +55,8 @@ def evaluate(
     tree with `summary_` in front. They are absent, with a warning, if the reference resolves
     nothing among these species.
     """
+    for departure in departures(embeddings):
+        logger.warning("These scores are not those of %s. %s", protocol.name, departure)
     vectors, labels = embeddings.vectors, embeddings.labels
     scores = retrieval_scores(vectors, labels)
     scores["nmi"] = nmi(vectors, labels, protocol=protocol, dataset_species=dataset_species)

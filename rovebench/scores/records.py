@@ -4,8 +4,10 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
+from rovebench.embeddings import Embeddings
 from rovebench.phylo.io.records import SampleRecord, TreeRecord
 from rovebench.scores.evaluation import Result
+from rovebench.scores.held_out import departures
 
 
 class ScoresRecord(BaseModel):
@@ -16,6 +18,10 @@ class ScoresRecord(BaseModel):
     scores: dict[str, float]
     converged: bool | None = Field(description="Null if no tree was scored.")
     left_out: tuple[str, ...] = Field(description="The species that are not in the reference.")
+    model: str | None = Field(default=None, description="As the embeddings name it.")
+    departures: tuple[str, ...] = Field(
+        default=(), description="Any reasons why these scores are not the protocol's."
+    )
 
 
 class ResultRecord(ScoresRecord):
@@ -26,9 +32,11 @@ class ResultRecord(ScoresRecord):
     reference: TreeRecord | None
 
     @classmethod
-    def of(cls, result: Result, protocol: str) -> Self:
+    def of(cls, result: Result, protocol: str, embeddings: Embeddings) -> Self:
         return cls(
             protocol=protocol,
+            model=embeddings.model,
+            departures=tuple(departures(embeddings)),
             scores=result.scores,
             converged=result.converged,
             left_out=result.left_out,

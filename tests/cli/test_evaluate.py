@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from rovebench.data.opening import read_dataset
 from rovebench.phylo.io.tree_files import parse_newick
 
 REFERENCE = "(((Aus,Bus),Cus),(Dus,(Eus,Fus)));"
@@ -67,3 +68,42 @@ def test_a_reference_of_other_taxa_exits_2(cli, folder):
     outcome = cli("evaluate", "test.npz", "--reference", "other.nwk")
     assert (outcome.code, outcome.stdout) == (2, "")
     assert "test.npz against other.nwk: the species fall on 0" in outcome.stderr
+
+
+def test_species_that_the_model_was_fitted_to_do_not_get_the_protocols_name(cli, folder):
+    arrays = dict(np.load("test.npz")) | {"model": "My [b]Net"}
+    np.savez("new.npz", **arrays, fitted_species=["Zus z"])
+    np.savez("seen.npz", **arrays, fitted_species=["Zus z", "aus_x"])
+    new, seen = (cli("evaluate", file, "--json") for file in ("new.npz", "seen.npz"))
+    assert (new.json["protocol"], new.json["departures"], new.stderr) == ("standard-1", [], "")
+    assert (seen.json["protocol"], seen.json["model"]) == (None, "My [b]Net")
+    assert seen.json["departures"] == ["The model was fitted to 1 of the species scored: Aus x."]
+    assert seen.stderr.count(seen.json["departures"][0]) == 1
+    shown = cli("evaluate", "seen.npz").stdout
+    assert shown.split()[:2] == ["protocol", "none"]
+    assert "Model: My [b]Net" in shown
+
+
+def test_a_dataset_says_whether_these_are_its_test_photos(cli, tiny_photos, tmp_path):
+    dataset = read_dataset(tiny_photos)
+
+    def evaluate(photos, *flags):
+        vectors = np.random.default_rng(0).normal(size=(len(photos), 8))
+        np.savez(tmp_path / "a.npz", embeddings=vectors, labels=[p.species for p in photos])
+        return cli("evaluate", tmp_path / "a.npz", "--moves", 500, "--json", *flags)
+
+    test = dataset.photos_of("test")
+    by_data = evaluate(test, "--data", tiny_photos).json
+    assert by_data == evaluate(test, "--reference", tiny_photos / "phylogeny.nwk").json
+    assert by_data["protocol"] == "standard-1"
+    others = len(dataset.species) - len(dataset.splits["test"])
+    for photos, cause in (
+        (dataset.photos, f"The test split lacks {others} of the species scored"),
+        ([p for p in test if p.species != test[0].species], "lack 1 of the test species"),
+        (test[1:], f"{len(test) - 1} embeddings of {len(test)} test photos"),
+    ):
+        outcome = evaluate(photos, "--data", tiny_photos)
+        (departure,) = outcome.json["departures"]
+        assert outcome.json["protocol"] is None
+        assert cause in departure
+        assert departure in outcome.stderr

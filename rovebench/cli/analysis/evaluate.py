@@ -1,13 +1,14 @@
 """`rovebench evaluate`: score a file of embeddings."""
 
 import logging
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from rovebench.cli.analysis.score_table import print_scores, with_near_matches
-from rovebench.cli.output import JsonFlag, print_json
+from rovebench.cli.output import JsonFlag, print_json, stdout
 from rovebench.errors import InputError, listing
 from rovebench.files import naming
 from rovebench.protocols import PROTOCOLS, STANDARD_1, protocol_named
@@ -19,6 +20,15 @@ def evaluate(
     file: Annotated[Path, typer.Argument(help="An .npz file with `embeddings` and `labels`.")],
     reference: Annotated[
         Path | None, typer.Option(help="A tree of the species or their genera, to score against.")
+    ] = None,
+    data: Annotated[
+        str | None,
+        typer.Option(
+            help="The dataset: gives the tree, and checks that these are its test photos."
+        ),
+    ] = None,
+    split_seed: Annotated[
+        int | None, typer.Option(min=0, help="With --data: picks the held-out clades. Default 0.")
     ] = None,
     protocol: Annotated[str, typer.Option(help=" or ".join(PROTOCOLS) + ".")] = STANDARD_1.name,
     taxonomy: Annotated[
@@ -38,30 +48,50 @@ def evaluate(
 ) -> None:
     """Score embeddings: retrieval, clustering and, with a reference, the tree that they imply.
 
-    Example: rovebench evaluate test.npz --reference phylogeny.nwk --json
+    Example: rovebench evaluate test.npz --data photos --json
     """
     from rovebench.cli.analysis.tree_progress import infer_with_progress
+    from rovebench.data.opening import read_dataset
     from rovebench.embeddings import read_embeddings
     from rovebench.phylo.io.tree_files import read_tree
     from rovebench.phylo.posterior.settings import InferenceSettings
     from rovebench.phylo.reference import match_reference
     from rovebench.scores import evaluation
+    from rovebench.scores.held_out import departures
+    from rovebench.storage import local_copy
 
     rules = protocol_named(protocol)
-    if reference is None and (taxonomy or moves):
+    if data and (reference or taxonomy or dataset_species):
+        raise InputError(
+            "--data gives the tree, the genera and the number of species. Leave out --reference, "
+            "--taxonomy and --dataset-species."
+        )
+    if split_seed is not None and not data:
+        raise InputError("--split-seed applies only to a dataset. Give --data too.")
+    if not (reference or data) and (taxonomy or moves):
         raise InputError("--taxonomy and --moves apply only to a tree. Give --reference too.")
-    embeddings = read_embeddings(file)
-    genera = _read_genera(taxonomy) if taxonomy else None
+    embeddings, dataset = read_embeddings(file), None
+    genera: Mapping[str, str] | None = _read_genera(taxonomy) if taxonomy else None
     known = read_tree(reference) if reference else None
+    if data:
+        dataset = read_dataset(
+            local_copy(data), split_seed=split_seed or 0, skip_unreadable=True, protocol=rules
+        )
+        known, genera = dataset.reference, dataset.genera
+        dataset_species = dataset.paper_clusters if rules.clusters == "dataset_species" else None
+    reasons = departures(embeddings, dataset)
+    for reason in reasons[len(departures(embeddings)) :]:  # the scoring warns of the others
+        logger.warning("These scores are not those of %s. %s", rules.name, reason)
     if known is not None:
+        tree = reference or f"the tree of {data}"
         match = match_reference(known, embeddings.labels, protocol=rules, genera=genera)
         if match.left_out:
             names = with_near_matches(match.left_out, known.taxa)
-            logger.warning("Left out of the tree scores, as %s lacks them: %s", reference, names)
+            logger.warning("Left out of the tree scores, as %s lacks them: %s", tree, names)
         if match.problem:
             raise InputError(
-                f"Cannot score {file} against {reference}: {match.problem}. Its leaves are "
-                f"{listing(known.taxa, 4)}. Check the names, or leave out --reference."
+                f"Cannot score {file} against {tree}: {match.problem}. Its leaves are "
+                f"{listing(known.taxa, 4)}. Check the names, or score without a tree."
             )
     if rules.clusters == "dataset_species" and dataset_species is None:
         logger.warning(
@@ -81,12 +111,22 @@ def evaluate(
             genera=genera,
             engine=infer_with_progress,
         )
-    fields: dict[str, object] = {"protocol": rules.name, **result.scores}
+    fields: dict[str, object] = {"protocol": None if reasons else rules.name, **result.scores}
     if result.reference is not None:
         fields["taxa"] = len(result.reference.taxa)
         fields["converged"] = result.converged
         fields["left_out"] = result.left_out
-    (print_json if as_json else print_scores)(fields)
+    if as_json:
+        about = {"model": embeddings.model, "computed_as": rules.name, "departures": reasons}
+        return print_json(fields | about)
+    print_scores(fields)
+    notes = [f"Model: {embeddings.model}"] if embeddings.model else []
+    if reasons:
+        notes.append(
+            f"Computed as in {rules.name}, but not comparable with its scores, which are of the "
+            "test photos and a model fitted without them: see `rovebench embed --split test`."
+        )
+    return stdout.print("\n".join(notes), soft_wrap=True, end="\n" if notes else "")
 
 
 def _read_genera(path: Path) -> dict[str, str]:

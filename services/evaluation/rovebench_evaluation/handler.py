@@ -55,12 +55,13 @@ def score(task: Task, *, settings: EvaluationSettings) -> bytes:
                     phylogeny.cancel(job.id)
                 raise
 
+    embeddings = unpack(file, settings)
     result = evaluate(
-        unpack(file, settings),
+        embeddings,
         header.reference.tree() if header.reference else None,
         protocol=protocol_named(header.protocol),
         dataset_species=header.dataset_species,
         genera=header.genera,
         engine=engine,
     )
-    return ResultRecord.of(result, header.protocol).model_dump_json().encode()
+    return ResultRecord.of(result, header.protocol, embeddings).model_dump_json().encode()

@@ -18,7 +18,7 @@ from rovebench.errors import InputError, listing
 from rovebench.storage import Storage
 from rovebench_leaderboard.access import OPERATOR, Caller, ForbiddenError
 from rovebench_leaderboard.benchmarks import definition_of, mark_changed
-from rovebench_leaderboard.forms import Definition, Edit, Rerun, Submission, Training
+from rovebench_leaderboard.forms import Definition, Edit, Rerun, Submission, Training, check_origin
 from rovebench_leaderboard.jobs import Files, Order
 from rovebench_leaderboard.reading import stored_entry
 from rovebench_leaderboard.settings import Settings
@@ -49,7 +49,7 @@ class Entries:
         control: bool = False,
     ) -> int:
         definition = definition_of(self._engine, benchmark)
-        _check_origin(submission, definition)
+        check_origin(submission, definition)
         with self._engine.connect() as db:
             # Only unpacking tells a repeated request for certain, and one must pass at the limits.
             self._check_limits(db, benchmark, caller, entries.c.method == submission.method)
@@ -180,17 +180,6 @@ def _checked(
             files.append((name, f"leaderboard/{definition.name}/{digest}.npz"))
             write_embeddings(embeddings, folder / files[-1][1])
         yield files, folder
-
-
-def _check_origin(submission: Submission, definition: Definition) -> None:
-    for name in ("protocol", "fingerprint"):
-        given, wanted = getattr(submission, name), getattr(definition, name)
-        if given not in (None, wanted):
-            raise InputError(
-                f"The sweep's {name} is {given}, but that of {definition.name} is {wanted}. Run it "
-                f"on the benchmark's photos and tree, with --protocol {definition.protocol} and "
-                f"--split-seed {definition.split_seed}."
-            )
 
 
 def _locked(

@@ -146,6 +146,17 @@ def filled(form: type[FormType], values: Mapping[str, Any] | str) -> FormType:
         raise InputError(f"Cannot use the {kind}. {'; '.join(problems)}.") from None
 
 
+def check_origin(submission: Submission, definition: Definition) -> None:
+    for name in ("protocol", "fingerprint"):
+        given, wanted = getattr(submission, name), getattr(definition, name)
+        if given not in (None, wanted):
+            raise InputError(
+                f"The sweep's {name} is {given}, but that of {definition.name} is {wanted}. Run it "
+                f"on the benchmark's photos and tree, with --protocol {definition.protocol} and "
+                f"--split-seed {definition.split_seed}."
+            )
+
+
 def definition_for(dataset: Dataset, **choices: Any) -> Definition:
     """Describe a benchmark on the dataset, given its name, protocol and other choices."""
     if dataset.reference is None:

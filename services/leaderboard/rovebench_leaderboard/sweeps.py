@@ -1,52 +1,28 @@
 """Finding a finished sweep's methods and their test embeddings."""
 
 from dataclasses import dataclass
-from typing import Any
-
-from pydantic import BaseModel
 
 from rovebench.errors import InputError, listing
 from rovebench.names import name_key
 from rovebench.storage import Storage
-from rovebench.tracking.records import Stored
+from rovebench.tracking.results import Results, ScoreRow
 from rovebench.tracking.sweep_folder import SweepState
 from rovebench_leaderboard.views import MlflowRun
 
 
-class _Trial(BaseModel):
-    trial: str
-    loss: str
-    seed: int
-    stage: str
-    settings: dict[str, Any]
-    split: str | None = None
-
-
-class _Dataset(BaseModel):
-    fingerprint: str
-
-
-class _Results(Stored):
-    """The part of results.json that a submission needs, which holds none of its scores."""
-
-    protocol: str
-    dataset: _Dataset
-    runs: list[_Trial]
-    failures: tuple[dict[str, Any], ...] = ()
-    mlflow: MlflowRun | None = None
-
-
 @dataclass(frozen=True)
 class SweptMethod:
-    loss: str
+    name: str
+    deterministic: bool
     settings: dict[str, str]
     files: dict[str, Storage]
+    models: list[str | None]
 
 
 class Sweep:
     def __init__(self, location: str) -> None:
         self.folder = Storage(location.removesuffix("results.json") or ".")
-        results = _Results.load(self.folder / "results.json")
+        results = Results.load(self.folder / "results.json")
         if results is None:
             raise InputError(
                 f"{location} has no results.json. Give the --out folder of a sweep that has "
@@ -54,36 +30,40 @@ class Sweep:
             )
         self._results = results
         self.protocol, self.fingerprint = results.protocol, results.dataset.fingerprint
-        self.mlflow = results.mlflow
+        self.mlflow = MlflowRun(**vars(results.mlflow)) if results.mlflow else None
+        self._failed = [run for run in results.failures if run.stage == "final"]
+        self._tested = [run for run in results.runs if run.split == "test"]
+        self.names = list(dict.fromkeys(run.name for run in [*self._tested, *self._failed]))
 
-    def methods(self, loss: str | None = None) -> list[SweptMethod]:
-        """Return the named loss, or all of them, each with every one of its seeds."""
-        tested = [run for run in self._results.runs if run.split == "test"]
-        failed = [run for run in self._results.failures if run.get("stage") == "final"]
-        losses = list(dict.fromkeys([*(r.loss for r in tested), *(r["loss"] for r in failed)]))
-        # As `run` was given it: my_loss.py:MyLoss is MyLoss in the results.
-        wanted = [n for n in losses if not loss or name_key(n) == name_key(loss.split(":")[-1])]
-        if not wanted:
+    def find(self, typed: str) -> list[str]:
+        """Return the method that `run` was given as that: my_loss.py:MyLoss is MyLoss here."""
+        spellings = (name_key(typed), name_key(typed.split(":")[-1]))
+        return [name for name in self.names if name_key(name) in spellings]
+
+    def methods(self, chosen: str | None = None) -> list[SweptMethod]:
+        """Return the named method, or all of them, each with every one of its seeds."""
+        if not (wanted := self.find(chosen) if chosen else self.names):
             raise InputError(
-                f"{self.folder} has no test results{f' for the loss {loss}' if loss else ''}. "
-                f"Its losses are: {listing(losses) or 'none'}."
+                f"{self.folder} has no test results{f' for {chosen}' if chosen else ''}. "
+                f"Its methods are: {listing(self.names) or 'none'}."
             )
-        if lacking := [f"{r['loss']} seed {r['seed']}" for r in failed if r["loss"] in wanted]:
+        if lacking := [f"{r.name} seed {r.seed}" for r in self._failed if r.name in wanted]:
             raise InputError(
                 f"In {self.folder}, {listing(lacking)} failed, and an entry takes all its seeds. "
-                "Run the sweep again to finish them, or choose another --loss."
+                "Run the sweep again to finish them, or choose another --method."
             )
-        return [self._method([run for run in tested if run.loss == name]) for name in wanted]
+        return [self._method([run for run in self._tested if run.name == n]) for n in wanted]
 
-    def _method(self, runs: list[_Trial]) -> SweptMethod:
+    def _method(self, runs: list[ScoreRow]) -> SweptMethod:
         state = SweepState.load(self.folder / "sweep.json")
         trials = (Storage(state.stored_in) if state and state.stored_in else self.folder) / "trials"
-        runs = sorted(runs, key=lambda run: run.seed)
-        files = {f"seed {run.seed}": trials / run.trial / "test.npz" for run in runs}
+        runs = sorted(runs, key=lambda run: run.seed or 0)
+        files = {f"seed {run.seed}": trials / f"{run.trial}/test.npz" for run in runs}
         if missing := [file for file in files.values() if not file.exists()]:
             raise InputError(f"The sweep lacks {listing(missing, 3)}. Give its whole folder.")
         settings = {name: str(value) for name, value in runs[0].settings.items()}
-        return SweptMethod(runs[0].loss, settings, files)
+        models = [run.model for run in runs]
+        return SweptMethod(runs[0].name, runs[0].deterministic, settings, files, models)
 
 
 def pretraining_of(weights: str) -> str | None:

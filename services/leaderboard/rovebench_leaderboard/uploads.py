@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from numpy.lib import format as npy
@@ -99,7 +100,7 @@ def read_for(
     try:
         given = load_embeddings(path, max_unpacked_bytes=MOST_UNPACKED_BYTES)
     except InputError as error:
-        raise InputError(_non_finite(path) or str(error)) from None
+        raise InputError(non_finite(path) or str(error)) from None
     rows = _rows_of(photos, given.ids, f"Give each photo that {listed_by} exactly once.")
     _check_labels(photos, [given.labels[row] for row in rows])
     if float(np.abs(given.vectors).max()) > LARGEST_VALUE:
@@ -143,16 +144,16 @@ def _header(archive: zipfile.ZipFile, name: str) -> tuple[tuple[int, ...], int]:
     return tuple(map(abs, shape)), dtype.itemsize
 
 
-def _non_finite(path: Path) -> str | None:
+def non_finite(file: Path | BinaryIO) -> str | None:
     """Name the photos that have NaN or infinity, if that is what is wrong with the file."""
-    with suppress(Exception), np.load(path, allow_pickle=False) as arrays:
+    with suppress(Exception), np.load(file, allow_pickle=False) as arrays:
         if len(ids := arrays["ids"][~np.isfinite(arrays["embeddings"]).all(axis=1)]):
             names = listing(ids.astype(str).ravel(), _NAMES_SHOWN)
             return f"The embeddings of {names} hold NaN or infinity. Embed those photos again."
     return None
 
 
-def _key(photo_id: str) -> str:
+def id_key(photo_id: str) -> str:
     """Undo what Windows, macOS and `find` do to a relative path."""
     return unicodedata.normalize("NFC", photo_id).replace("\\", "/").removeprefix("./")
 
@@ -160,7 +161,7 @@ def _key(photo_id: str) -> str:
 def _rows_of(photos: Sequence[ListedPhoto], ids: Sequence[str] | None, remedy: str) -> list[int]:
     if ids is None:
         raise InputError(f"It has no array 'ids', which says what photo each row embeds. {remedy}")
-    keys, wanted = [_key(name) for name in ids], [_key(photo.id) for photo in photos]
+    keys, wanted = [id_key(name) for name in ids], [id_key(photo.id) for photo in photos]
     counts, known = Counter(keys), set(wanted)
     faults = {
         "Missing": [key for key in wanted if key not in counts],

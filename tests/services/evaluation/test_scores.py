@@ -80,6 +80,17 @@ def test_the_result_is_the_same_bits_as_in_one_process(client, reference, option
     assert plain(served) == plain(expected)
 
 
+def test_the_scores_name_their_model_and_the_species_that_it_had_seen(client, http):
+    seen = replace(EMBEDDINGS, model="My net", fitted_species=(SPECIES[0], "Other one"))
+    job = client.wait(client.submit(seen, None, protocol=STANDARD_1).id)
+    scores = http.get(f"/v1/jobs/{job.id}/scores").json()
+    assert scores["model"] == "My net"
+    assert scores["departures"] == [
+        f"The model was fitted to 1 of the species scored: {SPECIES[0]}."
+    ]
+    assert scores["departures"][0] in job.warnings[0]
+
+
 def test_a_repeated_request_gets_the_same_job(client):
     first, again = (client.submit(EMBEDDINGS, None, protocol=STANDARD_1) for _ in range(2))
     assert first.id == again.id != client.submit(EMBEDDINGS, None, protocol=PAPER_2022).id

@@ -72,9 +72,14 @@ def save_sweep(dataset, out, recipes, *, weights="timm/resnet18.a1_in1k@abc", fa
     """Write what a sweep leaves, with random embeddings and scores that nobody should believe."""
     folder, records = SweepFolder(Storage(str(out))), []
     for number, (recipe, seed) in enumerate((r, seed) for r in recipes for seed in range(3)):
-        trial = Trial(recipe=recipe, weights=weights, seed=seed, stage="final")
+        if (frozen := recipe.method == recipe.backbone) and seed:
+            continue
+        origin = weights if recipe.backbone else ""
+        trial = Trial(recipe=recipe, weights=origin, seed=seed, stage="final", deterministic=frozen)
         scores = {"test": {"relative_align": 0.0, "recall_at_1": 1.0}}
-        record = TrialRecord(trial=trial, status="finished", scores=scores)
+        record = TrialRecord(
+            trial=trial, status="finished", scores=scores, model=f"model of {trial.label}"
+        )
         if (recipe.loss, seed) in failed:
             record = TrialRecord(trial=trial, status="failed")
         save_random(dataset, Path(str(folder.files_of(trial) / "test.npz")), first + number)
@@ -156,12 +161,41 @@ def test_a_sweep_gives_an_entry_for_each_loss_and_none_of_its_scores(cli, datase
     for wrong, cause in {
         (unfinished,): "margin seed 1 failed",
         (sweep, "--method", "Both"): "Give --loss too",
-        (sweep, "--loss", "arcface"): "Its losses are: triplet, margin",
+        (sweep, "--loss", "arcface"): "Its methods are: triplet, margin",
         (elsewhere,): "No benchmark has the sweep's protocol",
         (tmp_path,): "has no results.json",
     }.items():
         refusal = cli("submit", *wrong)
         assert (refusal.code, cause in refusal.stderr) == (2, True), refusal.stderr
+
+
+def test_a_sweep_of_methods_that_are_no_losses(cli, dataset, tmp_path):
+    frozen = Recipe(loss=None, method="resnet18", backbone="resnet18")
+    own = Recipe(loss=None, method="Colours", backbone="", arguments={"bins": 8})
+    sweep = save_sweep(dataset, tmp_path / "sweep", [frozen, own], first=200)
+    (first,) = cli("submit", sweep, "--method", "my.py:Colours", "--no-wait", "--json").json[
+        "entries"
+    ]
+    entries = cli("submit", sweep, "--json").json["entries"]
+    fields = ("method", "backbone", "pretraining", "deterministic", "seeds", "unranked")
+    assert [[entry[field] for field in fields] for entry in entries] == [
+        ["resnet18", "resnet18", "as timm/resnet18.a1_in1k", True, 1, None],
+        ["Colours", "its own", "not stated", False, 3, None],
+    ]
+    assert (entries[1]["id"], entries[1]["settings"]["bins"]) == (first["id"], "8")
+    assert entries[0]["settings"]["model"] == "model of resnet18"
+
+
+def test_what_embed_wrote_of_the_whole_dataset_is_an_entry(cli, dataset, tiny_backbone):
+    embed = ["embed", "--backbone", tiny_backbone, "--image-size", 32, "--out"]
+    assert cli(*embed, "all.npz", dataset.root).code == 0
+    submit = ["--benchmark", "tiny", *DESCRIBED, "--deterministic", "--json"]
+    outcome = cli("submit", "all.npz", *submit)
+    (entry,), whole = outcome.json["entries"], read_embeddings("all.npz")
+    test = whole.take([label in dataset.splits["test"] for label in whole.labels])
+    expected = retrieval_scores(test.vectors, test.labels)["map_at_r"]
+    assert entry["scores"]["map_at_r"]["mean"] == pytest.approx(expected)
+    assert f"{len(whole.labels) - len(test.labels)} photos are not test photos" in outcome.stderr
 
 
 def test_a_rerun_of_a_loss_file_trains_as_a_sweep_does_but_sees_no_held_out_name(
