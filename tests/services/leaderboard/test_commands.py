@@ -186,7 +186,7 @@ def test_a_sweep_of_methods_that_are_no_losses(cli, dataset, tmp_path):
     assert entries[0]["settings"]["model"] == "model of resnet18"
 
 
-def test_what_embed_wrote_of_the_whole_dataset_is_an_entry(cli, dataset, tiny_backbone):
+def test_what_embed_wrote_of_the_whole_dataset_is_an_entry(cli, dataset, tiny_backbone, caplog):
     embed = ["embed", "--backbone", tiny_backbone, "--image-size", 32, "--out"]
     assert cli(*embed, "all.npz", dataset.root).code == 0
     submit = ["--benchmark", "tiny", *DESCRIBED, "--deterministic", "--json"]
@@ -195,7 +195,7 @@ def test_what_embed_wrote_of_the_whole_dataset_is_an_entry(cli, dataset, tiny_ba
     test = whole.take([label in dataset.splits["test"] for label in whole.labels])
     expected = retrieval_scores(test.vectors, test.labels)["map_at_r"]
     assert entry["scores"]["map_at_r"]["mean"] == pytest.approx(expected)
-    assert f"{len(whole.labels) - len(test.labels)} photos are not test photos" in outcome.stderr
+    assert f"{len(whole.labels) - len(test.labels)} photos are not test photos" in caplog.text
 
 
 def test_a_rerun_of_a_loss_file_trains_as_a_sweep_does_but_sees_no_held_out_name(
