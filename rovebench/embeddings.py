@@ -17,7 +17,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from rovebench.errors import InputError, listing
 from rovebench.files import naming, replacing
-from rovebench.names import name_key
+from rovebench.names import is_undetermined, name_key
 
 logger = logging.getLogger(__name__)
 
@@ -25,11 +25,11 @@ FORMAT_VERSION = 1
 UNDETERMINED = "indet."  # the label of a photo whose species is left blank
 # Any other array is ignored, so users' files may hold anything under the later of these names.
 _FIRST_ARRAYS = ("format_version", "embeddings", "labels", "ids")
-ARRAYS = (*_FIRST_ARRAYS, "model", "specimens", "views", "fitted_species")
+ARRAYS = (*_FIRST_ARRAYS, "model", "specimens", "views", "fitted_species", "undetermined")
 MAX_UNPACKED_BYTES = 8 * 2**30
 
 _LONGEST_MODEL = 1000
-_MOST_FITTED_SPECIES = 1_000_000
+_MOST_SPECIES = 1_000_000
 _HOW_TO_SAVE = "Save it with numpy.savez(path, embeddings=vectors, labels=species_names)."
 _NO_NAME = ("", "nan", "None", "<NA>")  # what an empty cell of a table becomes as a string
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, TokenError, MemoryError)
@@ -48,12 +48,30 @@ class Embeddings:
     views: tuple[str, ...] | None = None
     columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # such as "sex"
     fitted_species: tuple[str, ...] = ()  # those that the model was fitted to, if that is known
+    undetermined: tuple[str, ...] | None = None  # the labels that are no species; None: by name
 
     def __post_init__(self) -> None:
         named = [("specimens", self.specimens), ("views", self.views), *self.columns.items()]
         for what, texts in named:
             if texts is not None:
                 _check_count(len(texts), what, len(self.labels))
+
+    def undetermined_labels(self) -> tuple[str, ...]:
+        """If all are as vague as `Papilio sp.`, they stand for species, as in a dataset."""
+        if self.undetermined is not None:
+            return self.undetermined
+        names = set(map(str, self.labels))
+        vague = set(filter(is_undetermined, names))
+        return tuple(sorted(vague & {"", UNDETERMINED} if vague == names else vague))
+
+    def is_determined(self) -> NDArray[np.bool_]:
+        vague = set(self.undetermined_labels())
+        return np.array([label not in vague for label in self.labels], dtype=bool)
+
+    def specimen_name(self, row: int) -> str:
+        """Return the name of a row's specimen, or else of its photo."""
+        named = (texts[row] for texts in (self.specimens, self.ids) if texts is not None)
+        return next(filter(None, named), f"row {row}")
 
     def take(self, rows: ArrayLike) -> "Embeddings":
         """Return the rows with these numbers, or those where a mask is true."""
@@ -70,6 +88,7 @@ class Embeddings:
             specimens=None if self.specimens is None else of(self.specimens),
             views=None if self.views is None else of(self.views),
             columns={name: of(texts) for name, texts in self.columns.items()},
+            undetermined=self.undetermined_labels(),
         )
 
 
@@ -143,13 +162,15 @@ def load_embeddings(
         *(vectors, _filled(labels, "labels"), ids, _model(arrays.get("model")), specimens),
         views=optional("views", partial(_names_of_rows, rows=len(labels))),
         columns=optional("columns", partial(_columns, rows=len(labels))) or {},
-        fitted_species=optional("fitted_species", _fitted_species) or (),
+        fitted_species=optional("fitted_species", _list_of_names) or (),
+        undetermined=optional("undetermined", _list_of_names),
     )
 
 
 def write_embeddings(embeddings: Embeddings, path: Path | str) -> None:
     texts = {
-        "labels": [label if label != "" else UNDETERMINED for label in embeddings.labels],
+        "labels": _without_blanks(embeddings.labels),
+        "undetermined": embeddings.undetermined and _without_blanks(embeddings.undetermined),
         "ids": embeddings.ids,
         "model": embeddings.model or None,
         "specimens": embeddings.specimens,
@@ -166,6 +187,10 @@ def write_embeddings(embeddings: Embeddings, path: Path | str) -> None:
         arrays["columns"] = np.array(json.dumps(columns).encode())
     with replacing(Path(path)) as unfinished, unfinished.open("wb") as file:
         np.savez(file, allow_pickle=False, **arrays)
+
+
+def _without_blanks(labels: Iterable[str]) -> list[str]:
+    return [UNDETERMINED if label == "" else label for label in labels]
 
 
 def _read_arrays(
@@ -262,9 +287,9 @@ def _names_of_rows(array: np.ndarray, what: str, rows: int) -> tuple[str, ...]:
     return _names(array, what)
 
 
-def _fitted_species(array: np.ndarray, what: str) -> tuple[str, ...]:
-    if array.size > _MOST_FITTED_SPECIES:
-        raise InputError(f"It has more than {_MOST_FITTED_SPECIES:,} names. Give each once.")
+def _list_of_names(array: np.ndarray, what: str) -> tuple[str, ...]:
+    if array.size > _MOST_SPECIES:
+        raise InputError(f"It has more than {_MOST_SPECIES:,} names. Give each once.")
     return tuple(filter(None, _names(array, what))) if array.size else ()
 
 

@@ -50,6 +50,7 @@ class TestSpecimens:
         views=("dorsal", "", "ventral"),
         columns={"sex": ("male", "female", ""), "land/r\u00e9gion": ("None", "a\nb", "")},
         fitted_species=("Cus dus",),
+        undetermined=(),
     )
 
     def test_they_travel_in_the_file(self, path):
@@ -66,6 +67,19 @@ class TestSpecimens:
         assert (some.ids, some.specimens) == (IDS[::2], ("S1", ""))
         assert (some.views, some.columns["sex"]) == (("dorsal", "ventral"), ("male", ""))
         assert (some.model, some.fitted_species) == ("a model", ("Cus dus",))
+
+    @pytest.mark.parametrize(
+        ("labels", "stated", "determined"),
+        [
+            (("Aus bus", "Aus sp.", "Aus sp. 1"), None, [True, False, True]),
+            (("Aus sp.", "Bus sp.", "indet."), None, [True, True, False]),
+            (("Aus bus", "Aus sp.", "x"), ("x",), [True, True, False]),
+        ],
+    )
+    def test_which_rows_have_a_species(self, path, labels, stated, determined):
+        write_embeddings(Embeddings(VECTORS, labels, undetermined=stated), path)
+        assert read_embeddings(path).is_determined().tolist() == determined
+        assert read_embeddings(path).take([1]).is_determined().tolist() == determined[1:2]
 
     def test_a_blank_label_of_a_named_specimen_is_undetermined(self, path):
         np.savez(path, embeddings=VECTORS, labels=["a", "", "nan"], specimens=[1, 2, 3])

@@ -22,6 +22,7 @@ class Photo:
     view: str = ""  # in lower case; empty if unknown
     # The manifest's other cells, by `column_key` of their header. `sex` is male or female if plain.
     columns: Mapping[str, str] = field(default_factory=dict, compare=False)
+    determined: bool = True  # False for those of `PhotoSet.undetermined`
 
 
 def count_specimens(photos: Iterable[Photo]) -> int:
@@ -41,6 +42,8 @@ class PhotoSet:
     simulated: bool
     # Photos of no known species, by id. `species` is what was written, which may be nothing.
     undetermined: tuple[Photo, ...] = field(default=(), kw_only=True)
+    # The species that is written for each photo that was skipped as unreadable, by its id.
+    unreadable: Mapping[str, str] = field(default_factory=dict, kw_only=True)
 
     @property
     def species(self) -> tuple[str, ...]:

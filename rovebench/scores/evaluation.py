@@ -3,8 +3,12 @@
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
-from rovebench.embeddings import Embeddings
+import numpy as np
+
+from rovebench.embeddings import Embeddings, checked_vectors
+from rovebench.errors import InputError, listing
 from rovebench.phylo.bipartitions import Reference
 from rovebench.phylo.engines.inference import TreeEngine, infer_tree
 from rovebench.phylo.posterior.sample import TreeSample
@@ -15,7 +19,11 @@ from rovebench.protocols import Protocol
 from rovebench.scores.chance import random_trees
 from rovebench.scores.clustering import nmi
 from rovebench.scores.held_out import departures
-from rovebench.scores.retrieval import retrieval_scores
+from rovebench.scores.retrieval import (
+    queries_without_match,
+    retrieval_scores,
+    scores_among_other_specimens,
+)
 from rovebench.scores.tree_distances import align, align_paper
 from rovebench.traits.leaves import leaf_traits
 
@@ -33,6 +41,8 @@ class Result:
     scored_tree: Tree | None = None  # the summary tree, or the MAP tree if the protocol scores it
     reference: Tree | None = None  # pruned, with its leaves named as in `scored_tree`
     left_out: tuple[str, ...] = ()  # the species that are not in the reference
+    undetermined: tuple[str, ...] = ()  # the specimens of no known species, which are in no score
+    queries_without_match: int = 0  # the photos that are the only one of their species
 
     @property
     def converged(self) -> bool | None:
@@ -55,18 +65,22 @@ def evaluate(
     tree with `summary_` in front. They are absent, with a warning, if the reference resolves
     nothing among these species.
     """
+    embeddings, undetermined = without_undetermined(embeddings)
     for departure in departures(embeddings):
         logger.warning("These scores are not those of %s. %s", protocol.name, departure)
     vectors, labels = embeddings.vectors, embeddings.labels
-    scores = retrieval_scores(vectors, labels)
+    result = partial(
+        Result, undetermined=undetermined, queries_without_match=queries_without_match(labels)
+    )
+    scores = retrieval_scores(vectors, labels) | scores_among_other_specimens(embeddings)
     scores["nmi"] = nmi(vectors, labels, protocol=protocol, dataset_species=dataset_species)
     if reference is None:
-        return Result(scores)
+        return result(scores)
 
     match = match_reference(reference, labels, protocol=protocol, genera=genera)
     if match.tree is None or match.problem:
         logger.warning("No tree is scored: %s.", match.problem)
-        return Result(scores, left_out=match.left_out)
+        return result(scores, left_out=match.left_out)
 
     sample = engine(leaf_traits(embeddings, protocol=protocol, leaf_of=match.leaf_of), inference)
     by_map = protocol.tree_scored == "map"
@@ -75,7 +89,25 @@ def evaluate(
     scores |= _tree_scores(known, [sample.map_tree] if by_map else sample.trees, chance)
     scores |= _for_summary(_tree_scores(known, [sample.summary_tree], chance))
     scored_tree = sample.map_tree if by_map else sample.summary_tree
-    return Result(scores, sample, scored_tree, match.tree, match.left_out)
+    return result(scores, sample, scored_tree, match.tree, match.left_out)
+
+
+def without_undetermined(embeddings: Embeddings) -> tuple[Embeddings, tuple[str, ...]]:
+    """Also return the specimens that are left out, which a warning names."""
+    determined = embeddings.is_determined()
+    if determined.all():
+        return embeddings, ()
+    if not determined.any():
+        raise InputError("Every specimen is undetermined, so nothing can be scored. Name species.")
+    checked_vectors(embeddings.vectors, len(determined))  # while rows have the user's numbers
+    names = tuple(
+        dict.fromkeys(map(embeddings.specimen_name, np.flatnonzero(~determined).tolist()))
+    )
+    logger.warning(
+        "Specimens labelled %s are undetermined, and left out of the scores: %s.",
+        *(listing(map(repr, embeddings.undetermined_labels()), 5), listing(names)),
+    )
+    return embeddings.take(determined), names
 
 
 def random_tree_scores(

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from rovebench.embeddings import Embeddings, number_species
 from rovebench.scores.vectors import for_faiss
-from rovebench.traits.leaves import group_rows
+from rovebench.traits.groups import group_rows
 
 _NEIGHBOURS = 3
 _MOST_COLUMNS = 128

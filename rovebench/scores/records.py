@@ -22,6 +22,12 @@ class ScoresRecord(BaseModel):
     departures: tuple[str, ...] = Field(
         default=(), description="Any reasons why these scores are not the protocol's."
     )
+    undetermined: tuple[str, ...] = Field(
+        default=(), description="The specimens of no known species, which are in no score."
+    )
+    queries_without_match: int = Field(
+        default=0, description="The photos that are the only one of their species."
+    )
 
 
 class ResultRecord(ScoresRecord):
@@ -40,6 +46,8 @@ class ResultRecord(ScoresRecord):
             scores=result.scores,
             converged=result.converged,
             left_out=result.left_out,
+            undetermined=result.undetermined,
+            queries_without_match=result.queries_without_match,
             sample=SampleRecord.of(result.sample) if result.sample else None,
             scored_tree=TreeRecord.of(result.scored_tree) if result.scored_tree else None,
             reference=TreeRecord.of(result.reference) if result.reference else None,
@@ -52,4 +60,6 @@ class ResultRecord(ScoresRecord):
             self.scored_tree.tree() if self.scored_tree else None,
             self.reference.tree() if self.reference else None,
             self.left_out,
+            self.undetermined,
+            self.queries_without_match,
         )

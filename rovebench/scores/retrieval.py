@@ -6,14 +6,16 @@ import faiss
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rovebench.embeddings import checked_vectors, number_species
+from rovebench.embeddings import Embeddings, checked_vectors, number_species
 from rovebench.errors import InputError
 from rovebench.scores.vectors import faiss_has_gpu, for_faiss
+from rovebench.traits.groups import number_specimens
 
 RECALL_DEPTHS = (1, 2, 4, 8)
 
 _NEIGHBOURS_AT_ONCE = 2**21
 _GPU_MOST_NEIGHBOURS = 2048
+_NONE = -1
 
 
 def retrieval_scores(vectors: ArrayLike, labels: Iterable[object]) -> dict[str, float]:
@@ -23,18 +25,47 @@ def retrieval_scores(vectors: ArrayLike, labels: Iterable[object]) -> dict[str, 
     """
     _, species = number_species(labels)
     points = for_faiss(checked_vectors(vectors, len(species)))
-    relatives = np.bincount(species)[species] - 1
+    if scores := _scores(points, species, np.arange(len(species))):
+        return scores
+    raise InputError(
+        "No species has two photos, so there is nothing to retrieve. "
+        "Give one row for each photo, labelled with its species."
+    )
+
+
+def scores_among_other_specimens(embeddings: Embeddings) -> dict[str, float]:
+    """Return the same scores without the query's own specimen, or none if specimens are unknown.
+
+    The photos of a species' only specimen can have no match: they are counted, and not scored.
+    """
+    if embeddings.specimens is None or not any(embeddings.specimens):
+        return {}
+    (_, species), specimens = number_species(embeddings.labels), number_specimens(embeddings)
+    points = for_faiss(checked_vectors(embeddings.vectors, len(species)))
+    scores = _scores(points, species, specimens)
+    return {f"{name}_other_specimens": value for name, value in scores.items()} | {
+        "queries_without_other_specimen": int((_relatives(species, specimens) == 0).sum())
+    }
+
+
+def queries_without_match(labels: Iterable[object]) -> int:
+    return int((np.bincount(number_species(labels)[1]) == 1).sum())
+
+
+def _relatives(species: NDArray[np.intp], specimens: NDArray[np.intp]) -> NDArray[np.intp]:
+    return np.bincount(species)[species] - np.bincount(specimens)[specimens]
+
+
+def _scores(
+    points: NDArray[np.float32], species: NDArray[np.intp], specimens: NDArray[np.intp]
+) -> dict[str, float]:
+    relatives = _relatives(species, specimens)
     queries = np.flatnonzero(relatives)
     if not len(queries):
-        raise InputError(
-            "No species has two photos, so there is nothing to retrieve. "
-            "Give one row for each photo, labelled with its species."
-        )
-
+        return {}
     totals = dict.fromkeys([*(f"recall_at_{k}" for k in RECALL_DEPTHS), "map_at_r"], 0.0)
-    depths = np.clip(relatives, max(RECALL_DEPTHS), None).clip(None, len(points) - 1)
-    for batch, neighbours in _nearest_others(points, queries, depths):
-        hits = species[neighbours] == species[batch, None]
+    for batch, neighbours in _nearest_others(points, specimens, queries, relatives):
+        hits = (species[neighbours] == species[batch, None]) & (neighbours != _NONE)
         for k in RECALL_DEPTHS:
             totals[f"recall_at_{k}"] += hits[:, :k].any(axis=1).sum()
         ranks = np.arange(1, hits.shape[1] + 1)
@@ -45,9 +76,14 @@ def retrieval_scores(vectors: ArrayLike, labels: Iterable[object]) -> dict[str, 
 
 
 def _nearest_others(
-    points: NDArray[np.float32], queries: NDArray[np.intp], depths: NDArray[np.intp]
+    points: NDArray[np.float32],
+    specimens: NDArray[np.intp],
+    queries: NDArray[np.intp],
+    relatives: NDArray[np.intp],
 ) -> Iterator[tuple[NDArray[np.intp], NDArray[np.int64]]]:
-    """Yield batches of queries, each with at least its `depths` nearest other points in order."""
+    """Yield batches of queries, each with enough of the nearest photos of other specimens."""
+    own = np.bincount(specimens)[specimens]
+    depths = (relatives.clip(max(RECALL_DEPTHS)) + own).clip(None, len(points))
     index = faiss.IndexFlatL2(points.shape[1])
     index.add(points)
     fastest = faiss.index_cpu_to_all_gpus(index, ngpu=1) if faiss_has_gpu() else index
@@ -55,11 +91,11 @@ def _nearest_others(
     # Deepest first, so that one large species does not make every search a deep one.
     waiting = queries[np.argsort(-depths[queries], kind="stable")]
     while len(waiting):
-        wanted = int(depths[waiting[0]]) + 1
+        wanted = int(depths[waiting[0]])
         batch, waiting = np.split(waiting, [max(1, _NEIGHBOURS_AT_ONCE // wanted)])
         searcher = index if wanted > _GPU_MOST_NEIGHBOURS else fastest
         _, found = searcher.search(points[batch], wanted)
         # Among exact duplicates a photo need not come first, or appear at all.
-        others = found != batch[:, None]
-        others[others.all(axis=1), -1] = False
-        yield batch, found[others].reshape(len(batch), wanted - 1)
+        found[specimens[found] == specimens[batch, None]] = _NONE
+        order = np.argsort(found == _NONE, axis=1, kind="stable")
+        yield batch, np.take_along_axis(found, order, axis=1)[:, :-1]

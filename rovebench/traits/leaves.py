@@ -10,6 +10,7 @@ from rovebench.errors import InputError
 from rovebench.names import name_key
 from rovebench.phylo.traits import TraitMatrix
 from rovebench.protocols import Protocol
+from rovebench.traits.groups import group_means
 
 # Relative to the means themselves, a spread below this is rounding error.
 _NEGLIGIBLE = 1e-12
@@ -35,14 +36,6 @@ def leaf_traits(
     if protocol.trait_columns is not None:
         means = _principal_traits(means, protocol.trait_columns)
     return TraitMatrix(tuple(taxa), means)
-
-
-def group_rows(groups: NDArray[np.intp]) -> list[NDArray[np.intp]]:
-    return np.split(np.argsort(groups, kind="stable"), np.bincount(groups).cumsum()[:-1])
-
-
-def group_means(values: NDArray[np.floating], groups: NDArray[np.intp]) -> NDArray[np.float64]:
-    return np.array([values[rows].mean(axis=0, dtype=np.float64) for rows in group_rows(groups)])
 
 
 def _principal_traits(means: NDArray[np.float64], columns: int) -> NDArray[np.float64]:

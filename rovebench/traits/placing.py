@@ -15,6 +15,7 @@ from rovebench.phylo.rooting import renumbered
 from rovebench.phylo.traits import TraitMatrix
 from rovebench.phylo.tree import Tree
 from rovebench.traits.estimate import Branch, Placement
+from rovebench.traits.views import points_at
 
 LEAST_LISTED = 0.001
 
@@ -46,9 +47,7 @@ def _without_gaps(traits: TraitMatrix) -> NDArray[np.float64]:
             f"{one} and {other} share no known trait, and placing needs every distance. "
             "Fill in a trait, or remove one of them."
         )
-    distances -= distances.mean(axis=0)
-    spreads, axes = np.linalg.eigh((distances.mean(axis=1, keepdims=True) - distances) / 2)
-    widest = (axes * np.sqrt(spreads.clip(0)))[:, ::-1][:, : traits.values.shape[1]]
+    widest = points_at(distances)[:, : traits.values.shape[1]]
     # The number of columns bounds how sure a placement can be, so it must stay the same.
     return np.pad(widest, ((0, 0), (0, traits.values.shape[1] - widest.shape[1])))
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rovebench.embeddings import Embeddings, checked_vectors, number_species
 from rovebench.phylo.bipartitions import clade_masks
@@ -11,43 +12,82 @@ from rovebench.phylo.engines.short_runs import short_runs
 from rovebench.phylo.posterior.settings import InferenceSettings
 from rovebench.phylo.rooting import rooted_on
 from rovebench.phylo.traits import TraitMatrix
-from rovebench.traits.leaves import group_means, group_rows
+from rovebench.traits.groups import (
+    first_rows,
+    group_means,
+    group_rows,
+    number_groups,
+    number_specimens,
+    number_views,
+)
 
 TraitRule = Callable[[Embeddings], TraitMatrix]
 
 
+def _pools(embeddings: Embeddings) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Return each row's specimen, and each specimen's pool: those of its species with its views.
+
+    Drawn within pools, every resample has the views that the collection has.
+    """
+    specimens, views = number_specimens(embeddings), number_views(embeddings)
+    species = number_species(embeddings.labels)[1][first_rows(specimens)]
+    seen_from = number_groups(frozenset(views[rows].tolist()) for rows in group_rows(specimens))
+    return specimens, np.unique(species * len(seen_from) + seen_from, return_inverse=True)[1]
+
+
 def lone_species(embeddings: Embeddings) -> tuple[str, ...]:
-    """Return the species that have one photo."""
+    """Return the species that have no two specimens with the same views."""
     names, species = number_species(embeddings.labels)
-    return tuple(names[row] for row in np.flatnonzero(np.bincount(species) == 1))
+    specimens, pools = _pools(embeddings)
+    others = species[np.bincount(pools)[pools[specimens]] > 1]
+    return tuple(names[number] for number in np.setdiff1d(species, others))
 
 
 def can_resample(embeddings: Embeddings) -> bool:
-    """Say whether there is a second or later photo to lend to each species that has only one."""
-    names, species = number_species(embeddings.labels)
-    return len(species) - len(names) >= len(lone_species(embeddings))
+    """Say whether there is a second or later specimen to lend to each species with only one."""
+    _, pools = _pools(embeddings)
+    return bool(len(pools) - (pools.max() + 1) >= len(lone_species(embeddings)))
 
 
 def resampled(embeddings: Embeddings, count: int, rng: np.random.Generator) -> Iterator[Embeddings]:
-    """Yield bootstrap samples of each species' photos.
+    """Yield bootstrap samples of each species' specimens, each with all its photos.
 
-    Drawing n - 1 of n photos gives the mean its unbiased variance. A lone photo is moved by the
-    deviation of some other species' photo from that species' mean. That photo is one that was not
-    drawn, since the traits discount the variation that they are shown.
+    Drawing n - 1 of n specimens gives the mean its unbiased variance. A lone specimen is moved by
+    the deviation of some other species' specimen from that species' mean. That specimen is one that
+    was not drawn, since the traits discount the variation that they are shown.
     """
     names, species = number_species(embeddings.labels)
     vectors = checked_vectors(embeddings.vectors, len(species))
-    sizes = np.bincount(species)
-    members = group_rows(species)
-    means = group_means(vectors, species)
+    (specimens, pools), views = _pools(embeddings), number_views(embeddings)
+    photos, members, sizes = group_rows(specimens), group_rows(pools), np.bincount(pools)
+    sides, peers = number_groups(specimens, views), number_groups(pools[specimens], views)
+    rows_of_side, means = group_rows(sides), group_means(vectors, peers)
+
+    def deviation(specimen: int, view: int) -> NDArray[np.float64]:
+        """In that view, or else in the specimen's first."""
+        row, size = (
+            photos[specimen][(views[photos[specimen]] == view).argmax()],
+            sizes[pools[specimen]],
+        )
+        own = vectors[rows_of_side[sides[row]]].mean(axis=0, dtype=np.float64)
+        return (own - means[peers[row]]) * np.sqrt(size / (size - 1))
+
     for _ in range(count):
-        drawn = np.concatenate([rng.choice(rows, max(1, len(rows) - 1)) for rows in members])
-        sample = vectors[drawn].astype(np.result_type(vectors.dtype, np.float32), copy=False)
-        lone = sizes[species[drawn]] == 1
-        lenders = rng.choice(np.setdiff1d(np.arange(len(species)), drawn), lone.sum())
-        size = sizes[species[lenders], None]
-        sample[lone] += (vectors[lenders] - means[species[lenders]]) * np.sqrt(size / (size - 1))
-        yield Embeddings(sample, tuple(names[number] for number in species[drawn]))
+        drawn = np.concatenate([rng.choice(pool, max(1, len(pool) - 1)) for pool in members])
+        rows = np.concatenate([photos[specimen] for specimen in drawn])
+        draw_of = np.repeat(np.arange(len(drawn)), [len(photos[specimen]) for specimen in drawn])
+        sample = vectors[rows].astype(np.result_type(vectors.dtype, np.float32), copy=False)
+        lone = np.flatnonzero(sizes[pools[drawn]] == 1)
+        lenders = rng.choice(np.setdiff1d(np.arange(len(pools)), drawn), len(lone))
+        for draw, lender in zip(lone, lenders, strict=True):
+            for place in np.flatnonzero(draw_of == draw):
+                sample[place] += deviation(lender, views[rows[place]])
+        yield Embeddings(
+            sample,
+            tuple(names[number] for number in species[rows]),
+            specimens=tuple(map(str, draw_of)),  # one that is drawn twice counts twice
+            views=tuple(map(str, views[rows])),
+        )
 
 
 def specimen_support(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -59,6 +60,7 @@ def embed_photo_set(
             "A checkpoint has its own backbone and image size. Give --checkpoint alone."
         )
     size = image_size or Recipe.image_size
+    photos = replace(photos, photos=(*photos.photos, *photos.undetermined))
     if checkpoint:
         model = load_model(checkpoint / "model.safetensors" if checkpoint.is_dir() else checkpoint)
     elif backbone and backbone.lower() != PARTWISE:

@@ -2,20 +2,22 @@ import faiss
 import numpy as np
 import pytest
 
+from rovebench.embeddings import Embeddings
 from rovebench.errors import InputError
 from rovebench.protocols import STANDARD_1
 from rovebench.scores import retrieval
 from rovebench.scores.clustering import nmi
-from rovebench.scores.retrieval import retrieval_scores
+from rovebench.scores.retrieval import retrieval_scores, scores_among_other_specimens
 from rovebench.scores.vectors import faiss_has_gpu
 
 
-def plain_scores(vectors, labels):
+def plain_scores(vectors, labels, specimens=None):
+    specimens = specimens or range(len(labels))
     vectors = np.asarray(vectors, dtype=float)
     rows = []
     for query, label in enumerate(labels):
         order = np.argsort(np.linalg.norm(vectors - vectors[query], axis=1))
-        hits = [labels[other] == label for other in order if other != query]
+        hits = [labels[other] == label for other in order if specimens[other] != specimens[query]]
         if relatives := sum(hits):
             precisions = [np.mean(hits[: rank + 1]) for rank in range(relatives) if hits[rank]]
             rows.append([*(any(hits[:k]) for k in (1, 2, 4, 8)), sum(precisions) / relatives])
@@ -82,6 +84,28 @@ class TestAgainstPlainTwin:
         given = change(vectors)
         given.flags.writeable = False
         assert retrieval_scores(given, labels) == pytest.approx(plain_scores(vectors, labels))
+
+
+class TestOtherSpecimens:
+    @pytest.mark.parametrize("seed", range(8))
+    def test_against_the_plain_twin(self, seed, monkeypatch):
+        monkeypatch.setattr(retrieval, "_NEIGHBOURS_AT_ONCE", 100)
+        vectors, labels = blobs(seed, photos=60 if seed else 9)
+        # Each species numbers its own, and some photos have no number.
+        numbers = np.random.default_rng(seed).choice(["1", "1", "1", "2", ""], len(labels)).tolist()
+        animals = [(labels[row], number or row) for row, number in enumerate(numbers)]
+        expected = plain_scores(vectors, labels, animals)
+        found = scores_among_other_specimens(Embeddings(vectors, labels, specimens=numbers))
+        alone = [sum(species == label for species, _ in set(animals)) == 1 for label in labels]
+        assert found.pop("queries_without_other_specimen") == sum(alone)
+        assert found == pytest.approx({f"{k}_other_specimens": v for k, v in expected.items()})
+
+    def test_one_specimen_a_species_is_counted_and_not_scored(self):
+        embeddings = Embeddings(np.eye(4), tuple("aabb"), specimens=tuple("xxyy"))
+        assert scores_among_other_specimens(embeddings) == {"queries_without_other_specimen": 4}
+
+    def test_unknown_specimens_give_no_score(self):
+        assert scores_among_other_specimens(Embeddings(np.eye(4), tuple("aabb"))) == {}
 
 
 @pytest.mark.gpu

@@ -17,3 +17,16 @@ def specimens(matrix, *, photos, noise, seed=0):
     means = matrix.values.repeat(photos, axis=0)
     vectors = np.random.default_rng(seed).normal(means, noise)
     return Embeddings(vectors, tuple(np.repeat(matrix.taxa, photos).tolist()))
+
+
+def photographed(matrix, *, specimens, noise, seed=0):
+    """Show half of the traits from above and half from below, each view in a place of its own."""
+    rng, (count, traits) = np.random.default_rng(seed), matrix.values.shape
+    sides = rng.normal(matrix.values.repeat(specimens, axis=0), noise).reshape(-1, 2, traits // 2)
+    sides = sides * [[1], [3]] + rng.normal(0, 3, (2, traits // 2))
+    return Embeddings(
+        sides.reshape(-1, traits // 2),
+        tuple(np.repeat(matrix.taxa, 2 * specimens).tolist()),
+        specimens=tuple(f"S{number // 2}" for number in range(2 * specimens * count)),
+        views=("dorsal", "ventral") * (specimens * count),
+    )

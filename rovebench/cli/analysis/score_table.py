@@ -12,6 +12,9 @@ _NAMES_SHOWN = 20
 _READINGS = {
     "recall_at_1": "nearest photo is the same species; 1 is perfect",
     "map_at_r": "1 is perfect",
+    "recall_at_1_other_specimens": "without the photo's own specimen",
+    "queries_without_other_specimen": "left out of those five",
+    "queries_without_match": "photos alone in their species",
     "nmi": "clusters match the species; 1 is perfect",
     "taxa": "leaves scored",
     "align": "0 is perfect",

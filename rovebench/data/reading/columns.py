@@ -112,8 +112,12 @@ def known(table: Table, names: Sequence[str]) -> list[str]:
 
 
 def sexes(table: Table) -> list[str]:
-    words = (sex.strip(".\ufe0e\ufe0f").casefold() for sex in known(table, SEX))
-    return [_SEXES.get(word, word) for word in words]
+    return [plain_sex(sex) for sex in known(table, SEX)]
+
+
+def plain_sex(text: str) -> str:
+    word = text.strip(".\ufe0e\ufe0f").casefold()
+    return "" if word in _NO_VALUE | _NOT_KNOWN else _SEXES.get(word, word)
 
 
 def specimens(table: Table) -> list[str]:

@@ -169,7 +169,8 @@ def _photo_set(
     genera = genera_of(layout, entries, problems)
     read = verify_photos(layout.root, entries + others, problems, skip_unreadable=skip_unreadable)
     photos = tuple(photo for photo in read if photo.species not in vague)
-    undetermined = tuple(photo for photo in read if photo.species in vague)
+    undetermined = tuple(replace(p, determined=False) for p in read if p.species in vague)
+    sound = {photo.id for photo in read}
     if listed and not read and skip_unreadable:
         problems.errors.append(f"None of the photos in {layout.root} can be read. Replace them.")
     elif others and not entries:
@@ -188,6 +189,7 @@ def _photo_set(
         flip=properties.flip or _default_flip(layout, entries),
         simulated=properties.simulated,
         undetermined=undetermined,
+        unreadable={e.id: e.species for e in entries + others if e.id not in sound},
     ), entries
 
 

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from rovebench.data.dataset import Photo
+from rovebench.data.rows import embeddings_of
 from rovebench.embeddings import Embeddings
 from rovebench.methods.networks.folding import folded
 from rovebench.methods.networks.hardware import (
@@ -61,9 +62,7 @@ class Embedder:
 
 
 def labelled(vectors: NDArray[np.float32], photos: Sequence[Photo]) -> Embeddings:
-    return Embeddings(
-        vectors, tuple(photo.species for photo in photos), tuple(photo.id for photo in photos)
-    )
+    return embeddings_of(photos, vectors)
 
 
 def embed_photos(

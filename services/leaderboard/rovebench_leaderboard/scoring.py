@@ -107,7 +107,7 @@ class Scorer:
 
     def _whole(self, seed: Seed, place: int) -> SeedScores:
         result = evaluate(
-            Embeddings(seed.vectors, self._labels),
+            Embeddings(seed.vectors, self._labels, undetermined=()),  # the benchmark chose them
             self._whole_tree,
             protocol=self._protocol,
             inference=InferenceSettings(seed=place, moves=self._definition.tree_moves, threads=1),
