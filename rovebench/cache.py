@@ -7,6 +7,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from rovebench.files import writing
+
 
 def cache_folder() -> Path:
     if chosen := os.environ.get("ROVEBENCH_CACHE"):
@@ -23,6 +25,7 @@ def cached(name: str, fill: Callable[[Path], None]) -> Path:
             partial = Path(f"{entry}.partial")
             shutil.rmtree(partial, ignore_errors=True)
             partial.mkdir()
-            fill(partial)
+            with writing(entry, by_way_of=partial):
+                fill(partial)
             partial.rename(entry)
     return entry

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rovebench.cli.output import JsonFlag, print_json, stderr
+from rovebench.cli.output import JsonFlag, print_json, print_text, stderr
 
 if TYPE_CHECKING:
     from rovebench_service.local.servers import Platform
@@ -45,7 +45,7 @@ def up(
         if as_json:
             print_json(_summary(platform))
         else:
-            print(_greeting(platform))
+            print_text(_greeting(platform))
         sys.stdout.flush()
         platform.watch()
     stderr.print("Stopped. The same command starts it again, with its data.")

@@ -13,6 +13,7 @@ from pathlib import Path, PureWindowsPath
 from typing import IO, NamedTuple
 
 from rovebench.errors import InputError
+from rovebench.files import writing
 
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 _MOST_MEMBERS = 500_000
@@ -60,7 +61,7 @@ def unpack(archive: Path, folder: Path) -> None:
             if member.is_file and (source := member.open()):
                 target = folder.joinpath(*path.parts)
                 target.parent.mkdir(parents=True, exist_ok=True)
-                with source, target.open("wb") as output:
+                with source, writing(target), target.open("wb") as output:
                     shutil.copyfileobj(source, output)
     except (*_DAMAGE, RuntimeError) as error:  # the last is a zip's password or unknown method
         cause = str(error).splitlines()[0].rstrip(":.") if str(error) else "it ends early"

@@ -38,6 +38,7 @@ def stats(
     """
     from rovebench.data.statistics import describe
     from rovebench.files import replacing
+    from rovebench.folders import alone_in
 
     if out and out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file. Give --out a folder.")
@@ -48,10 +49,10 @@ def stats(
     if out:
         from rovebench.report.dataset.figures import write_figures
 
-        with stderr.status("Drawing"):
+        with alone_in(out), stderr.status("Drawing"):
             figures = write_figures(statistics, out, file_format)
-        with replacing(out / "stats.json") as partial:
-            partial.write_text(json.dumps(summary, indent=2) + "\n", "utf-8")
+            with replacing(out / "stats.json") as partial:
+                partial.write_text(json.dumps(summary, indent=2) + "\n", "utf-8")
     if as_json:
         print_json(summary | {"figures": list(map(str, figures))})
         return

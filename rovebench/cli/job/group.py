@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING
 
@@ -19,7 +18,7 @@ from rovebench.cli.job.shared import (
     settled,
 )
 from rovebench.cli.job.submit import submit
-from rovebench.cli.output import JsonFlag, print_json, stderr, stdout
+from rovebench.cli.output import JsonFlag, print_json, print_log, print_text, stderr, stdout
 from rovebench.errors import InputError
 
 if TYPE_CHECKING:
@@ -48,7 +47,7 @@ def _show(state: "JobState", *, as_json: bool) -> None:
     if as_json:
         print_json(asdict(state))
     else:
-        print("\n".join(f"{key:<8} {value}" for key, value in asdict(state).items() if value))
+        print_text("\n".join(f"{key:<8} {value}" for key, value in asdict(state).items() if value))
 
 
 @job.command()
@@ -65,7 +64,8 @@ def logs(
     """
     queue = open_queue(address, namespace, context, None)
     if not follow:
-        sys.stdout.writelines(queue.logs(name, follow=False))
+        for text in queue.logs(name, follow=False):
+            print_log(text)
     elif follow_log(queue, name).status != "succeeded":
         raise typer.Exit(1)
 
@@ -114,14 +114,14 @@ def list_jobs(
     rows += [(s.name, s.status, s.started or "-", s.results or "-") for s in jobs]
     width = max(len(row[0]) for row in rows)
     for row in rows:  # never cut to the terminal's width, so that names can be copied
-        print("{:<{}}  {:<9}  {:<20}  {}".format(row[0], width, *row[1:]))
+        print_text("{:<{}}  {:<9}  {:<20}  {}".format(row[0], width, *row[1:]))
 
 
 @job.command(hidden=True)
 def describe() -> None:
     """On the head: print the settings that submit needs, on one line."""
     variables = {"storage": "ROVEBENCH_STORAGE", "nodes": "ROVEBENCH_RAY_NODES"}
-    print(json.dumps({key: os.environ.get(name) for key, name in variables.items()}))
+    print_text(json.dumps({key: os.environ.get(name) for key, name in variables.items()}))
 
 
 @job.command(hidden=True)
@@ -134,6 +134,6 @@ def run() -> None:
     with ordered_sweep() as config:
         results = run_sweep(config, stderr)
     print_results(results, stdout)
-    print(f"Results: {config.storage}")
+    print_text(f"Results: {config.storage}")
     if results.failures:
         raise typer.Exit(1)

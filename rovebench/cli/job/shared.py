@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from rovebench.cli.output import stderr
+from rovebench.cli.output import print_log, stderr
 from rovebench.errors import InputError, RovebenchError
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def settled(queue: "JobQueue", name: str) -> "JobState":
 
 def follow_log(queue: "JobQueue", name: str, *, as_json: bool = False) -> "JobState":
     for text in queue.logs(name, follow=True):
-        print(text, end="", flush=True, file=sys.stderr if as_json else sys.stdout)
+        print_log(text, file=sys.stderr if as_json else sys.stdout)
     state = settled(queue, name)
     if state.active:
         raise RovebenchError(f"The log broke off, but {name} is {state.status}. Follow it again.")

@@ -16,7 +16,7 @@ from rovebench.cli.job.shared import (
     follow_log,
     open_queue,
 )
-from rovebench.cli.output import JsonFlag, print_json, stderr
+from rovebench.cli.output import JsonFlag, print_json, print_text, stderr
 
 if TYPE_CHECKING:
     from rovebench_ray.submission.preparing import PreparedJob
@@ -33,7 +33,7 @@ def _preview(plan: "PreparedJob", *, as_json: bool) -> None:
     if as_json:
         print_json(plan.manifest)
     else:
-        print(plan.as_yaml(), end="")
+        print_text(plan.as_yaml(), end="")
 
 
 def submit(
@@ -83,7 +83,7 @@ def submit(
     if as_json:
         print_json(asdict(state))
     elif not follow:
-        print(plan.name)
+        print_text(plan.name)
     if follow and state.status != "succeeded":
         raise typer.Exit(1)
     return None

@@ -8,7 +8,6 @@ from typing import Annotated
 
 import typer
 from rich import box
-from rich.console import Console
 from rich.table import Table
 
 from rovebench.cli.leaderboard.register import register
@@ -24,7 +23,7 @@ from rovebench.cli.leaderboard.shared import (
     with_interval,
 )
 from rovebench.cli.leaderboard.tokens import token
-from rovebench.cli.output import JsonFlag, print_json, stdout
+from rovebench.cli.output import JsonFlag, TextConsole, print_json, print_text, stdout
 from rovebench.errors import InputError
 from rovebench.files import replacing
 
@@ -88,7 +87,7 @@ def show(
             style="dim" if row.control else None,
         )
     # Never cut a figure short: a narrow terminal wraps the lines instead.
-    Console(width=400, markup=False, emoji=False, highlight=False).print(table, "")
+    TextConsole(width=400).print(table, "")
     notes = ["95% intervals over seeds and specimens; = marks entries that they cannot tell apart."]
     notes += [f"Entry {row.id} is unranked. {row.unranked}" for row in ranking.unranked]
     return stdout.print("\n".join(notes), soft_wrap=True)
@@ -161,7 +160,11 @@ def withdraw(number: EntryId, url: UrlFlag = DEFAULT_URL, as_json: JsonFlag = Fa
     """
     with connect(url, writing=True) as client:
         client.withdraw(number)
-    return print_json({"withdrawn": number}) if as_json else print(f"Entry {number} is withdrawn.")
+    return (
+        print_json({"withdrawn": number})
+        if as_json
+        else print_text(f"Entry {number} is withdrawn.")
+    )
 
 
 @leaderboard.command()
@@ -197,12 +200,12 @@ def site(
 
     with connect(url) as client:
         write_site(client, out)
-    return print_json({"out": str(out)}) if as_json else print(out / "index.html")
+    return print_json({"out": str(out)}) if as_json else print_text(out / "index.html")
 
 
 def _write(text: str, out: Path | None) -> None:
     if out is None:
-        return print(text, end="")
+        return print_text(text, end="")
     with replacing(out) as partial:
         partial.write_text(text, "utf-8", newline="")
     return None

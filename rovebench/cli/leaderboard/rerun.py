@@ -22,6 +22,7 @@ from rovebench.cli.leaderboard.shared import (
 )
 from rovebench.cli.output import JsonFlag, print_json, stderr
 from rovebench.errors import InputError, listing
+from rovebench.files import replacing
 from rovebench.methods.settings import Execution, Recipe
 
 if TYPE_CHECKING:
@@ -62,13 +63,19 @@ def rerun(
 
     Example: rovebench leaderboard rerun 7 --data photos --loss my_loss.py:MyLoss
     """
+    from rovebench.folders import alone_in
     from rovebench.workflows.rerun.running import Method, rerun_seeds
     from rovebench_leaderboard.forms import SEEDS_TO_RANK, Rerun, filled
     from rovebench_leaderboard.sweeps import pretraining_of
 
     if command and (loss or changes):
         raise InputError("--command runs other code, so --loss and --set mean nothing. Give one.")
-    with connect(url, writing=True) as client, tempfile.TemporaryDirectory() as scratch:
+    out = out or Path("reruns", f"entry-{number}")
+    with (
+        alone_in(out),
+        connect(url, writing=True) as client,
+        tempfile.TemporaryDirectory() as scratch,
+    ):
         client.tokens()  # any other token than the operator's is refused before the long part
         entry = client.entry(number)
         definition = client.definition(entry.benchmark.name)
@@ -93,7 +100,6 @@ def rerun(
             "settings": settings,
         }
 
-        out = out or Path("reruns", f"entry-{number}")
         _claim(out, described | {"command": command, "fingerprint": definition.fingerprint})
         count = seeds or max(entry.seeds, SEEDS_TO_RANK)
         files = rerun_seeds(method, dataset, definition, seeds=count, out=out)
@@ -191,5 +197,5 @@ def _claim(out: Path, identity: dict[str, Any]) -> None:
             f"{out} holds the seeds of another rerun, or the entry has changed since: see {note}. "
             "Delete the folder, or give another --out."
         )
-    out.mkdir(parents=True, exist_ok=True)
-    note.write_text(text, "utf-8")
+    with replacing(note) as partial:
+        partial.write_text(text, "utf-8")

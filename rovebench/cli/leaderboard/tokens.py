@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rovebench.cli.leaderboard.shared import DEFAULT_URL, UrlFlag, connect
-from rovebench.cli.output import JsonFlag, print_json, stderr, stdout
+from rovebench.cli.output import JsonFlag, print_json, print_text, stderr, stdout
 
 if TYPE_CHECKING:
     from rovebench_leaderboard.forms import Token
@@ -26,7 +26,7 @@ def create(
     with connect(url, writing=True) as client:
         made = client.create_token(submitter)
     stderr.print(f"{_described(made)} Only its hash is kept, so pass it on now.", soft_wrap=True)
-    return print_json(made.model_dump(mode="json")) if as_json else print(made.secret)
+    return print_json(made.model_dump(mode="json")) if as_json else print_text(made.secret)
 
 
 @token.command("list")

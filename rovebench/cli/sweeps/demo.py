@@ -18,13 +18,10 @@ def demo(
     Example: rovebench demo --out runs/demo
     """
     from rovebench.data.simulation.evolution import simulate_dataset
+    from rovebench.folders import alone_in
     from rovebench.workflows.sweep.config import SweepConfig
 
     data = out / "simulated_beetles"
-    stderr.print(
-        f"Drawing simulated specimens, evolved along a known tree, in {data}", soft_wrap=True
-    )
-    simulate_dataset(data, species=40, photos_per_species=8, image_size=96)
     config = SweepConfig(
         data=str(data),
         out=str(out),
@@ -36,4 +33,9 @@ def demo(
         learning_rate=(3e-4,),
         epochs=9,
     )
-    run_and_show(config, as_json=as_json)
+    with alone_in(out):  # or a second demo would redraw the photos under the first
+        stderr.print(
+            f"Drawing simulated specimens, evolved along a known tree, in {data}", soft_wrap=True
+        )
+        simulate_dataset(data, species=40, photos_per_species=8, image_size=96)
+        run_and_show(config, as_json=as_json)

@@ -7,12 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from rovebench.data.preparation.output import RECORDS_FOLDER, Output, Run
 from rovebench.data.reading.folders import contents
 from rovebench.errors import InputError
 from rovebench.files import read_text, replacing
+from rovebench.folders import alone_in
 
 _FORMAT_VERSION = 1  # of the journal too
 
@@ -54,12 +53,7 @@ def filling(run: Run, source: Path, settings: Mapping[str, object]) -> Iterator[
         with replacing(output.records / "record.json") as partial:
             partial.write_text(json.dumps(content, indent=2) + "\n")
 
-    output.records.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(output.records / ".lock").acquire(timeout=0)
-    except Timeout:
-        raise InputError(f"Another run is writing to {out}. Wait, or give another --out.") from None
-    with lock:
+    with alone_in(out):
         if record := _read_record(out):
             _require_same(record["settings"], settings, out)
         save(finished=False)

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from rovebench.errors import InputError, listing
-from rovebench.files import read_text, replacing
+from rovebench.files import read_text, replacing, writing
 
 logger = logging.getLogger(__name__)
 
@@ -125,7 +125,7 @@ class Output:
             return str(error)
         digests = {name: hashlib.sha256(data).hexdigest() for name, data in made.files.items()}
         entry = {"stamp": job.stamp, "files": digests, "notes": made.notes}
-        with self._appending, self._journal.open("a") as journal:
+        with self._appending, writing(self._journal), self._journal.open("a") as journal:
             print(json.dumps(entry), file=journal)
         for name, data in made.files.items():
             if not (self.run.out / name).exists():  # one that does may have been corrected

@@ -14,6 +14,7 @@ from rich.console import Console
 
 from rovebench.data.catalogue import Download
 from rovebench.errors import InputError
+from rovebench.files import writing
 
 logger = logging.getLogger(__name__)
 
@@ -69,7 +70,7 @@ def _append(url: str, partial: Path, size: int, show: Callable[[int], None]) -> 
             return  # the server's file is too short, as the checksum will show
         response.raise_for_status()
         resumed = response.status_code == httpx.codes.PARTIAL_CONTENT
-        with partial.open("ab" if resumed else "wb") as output:
+        with writing(partial), partial.open("ab" if resumed else "wb") as output:
             for chunk in response.iter_raw():
                 output.write(chunk)
                 if output.tell() > size:

@@ -16,6 +16,7 @@ from rovebench.data.published.releases import READERS, Release
 from rovebench.data.reading.folders import contents
 from rovebench.data.reading.survey import survey_dataset
 from rovebench.errors import InputError
+from rovebench.files import writing
 from rovebench.phylo.io.tree_files import read_tree
 
 logger = logging.getLogger(__name__)
@@ -59,7 +60,8 @@ def install(name: str | Path, sources: Sequence[Path] = (), *, again: bool = Fal
             work = Path(f"{folder}.partial")
             shutil.rmtree(work, ignore_errors=True)
             try:
-                _write(dataset, _release(dataset, sources, downloads, folder, work), work)
+                with writing(folder, by_way_of=work):
+                    _write(dataset, _release(dataset, sources, downloads, folder, work), work)
                 if folder.exists():
                     _require_no_worse(work / "ready", folder)
                     folder.rename(work / "earlier")

@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import tempfile
 from itertools import product
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from rovebench.data.reading.folders import contents
 from rovebench.data.simulation.beetles import TRAIT_RANGES, draw_beetle
 from rovebench.errors import InputError, listing
+from rovebench.folders import staging
 from rovebench.phylo.io.tree_files import format_newick
 from rovebench.phylo.tree import Tree
 
@@ -46,16 +46,15 @@ def simulate_dataset(
     rng = np.random.default_rng(seed)
     tree = simulate_tree(species, rng)
     means = evolve_traits(tree, len(TRAIT_RANGES), rng)
-    folder.mkdir(parents=True, exist_ok=True)
     # Drawn aside and then moved, so that an interruption leaves no half dataset to train on.
-    with tempfile.TemporaryDirectory(prefix=".drawing-", dir=folder) as temporary:
-        draft = Path(temporary)
+    with staging(folder) as draft:
         for name, mean in zip(tree.taxa, means, strict=True):
             (draft / "images" / name).mkdir(parents=True)
             for number in range(1, photos_per_species + 1):
                 traits = _within_ranges(rng.normal(mean, _INDIVIDUAL_SPREAD))
                 path = draft / "images" / name / f"specimen_{number:03}.jpg"
                 draw_beetle(traits, image_size, rng).save(path, quality=90)
+        _refuse_other_files(folder)  # again: some may have been saved there meanwhile
         properties = "format_version: 1\nflip: horizontal\nsimulated: true\n"
         (folder / "dataset.yaml").write_text(_SIGNATURE + properties, encoding="utf-8")
         if (folder / "images").exists():

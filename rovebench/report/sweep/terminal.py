@@ -26,7 +26,7 @@ def print_table(
     for row, dim in zip(rows, dimmed, strict=True):
         shown.add_row(*(f" {cell}" for cell in row), style="dim" if dim else None)
     # Never cut a figure short: a narrow terminal wraps the lines instead.
-    wide = Console(file=console.file, width=200, markup=False, emoji=False, highlight=False)
+    wide = type(console)(file=console.file, width=200, markup=False, emoji=False, highlight=False)
     wide.print(shown, "")
 
 

@@ -34,8 +34,6 @@ from rovebench.workflows.tree.taxa import match_taxa
 
 logger = logging.getLogger(__name__)
 
-_RESAMPLING = "Resampling specimens"
-
 
 @dataclass(frozen=True)
 class ModelFlags:

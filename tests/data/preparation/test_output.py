@@ -75,7 +75,7 @@ def test_originals_and_other_files_are_never_written_to(segment, beetles, tmp_pa
 
 def test_one_run_at_a_time_and_no_later_format(segment, tmp_path):
     segment()
-    with FileLock(tmp_path / "out/preparation/.lock"):
+    with FileLock(tmp_path / "out/.lock"):
         assert "Another run" in segment().stderr
     (tmp_path / "out/preparation/record.json").write_text('{"format_version": 2}')
     assert "Upgrade rovebench" in segment().stderr

@@ -2,11 +2,11 @@
 
 import re
 import shutil
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from rovebench.errors import InputError, RovebenchError, listing
+from rovebench.folders import staging
 from rovebench_leaderboard.pages.columns import all_rows
 from rovebench_leaderboard.pages.exports import FORMATS
 from rovebench_leaderboard.pages.links import comparison_folder, entry_folder, ranking_folder
@@ -20,23 +20,27 @@ _OURS = (_MARKER, "index.html", "benchmarks", "entries", "compare")
 
 def write_site(reader: Reader, out: Path) -> None:
     """Write the site into `out`, in place of an earlier one. Other files there are kept."""
+    _refuse_other_files(out)
+    # The earlier site stays whole if the server fails midway.
+    with staging(out) as partial:
+        for name, text in _files(reader):
+            Path(partial, name).parent.mkdir(parents=True, exist_ok=True)
+            Path(partial, name).write_text(text, encoding="utf-8", newline="")
+        _refuse_other_files(out)  # again: some may have been saved there meanwhile
+        for name in _OURS:
+            if (out / name).is_dir():
+                shutil.rmtree(out / name)
+            if Path(partial, name).exists():
+                Path(partial, name).replace(out / name)
+
+
+def _refuse_other_files(out: Path) -> None:
     taken = [name for name in _OURS if (out / name).exists()]
     if taken and _MARKER not in taken:
         raise InputError(
             f"{out} has {listing(taken)}, which no export wrote and this one would replace. "
             "Give another folder."
         )
-    out.mkdir(parents=True, exist_ok=True)
-    # The earlier site stays whole if the server fails midway.
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=out) as partial:
-        for name, text in _files(reader):
-            Path(partial, name).parent.mkdir(parents=True, exist_ok=True)
-            Path(partial, name).write_text(text, encoding="utf-8", newline="")
-        for name in _OURS:
-            if (out / name).is_dir():
-                shutil.rmtree(out / name)
-            if Path(partial, name).exists():
-                Path(partial, name).replace(out / name)
 
 
 def _files(reader: Reader) -> Iterator[tuple[str, str]]:
