@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from rovebench.errors import InputError
 from rovebench.files import naming
-from rovebench.methods.networks.foreign_weights import NAMES, foreign_source
+from rovebench.methods.networks.foreign_weights import NAMES, foreign_source, model_file
 from rovebench.methods.settings import PARTWISE
 from rovebench.names import near_matches
 
@@ -85,15 +85,10 @@ def _timm_name(name: str) -> str:
 
 def _transformers_config(name: str) -> dict[str, Any] | None:
     """Return the config.json of a folder or a hub id, if it is that of a transformers model."""
-    from huggingface_hub import hf_hub_download
-
-    file = Path(name, "config.json")
-    if not file.is_file():
-        if "/" not in name or name.startswith(("/", ".", "timm/")) or file.parent.is_dir():
-            return None
-        repository, _, revision = name.partition("@")
-        file = Path(hf_hub_download(repository, file.name, revision=revision or None))
-    config = json.loads(file.read_bytes())
+    is_hub_id = "/" in name and not name.startswith(("/", ".", "timm/")) and not Path(name).is_dir()
+    if not is_hub_id and not Path(name, "config.json").is_file():
+        return None
+    config = json.loads(model_file(name, "config.json").read_bytes())
     if "architecture" in config:
         return None
     if "model_type" not in config:

@@ -28,6 +28,16 @@ _DINOV2_RENAMES = {
 }
 
 
+def model_file(model: str, name: str) -> Path:
+    """Return a file of a model's folder, or fetch it for a hub id, which may end in @REVISION."""
+    from huggingface_hub import hf_hub_download
+
+    if Path(model).is_dir():
+        return Path(model, name)
+    repository, _, revision = model.partition("@")
+    return Path(hf_hub_download(repository, name, revision=revision or None))
+
+
 def foreign_source(name: str, *, pretrained: bool) -> tuple[str, dict[str, Any]] | None:
     """Return the timm architecture and where its weights are, or None for any other model."""
     config = Path(name, "config.json")
@@ -46,11 +56,9 @@ def foreign_source(name: str, *, pretrained: bool) -> tuple[str, dict[str, Any]]
     named = re.fullmatch(r"(?:facebook/)?dinov2(?:[-_](small|base|large))?", name.lower())
     if not named:
         return None
-    from huggingface_hub import hf_hub_download
-
     size = named[1] or "small"
     hub_id = f"facebook/dinov2-{size}"
-    return _dinov2(size, Path(hf_hub_download(hub_id, "model.safetensors")) if pretrained else None)
+    return _dinov2(size, model_file(hub_id, "model.safetensors") if pretrained else None)
 
 
 def _dinov2(size: str, weights: Path | None) -> tuple[str, dict[str, Any]]:

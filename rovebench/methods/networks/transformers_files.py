@@ -4,21 +4,22 @@ Only JSON and safetensors are opened, so a model can bring no code.
 """
 
 import inspect
+import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import safetensors.torch
-from huggingface_hub import snapshot_download
+from huggingface_hub.errors import EntryNotFoundError
 from PIL import Image
 from torch import Tensor
 from transformers import AutoImageProcessor, __version__
 
 from rovebench.errors import InputError
+from rovebench.methods.networks.foreign_weights import model_file
 from rovebench.methods.networks.transformers_network import model_class, plain_settings, quietly
 
-_PROCESSOR_FILES = ["preprocessor_config.json", "processor_config.json"]
-_WEIGHT_FILES = ["model.safetensors", "model-*-of-*.safetensors"]
 # Where a model of images and text keeps the settings of its image tower, and that tower's weights.
 _TOWERS = {"vision_config": "vision_model.", "encoder": "encoder."}
 
@@ -50,15 +51,12 @@ def image_tower(name: str, config: dict[str, Any]) -> tuple[dict[str, Any], str]
     return plain_settings(config), prefix
 
 
-def _files(name: str, patterns: list[str]) -> list[Path]:
-    """Return the files of the first pattern that the folder or the hub's model has any of."""
-    repository, _, revision = name.partition("@")
-    folder = Path(name)
-    if not folder.is_dir():
-        folder = Path(
-            snapshot_download(repository, revision=revision or None, allow_patterns=patterns)
-        )
-    return next(filter(None, (sorted(folder.glob(pattern)) for pattern in patterns)), [])
+def _first_file(name: str, *candidates: str) -> Path | None:
+    for candidate in candidates:
+        with suppress(EntryNotFoundError):
+            if (file := model_file(name, candidate)).is_file():
+                return file
+    return None
 
 
 def pixel_scaling(name: str) -> tuple[tuple[float, ...], tuple[float, ...], bool]:
@@ -66,14 +64,14 @@ def pixel_scaling(name: str) -> tuple[tuple[float, ...], tuple[float, ...], bool
 
     Processors spell their arithmetic in many ways, so it is read off what they do to plain colours.
     """
-    if not (files := _files(name, _PROCESSOR_FILES)):
+    if not (file := _first_file(name, "preprocessor_config.json", "processor_config.json")):
         raise InputError(
-            f"The backbone {name!r} has no preprocessor_config.json, which says how it wants its "
-            "pixels scaled. Copy that file from the model that it was made from."
+            f"Found no preprocessor_config.json for the backbone {name!r}. It says how pixels are "
+            "to be scaled: copy it from the model that this one was made from."
         )
     colours = [Image.new("RGB", (64, 64), colour) for colour in ("black", "white", "red")]
     with quietly():
-        processor = AutoImageProcessor.from_pretrained(files[0].parent, trust_remote_code=False)
+        processor = AutoImageProcessor.from_pretrained(file.parent, trust_remote_code=False)
         pixels = processor(images=colours, return_tensors="pt")["pixel_values"].double().numpy()
     black, white, red = np.median(pixels, axis=(2, 3))
     bgr = bool(red[2] - black[2] > red[0] - black[0])
@@ -84,12 +82,16 @@ def pixel_scaling(name: str) -> tuple[tuple[float, ...], tuple[float, ...], bool
 
 
 def published_weights(name: str, prefix: str) -> dict[str, Tensor]:
-    if not (files := _files(name, _WEIGHT_FILES)):
+    if not (found := _first_file(name, "model.safetensors", "model.safetensors.index.json")):
         raise InputError(
-            f"The backbone {name!r} has no model.safetensors, and other files of weights can hold "
-            "code. If you trust it, load it with transformers, and give the folder that "
+            f"Found no model.safetensors for the backbone {name!r}, and other files of weights can "
+            "hold code. If you trust them, load them with transformers, and give the folder that "
             "save_pretrained writes."
         )
+    files = [found]
+    if found.suffix == ".json":
+        shards = set(json.loads(found.read_bytes())["weight_map"].values())
+        files = [model_file(name, shard) for shard in sorted(shards)]
     return {
         key.removeprefix(prefix): tensor
         for file in files
