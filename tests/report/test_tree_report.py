@@ -3,7 +3,6 @@ import csv
 import io
 import re
 import shutil
-import zlib
 from dataclasses import replace
 from random import Random
 from xml.etree import ElementTree
@@ -13,6 +12,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from pypdfium2 import PdfDocument
+from pypdfium2.raw import FPDF_PAGEOBJ_IMAGE
 
 from rovebench.data.dataset import Photo, PhotoSet
 from rovebench.data.opening import read_photos
@@ -21,7 +22,7 @@ from rovebench.phylo.bipartitions import split_masks
 from rovebench.phylo.io.tree_files import parse_newick
 from rovebench.phylo.posterior.sample import TreeSample
 from rovebench.phylo.traits import TraitMatrix
-from rovebench.report.figures.svg import figure, photo, text
+from rovebench.report.figures.svg import HALO, figure, photo, text
 from rovebench.report.figures.svg_pdf import as_pdf
 from rovebench.report.tree import page as tree_report
 from rovebench.report.tree import specimen_map
@@ -64,11 +65,6 @@ def suspects_in(out):
         return list(csv.DictReader(file))
 
 
-def streams(pdf):
-    found = re.findall(rb"stream\n(x.*?)\nendstream", pdf, flags=re.DOTALL)
-    return [zlib.decompress(stream) for stream in found]
-
-
 class TestTreeFigure:
     @given(st.integers(2, 40), st.integers(0, 999))
     def test_each_clade_takes_adjacent_rows(self, count, seed):
@@ -102,24 +98,28 @@ class TestPdf:
         assert re.search(rb"/FontName /\S*(Oblique|Italic)", pdf)
         assert b"/FontFile2" in pdf
         assert b"/Type3" not in pdf
-        assert any(re.search(rb"BT.*TJ", stream, flags=re.DOTALL) for stream in streams(pdf))
+        assert PdfDocument(pdf)[0].get_textpage().get_text_range() == r"$\x$"
 
     def test_a_photo_is_upright_with_all_its_pixels(self):
         pixels = np.random.default_rng(0).integers(0, 60, (160, 120, 3), dtype=np.uint8)
         pixels[:80, :60] += 190
-        pdf = as_pdf(figure(50, 50, "", [photo(0, 0, 30, Image.fromarray(pixels))]))
-        (data,) = (stream for stream in streams(pdf) if len(stream) == 160 * (1 + 120 * 3))
-        header = b"IHDR" + bytes([0, 0, 0, 120, 0, 0, 0, 160, 8, 2, 0, 0, 0])
-        png = b"\x89PNG\r\n\x1a\n" + b"".join(  # the PDF holds the rows of a PNG
-            (len(chunk) - 4).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4)
-            for chunk in (header, b"IDAT" + zlib.compress(data), b"IEND")
+        (page,) = PdfDocument(
+            as_pdf(figure(50, 50, "", [photo(0, 0, 30, Image.fromarray(pixels))]))
         )
-        stored = np.asarray(Image.open(io.BytesIO(png))).astype(int)
-        (page,) = (stream for stream in streams(pdf) if b" Do" in stream)
-        matrices = re.findall(rb"(\S+)\s+0\s+0\s+(\S+)\s+\S+\s+\S+\s+cm", page)
-        width, height = np.prod(np.array(matrices).astype(float), axis=0)
-        assert (width, abs(height)) == pytest.approx(np.array([22.5, 30]) * 510.24 / 880, abs=1)
-        assert np.abs((stored if height > 0 else stored[::-1]) - pixels).mean() < 20
+        (image,) = page.get_objects([FPDF_PAGEOBJ_IMAGE])
+        left, bottom, right, top = image.get_bounds()
+        size = np.array([22.5, 30]) * 510.24 / 880
+        assert (right - left, top - bottom) == pytest.approx(size, abs=0.1)
+        assert np.abs(np.asarray(image.get_bitmap().to_pil()).astype(int) - pixels).mean() < 20
+        shown = page.render(880 / 510.24).to_pil().convert("L")
+        assert shown.getpixel((9, 7)) > 180 > 70 > shown.getpixel((9, 22))
+
+    def test_text_with_a_halo_can_be_seen_and_copied(self):
+        svg = figure(90, 30, "", [text(5, 20, "Жук <&> 95", HALO)])
+        (page,) = PdfDocument(as_pdf(svg))
+        assert page.get_textpage().get_text_range() == "Жук <&> 95"
+        assert (np.asarray(page.render(4).to_pil().convert("L")) < 80).mean() > 0.02
+        assert as_pdf(svg) == as_pdf(svg)
 
 
 class TestComparison:

@@ -1,4 +1,4 @@
-"""The pieces of which the figures of trees are made. `svg_pdf` can print all of them."""
+"""The pieces of which the figures of trees are made."""
 
 import base64
 import html
@@ -11,7 +11,8 @@ from PIL import Image
 FONT_SIZE = 12
 MARGIN = 14
 PAGE_WIDTH = 880  # printed 180 mm wide, which makes the names 7 points high
-_LONGEST_NAME = 44
+FONT_FAMILY = 'font-family="Helvetica, Arial, sans-serif"'
+HALO = 'stroke="#fff" stroke-width="2" paint-order="stroke"'  # around text that lies on lines
 
 
 def figure(width: float, height: float, description: str, parts: Iterable[str]) -> str:
@@ -20,7 +21,7 @@ def figure(width: float, height: float, description: str, parts: Iterable[str]) 
             f'<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink" '
             f'role="img" aria-label="{html.escape(description)}" '
             f'viewBox="0 0 {width:.0f} {height:.0f}" width="{width:.0f}" height="{height:.0f}" '
-            f'font-size="{FONT_SIZE}" fill="#222" font-family="Helvetica, Arial, sans-serif">',
+            f'font-size="{FONT_SIZE}" fill="#222" {FONT_FAMILY}>',
             '<rect width="100%" height="100%" fill="#fff"/>',
             *parts,
             "</svg>",
@@ -42,7 +43,8 @@ def circle(x: float, y: float, radius: float, attributes: str = "") -> str:
 
 
 def path(steps: Iterable[str], attributes: str) -> str:
-    return f'<path d="{"".join(steps)}" fill="none" {attributes}/>'
+    outline = "".join(steps)
+    return f'<path d="{outline}" fill="none" {attributes}/>' if outline else ""
 
 
 def photo(x: float, y: float, side: float, image: Image.Image) -> str:
@@ -69,10 +71,10 @@ def plain_name(taxon: str) -> str:
     return "".join(c if c.isprintable() and c != "_" else " " for c in composed)
 
 
-def display_name(taxon: str) -> str:
-    name = plain_name(taxon)
+def display_name(taxon: str, longest: int = 44) -> str:
+    name, end = plain_name(taxon), longest // 3
     # Long names tend to differ at their ends, so the middle goes.
-    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 15]}…{name[-14:]}"
+    return name if len(name) <= longest else f"{name[: longest - end - 1]}…{name[-end:]}"
 
 
 def text_width(words: str, size: float = FONT_SIZE) -> float:
