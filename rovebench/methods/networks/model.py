@@ -56,7 +56,7 @@ class EmbeddingModel(nn.Module):
         """Batch norm stays frozen, so an embedding never depends on the rest of its batch."""
         super().train(mode)
         for module in self.modules():
-            if isinstance(module, nn.modules.batchnorm._BatchNorm):
+            if isinstance(module, nn.BatchNorm1d | nn.BatchNorm2d | nn.BatchNorm3d):
                 module.eval()
         return self
 
