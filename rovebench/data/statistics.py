@@ -43,7 +43,7 @@ class Statistics:
             "format_version": 1,
             "name": self.photos.name,
             **self._totals(self.counts),
-            "tree_depth": int(levels(self.tree)[-1]) if self.tree else 1,
+            "tree_depth": int(self.tree.levels()[-1]) if self.tree else 1,
             "splits": {split: self._totals(names) for split, names in splits.items()} or None,
             "images_per_species": _spread(list(self.counts.values())),
             "width": _spread(self.sizes[:, 0].tolist()),
@@ -79,14 +79,6 @@ def describe(survey: Survey) -> Statistics:
         tree,
         *_groups(survey, photos),
     )
-
-
-def levels(tree: Tree) -> NDArray[np.int64]:
-    """Return the most branches between each node and a leaf under it."""
-    found = np.zeros(len(tree.parents), dtype=np.int64)
-    for node, parent in enumerate(tree.parents[:-1].tolist()):
-        found[parent] = max(found[parent], found[node] + 1)
-    return found
 
 
 def _spread(values: list[int]) -> dict[str, float]:

@@ -38,6 +38,13 @@ class Tree:
             under[parent] |= under[node]
         return under
 
+    def levels(self) -> NDArray[np.int64]:
+        """Return the most branches between each node and a leaf under it."""
+        levels = np.zeros(len(self.parents), dtype=np.int64)
+        for node, parent in enumerate(self.parents[:-1].tolist()):
+            levels[parent] = max(levels[parent], levels[node] + 1)
+        return levels
+
     def renamed(self, names: Mapping[str, str]) -> "Tree":
         """Return the tree with the leaves in `names` renamed."""
         return replace(self, taxa=tuple(names.get(taxon, taxon) for taxon in self.taxa))

@@ -8,6 +8,7 @@ from matplotlib.patches import Patch
 
 from rovebench.data.dataset import SPLITS
 from rovebench.data.statistics import Statistics
+from rovebench.report.figures.svg import display_name
 
 STYLE: dict[Any, Any] = {
     "font.size": 9,
@@ -27,9 +28,8 @@ STYLE: dict[Any, Any] = {
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#c4b51f", "#666666")
 
 
-def label(name: str, most: int = 36) -> str:
-    text = "".join(c if c.isprintable() and c != "_" else " " for c in name)
-    return text if len(text) <= most else f"{text[: most - 13]}…{text[-12:]}"
+def label(name: str) -> str:
+    return display_name(name, 36)
 
 
 def group_sizes(statistics: Statistics) -> dict[str, int]:

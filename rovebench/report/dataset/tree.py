@@ -1,19 +1,18 @@
 """A dataset's reference tree, with example photos at its leaves."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from PIL import Image, ImageOps
 
 from rovebench.data.dataset import Photo
 from rovebench.data.images import load_photo
-from rovebench.data.statistics import Statistics, levels
-from rovebench.phylo.tree import Tree
+from rovebench.data.statistics import Statistics
 from rovebench.report.dataset.style import entitle, label, species_colours
+from rovebench.report.tree.layout import lay_out
 
 _MOST_ROWS = 64
 _ROW, _TREE, _NAMES, _PHOTOS = 0.46, 2.4, 2.5, 4.6  # inches
@@ -30,12 +29,16 @@ class _Row:
 def tree_figure(statistics: Statistics) -> Figure:
     rows, subject = _rows(statistics)
     tree = statistics.tree.pruned(rows) if statistics.tree else None
-    ordered = [rows[name] for name in (_leaf_order(tree) if tree else rows)]
+    ordered = list(rows.values())
     left = _TREE if tree else 0.2
     figure = Figure(figsize=(left + _NAMES + _PHOTOS, _ROW * len(rows) + 1), layout="constrained")
     axes = figure.subplots()
     if tree:
-        _draw_branches(axes, tree)
+        shape = replace(tree, lengths=None)  # and from the bottom up: small clades come first
+        layout = lay_out(shape, left=0.1 - _TREE, top=len(rows) - 0.5, width=_TREE - 0.1, row=-1)
+        ordered = [rows[tree.taxa[leaf]] for leaf in layout.y[: len(rows)].argsort()]
+        lines = [(line[:2], line[2:]) for line in layout.lines()]
+        axes.add_collection(LineCollection(lines, colors="#444", lw=1.1, capstyle="projecting"))
     colours = species_colours(statistics)
     for at, row in enumerate(ordered):
         photos = sum(statistics.counts[name] for name in row.species)
@@ -66,27 +69,6 @@ def _rows(statistics: Statistics) -> tuple[dict[str, _Row], str]:
     rows = {members[genus][0]: _Row(genus, members[genus]) for genus in sorted(genera[:_MOST_ROWS])}
     largest = f"the {_MOST_ROWS} largest of " if len(genera) > _MOST_ROWS else ""
     return rows, f"{largest}{len(genera):,} genera"
-
-
-def _leaf_order(tree: Tree) -> list[str]:
-    """List the leaves with each node's smaller clades first."""
-    below: list[list[str]] = []
-    for node, children in enumerate(tree.children()):
-        clades = sorted((below[child] for child in children), key=lambda names: (len(names), names))
-        below.append([name for clade in clades for name in clade] or [tree.taxa[node]])
-    return below[-1]
-
-
-def _draw_branches(axes: Axes, tree: Tree) -> None:
-    height = levels(tree)
-    x = -(_TREE - 0.1) * height / max(height[-1], 1)
-    order = _leaf_order(tree)
-    y = [float(order.index(taxon)) for taxon in tree.taxa]
-    lines = []
-    for node, children in list(enumerate(tree.children()))[len(y) :]:
-        y.append((min(y[child] for child in children) + max(y[child] for child in children)) / 2)
-        lines += [[(x[node], y[node]), (x[node], y[c]), (x[c], y[c])] for c in children]
-    axes.add_collection(LineCollection(lines, colors="#444", linewidths=1.1))
 
 
 def _sheet(statistics: Statistics, rows: list[_Row]) -> Image.Image:

@@ -1,6 +1,5 @@
 """An inferred tree facing the reference, as SVG."""
 
-import html
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,8 +8,9 @@ from numpy.typing import NDArray
 from rovebench.errors import InputError, listing
 from rovebench.names import name_key
 from rovebench.phylo.tree import Tree
-from rovebench.report.figures.svg import display_name, text_width, warning_text
-from rovebench.report.figures.untangling import untangle
+from rovebench.report.figures import svg
+from rovebench.report.figures.svg import HALO, MARGIN, display_name, text_width, warning_text
+from rovebench.report.figures.untangling import node_rows, untangle
 
 # Line styles differ as well as colours, for greyscale print and colour-blind readers.
 _STROKES = {
@@ -19,9 +19,7 @@ _STROKES = {
     "wrong": 'stroke="#d55e00" stroke-width="2" stroke-dasharray="4.5 2"',
     "shared": 'stroke="#0072b2" stroke-width="3"',
 }
-_FONT_SIZE = 12
 _ROW = 16
-_MARGIN = 14
 _TOP = 116
 _GAP = 110  # between the two columns of names
 _LEVEL = 21  # wide enough for a support of 100
@@ -44,13 +42,13 @@ def tanglegram_svg(reference: Tree, inferred: Tree, *, warning: str = "") -> str
     inferred = _numbered_like(inferred, reference)
     names = [display_name(taxon) for taxon in reference.taxa]
     name_width = max(map(text_width, names)) + 10
-    left_levels, right_levels = levels_of(reference), levels_of(inferred)
+    left_levels, right_levels = reference.levels(), inferred.levels()
     left_width, right_width = (
         float(np.clip(_LEVEL * levels[-1], *_TREE_WIDTHS)) for levels in (left_levels, right_levels)
     )
-    left_tips = _MARGIN + left_width
+    left_tips = MARGIN + left_width
     right_tips = left_tips + 2 * name_width + _GAP
-    width = right_tips + right_width + _MARGIN
+    width = right_tips + right_width + MARGIN
     height = _TOP + _ROW * len(names)
 
     left_rows, right_rows = untangle(reference, inferred)
@@ -58,8 +56,9 @@ def tanglegram_svg(reference: Tree, inferred: Tree, *, warning: str = "") -> str
     right_verdicts, right_counts = judge_splits(inferred, reference, other_may_be_unresolved=True)
     left_x = left_tips - left_width * left_levels / max(left_levels[-1], 1)
     right_x = right_tips + right_width * right_levels / max(right_levels[-1], 1)
-    left = _Side(reference, left_x, _heights(reference, left_rows), left_verdicts)
-    right = _Side(inferred, right_x, _heights(inferred, right_rows), right_verdicts)
+    left_y, right_y = node_rows(reference, left_rows), node_rows(inferred, right_rows)
+    left = _Side(reference, left_x, _TOP + _ROW * (left_y - 0.5), left_verdicts)
+    right = _Side(inferred, right_x, _TOP + _ROW * (right_y - 0.5), right_verdicts)
 
     recovered, missed = left_counts["shared"], left_counts["wrong"]
     left_keys = {"shared": f"recovered: {recovered}", "wrong": f"missed: {missed}"}
@@ -71,24 +70,18 @@ def tanglegram_svg(reference: Tree, inferred: Tree, *, warning: str = "") -> str
         right_keys["unknown"] = f"reference unresolved: {right_counts['unknown']}"
     right_title = "Inferred clades" + ("" if inferred.support is None else ", support in %")
     summary = f"The inferred tree recovers {recovered} of {recovered + missed} reference clades"
-    return "\n".join(
-        [
-            f'<svg xmlns="http://www.w3.org/2000/svg" role="img" aria-label="{summary}" '
-            f'viewBox="0 0 {width:.0f} {height}" width="{width:.0f}" height="{height}" '
-            f'font-size="{_FONT_SIZE}" fill="#222" font-family="Helvetica, Arial, sans-serif">',
-            '<rect width="100%" height="100%" fill="#fff"/>',
-            *_legend(_MARGIN, "Reference clades", left_keys),
-            *_legend(min(right_tips, width - 230), right_title, right_keys),
-            *warning_text(_MARGIN, _TOP - 21, warning),
-            *_links(left, right, names, name_width),
-            *_branches(left),
-            *_branches(right),
-            *_names(left, names, offset=5),
-            *_names(right, names, offset=-5),
-            *_support(right),
-            "</svg>",
-        ]
-    )
+    parts = [
+        *_legend(MARGIN, "Reference clades", left_keys),
+        *_legend(min(right_tips, width - 230), right_title, right_keys),
+        *warning_text(MARGIN, _TOP - 21, warning),
+        *_links(left, right, names, name_width),
+        *_branches(left),
+        *_branches(right),
+        *_names(left, names, offset=5),
+        *_names(right, names, offset=-5),
+        *_support(right),
+    ]
+    return svg.figure(width, height, summary, parts)
 
 
 def _numbered_like(tree: Tree, model: Tree) -> Tree:
@@ -124,21 +117,6 @@ def judge_splits(
     ).tolist()
     distinct = list(dict(zip(map(bytes, ours), verdicts, strict=True)).values())
     return verdicts, {verdict: distinct.count(verdict) for verdict in _STROKES}
-
-
-def levels_of(tree: Tree) -> NDArray[np.float64]:
-    """Return the most branches between each node and a leaf under it."""
-    levels = np.zeros(len(tree.parents))
-    for node, parent in enumerate(tree.parents[:-1].tolist()):
-        levels[parent] = max(levels[parent], levels[node] + 1)
-    return levels
-
-
-def _heights(tree: Tree, rows: NDArray[np.int64]) -> NDArray[np.float64]:
-    y = np.zeros(len(tree.parents))
-    for node, children in enumerate(tree.children()):
-        y[node] = (y[children].min() + y[children].max()) / 2 if children else rows[node]
-    return _TOP - _ROW / 2 + _ROW * y
 
 
 def _legend(x: float, title: str, keys: dict[str, str]) -> list[str]:
@@ -182,10 +160,8 @@ def _branches(side: _Side) -> list[str]:
 
 def _names(side: _Side, names: list[str], *, offset: int) -> list[str]:
     anchor = "start" if offset > 0 else "end"
-    labels = [
-        f'<text x="{x + offset:.1f}" y="{y + 4:.1f}">{html.escape(name)}</text>'
-        for name, x, y in zip(names, side.x, side.y, strict=False)
-    ]
+    places = zip(names, side.x, side.y, strict=False)
+    labels = [svg.text(x + offset, y + 4, name) for name, x, y in places]
     return [f'<g class="names" font-style="italic" text-anchor="{anchor}">', *labels, "</g>"]
 
 
@@ -194,10 +170,8 @@ def _support(side: _Side) -> list[str]:
     if support is None:
         return []
     labels = [
-        f'<text x="{side.x[node] + 2:.1f}" y="{side.y[node] - 4:.1f}">'
-        f"{100 * support[node]:.0f}</text>"
+        svg.text(side.x[node] + 2, side.y[node] - 4, f"{100 * support[node]:.0f}")
         for node in range(len(side.tree.taxa), side.tree.root)
         if np.isfinite(support[node])
     ]
-    halo = 'stroke="#fff" stroke-width="2" paint-order="stroke"'
-    return [f'<g class="support" font-size="9.5" {halo}>', *labels, "</g>"]
+    return [f'<g class="support" font-size="9.5" {HALO}>', *labels, "</g>"]

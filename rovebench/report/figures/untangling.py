@@ -1,6 +1,7 @@
 """Turning the branches of two facing trees so that the lines between their leaves cross little."""
 
 import random
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,6 +43,14 @@ def untangle(left: Tree, right: Tree) -> tuple[_Rows, _Rows]:
         shuffled = np.argsort([generator.random() for _ in range(count)])
         left_rows = _rows_facing(left_children, shuffled, count)
     return best
+
+
+def node_rows(tree: Tree, leaf_rows: NDArray[Any]) -> NDArray[np.float64]:
+    """Put each inner node halfway between its outermost children."""
+    y = np.zeros(len(tree.parents))
+    for node, children in enumerate(tree.children()):
+        y[node] = (y[children].min() + y[children].max()) / 2 if children else leaf_rows[node]
+    return y
 
 
 def crossings(left_rows: _Rows, right_rows: _Rows) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rovebench.phylo.tree import Tree
-from rovebench.report.figures.tanglegram import levels_of
+from rovebench.report.figures.untangling import node_rows
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom
 
@@ -45,12 +45,10 @@ def lay_out(tree: Tree, *, left: float, top: float, width: float, row: float) ->
         for child in sorted(children[node], key=lambda child: -sizes[child]):
             first_row[child], depth[child] = free, depth[node] + lengths[child]
             free += sizes[child]
-    y = top + row * (first_row + 0.5)
-    for node in range(len(tree.taxa), len(children)):
-        y[node] = (y[children[node]].min() + y[children[node]].max()) / 2
+    y = top + row * (node_rows(tree, first_row) + 0.5)
     if 0 < depth.max() < np.inf:
         return Layout(tree, left + width * (depth / depth.max()), y, width / depth.max())
-    levels = levels_of(tree)
+    levels = tree.levels()
     return Layout(tree, left + width * (1 - levels / max(levels[-1], 1)), y, None)
 
 
