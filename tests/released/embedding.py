@@ -1,0 +1,38 @@
+"""Embedding photos alike on every machine.
+
+As a program, this takes PHOTOS IMAGE_SIZE OUT.npz, and uses the default backbone.
+"""
+
+import os
+import subprocess
+import sys
+from unittest.mock import patch
+
+import rovebench
+
+DINOV2_SIZE = 56
+DINOV2_FOLDER = f"hub/models--facebook--dinov2-small/snapshots/{'0' * 40}"
+
+
+def embed_in_fp32(photos, **model):
+    """Hide GPUs and bf16, since `embed_photos` takes the fastest that the machine has."""
+    with (
+        patch("torch.cuda.is_available", return_value=False),
+        patch("torch.cpu._is_avx512_bf16_supported", return_value=False),
+        patch("torch.cpu._is_amx_tile_supported", return_value=False),
+    ):
+        return rovebench.embed_photos(photos, **model)
+
+
+def embed_by_parts(dinov2, out):
+    """Use a new process, whose model hub is the folder with the made-up DINOv2."""
+    variables = {"HF_HUB_CACHE": str(dinov2 / "hub"), "HF_HUB_OFFLINE": "1"}
+    variables["ROVEBENCH_CACHE"] = str(dinov2.with_name("parts-cache"))
+    command = [sys.executable, __file__, dinov2 / "photos", str(DINOV2_SIZE), out]
+    subprocess.run(command, env=os.environ | variables, check=True)
+    return rovebench.read_embeddings(out)
+
+
+if __name__ == "__main__":
+    photos, size, out = sys.argv[1:]
+    rovebench.write_embeddings(embed_in_fp32(photos, image_size=int(size)), out)
