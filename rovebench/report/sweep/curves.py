@@ -10,10 +10,11 @@ from matplotlib.figure import Figure
 Curve = Sequence[Mapping[str, float]]
 
 _ACROSS = 2
-_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "rovebench", "text.parse_math": False}
 
 
-@matplotlib.rc_context(_STYLE)
+@matplotlib.rc_context(
+    {"svg.fonttype": "none", "svg.hashsalt": "rovebench", "text.parse_math": False}
+)
 def curves_svg(
     curves_by_method: Mapping[str, Sequence[Curve]], panels: Mapping[str, tuple[str, str]]
 ) -> str | None:
@@ -28,8 +29,9 @@ def curves_svg(
         for number, (method, curves) in enumerate(curves_by_method.items()):
             for curve in curves:
                 if points := [(point["step"], point[score]) for point in curve if score in point]:
-                    style = {"color": f"C{number}", "marker": "." if len(points) == 1 else ""}
-                    (lines[method],) = axes.plot(*zip(*points, strict=True), lw=1.2, **style)
+                    steps, values = zip(*points, strict=True)
+                    mark = "." if len(points) == 1 else ""
+                    (lines[method],) = axes.plot(steps, values, f"C{number}-{mark}", linewidth=1.2)
         axes.set(title=panels[score][0], xlabel="Step", ylabel=panels[score][1])
         axes.spines[["top", "right"]].set_visible(False)
     figure.legend(lines.values(), lines, loc="outside right center", frameon=False)
