@@ -49,7 +49,7 @@ def test_each_photo_lies_beside_its_own_leaf(clean, twelve):
     (clean / "phylogeny.nwk").write_text("(((Fus,Aus),(Dus,(Cus,Eus))),Bus);")
     (axes,) = tree_figure(describe(survey_dataset(clean))).axes
     names = [text.get_text().replace(" ", "_") for text in axes.texts[::2]]
-    assert [name[0] for name in names[::2]] == list("BAFDCE")
+    assert [name[0] for name in names[::2]] == list("CEDFAB")  # the larger clade on top
     reds = axes.images[0].get_array()[48::96, 40, 0]
     assert [twelve[red // 20] for red in reds] == names
 

@@ -34,8 +34,8 @@ def tree_figure(statistics: Statistics) -> Figure:
     figure = Figure(figsize=(left + _NAMES + _PHOTOS, _ROW * len(rows) + 1), layout="constrained")
     axes = figure.subplots()
     if tree:
-        shape = replace(tree, lengths=None)  # and from the bottom up: small clades come first
-        layout = lay_out(shape, left=0.1 - _TREE, top=len(rows) - 0.5, width=_TREE - 0.1, row=-1)
+        shape = replace(tree, lengths=None)
+        layout = lay_out(shape, left=0.1 - _TREE, top=-0.5, width=_TREE - 0.1, row=1)
         ordered = [rows[tree.taxa[leaf]] for leaf in layout.y[: len(rows)].argsort()]
         lines = [(line[:2], line[2:]) for line in layout.lines()]
         axes.add_collection(LineCollection(lines, colors="#444", lw=1.1, capstyle="projecting"))

@@ -3,7 +3,6 @@
 import io
 import logging
 from datetime import UTC, datetime
-from typing import Any
 from xml.etree import ElementTree
 
 from fpdf import FPDF
@@ -13,7 +12,7 @@ from rovebench.report.figures.svg import FONT_FAMILY, HALO, PAGE_WIDTH
 
 _MILLIMETRES = 180 / PAGE_WIDTH  # in a unit of the SVG
 _FONTS = ("Arial", "Liberation Sans", "DejaVu Sans")  # the last comes with matplotlib
-_STYLES: dict[str, Any] = {"": {}, "I": {"style": "italic"}, "B": {"weight": "bold"}}
+_STYLES = ("", "I", "B", "BI")  # italic and bold
 
 logging.getLogger("fpdf.output").setLevel(logging.ERROR)  # the report names missing letters itself
 
@@ -49,4 +48,5 @@ def _lacking(family: str, words: str) -> set[str]:
 
 
 def _font_file(family: str, style: str) -> str:
-    return str(fontManager.findfont(FontProperties(family=[family], **_STYLES[style])))
+    slant, weight = "italic" if "I" in style else "normal", "bold" if "B" in style else "normal"
+    return str(fontManager.findfont(FontProperties([family], slant, weight=weight)))
