@@ -18,6 +18,8 @@ from rovebench.methods.networks.folding import folded
 from rovebench.methods.networks.freezing import freeze_all_but
 from rovebench.methods.networks.model import EmbeddingModel, ModelCard, load_model, save_model
 
+pytestmark = pytest.mark.slow  # the library takes seconds to import
+
 TEXT = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
 VIT = TEXT | {"num_hidden_layers": 3, "image_size": 32, "patch_size": 8}
 STAGES = {"hidden_sizes": [8, 8, 16, 16], "depths": [1, 1, 1, 1], "embedding_size": 8}
@@ -238,7 +240,6 @@ def test_code_that_comes_with_a_model_is_never_run(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-@pytest.mark.slow
 def test_a_timm_backbone_does_not_import_transformers(tiny_backbone):
     program = (
         "import sys; from rovebench.methods.networks import backbones, runner;"
@@ -248,7 +249,6 @@ def test_a_timm_backbone_does_not_import_transformers(tiny_backbone):
     assert subprocess.run([sys.executable, "-c", program, tiny_backbone]).returncode == 0
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", ["google/vit-base-patch16-224", "microsoft/resnet-50"])
 def test_a_hub_model_gives_what_its_classifier_sees(name):
     theirs = transformers.AutoModelForImageClassification.from_pretrained(name)
