@@ -132,14 +132,10 @@ class RayQueue:
         return [_state(job) for job in jobs if job.submission_id and job.entrypoint != _PROBE]
 
     def job(self, name: str) -> JobState:
-        with self._explained():
-            path = quote(name, safe="")
-            if (
-                not name.strip(".")
-                or self._client._do_request("GET", f"/api/jobs/{path}").status_code == 404
-            ):
-                raise InputError(f"{self._address} has no job {name!r}. See rovebench job list.")
-            return _state(self._client.get_job_info(path))
+        for job in self.jobs():
+            if job.name == name:
+                return job
+        raise InputError(f"{self._address} has no job {name!r}. See rovebench job list.")
 
     def logs(self, name: str, *, follow: bool) -> Iterator[str]:
         path = quote(name, safe="")
