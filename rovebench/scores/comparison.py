@@ -12,6 +12,7 @@ from rovebench.phylo.reference import MIN_SCORED_LEAVES
 from rovebench.phylo.tree import Tree
 from rovebench.scores import chance, tree_distances
 from rovebench.scores.quartets import quartet_agreement
+from rovebench.scores.tree_scores import TreeScorer
 
 MAX_LEAVES = 10_000
 
@@ -60,33 +61,27 @@ def compare_trees(reference: Tree, trees: Sequence[Tree]) -> Comparison:
             f"The trees share {len(shared):,} leaves, more than the limit of {MAX_LEAVES:,}. "
             "Compare one clade at a time."
         )
-    known = Reference.of(reference.pruned(own_name).renamed(own_name))
-    pruned = [tree.pruned(shared) for tree in trees]
-
-    similarity = float(tree_distances.nye_similarity(known, pruned).mean())
-    align = len(known.splits) - similarity
     draws = _draws(chance.RANDOM_TREES, len(shared), all_up_to=_LEAVES_WITH_ALL_RANDOM_TREES)
-    random_trees = chance.random_trees(shared, count=draws)
-    relative_align = quartets = None
-    if len(known.splits):
-        relative_align = align / float(tree_distances.align(known, random_trees).mean())
-        quartets = float(quartet_agreement(known, pruned).mean())
+    scorer = TreeScorer(reference.pruned(own_name).renamed(own_name), random_trees=draws)
+    known, pruned = scorer.known, [tree.pruned(shared) for tree in trees]
 
+    scores = scorer.scores(pruned)
+    quartets = float(quartet_agreement(known, pruned).mean()) if len(known.splits) else None
     p_value, shuffles = _shuffle_test(known, pruned)
     splits_apart = float(tree_distances.robinson_foulds(known, pruned).mean())
     bits_apart = float(tree_distances.clustering_info_distance(known, pruned).mean())
     return Comparison(
         taxa=len(shared),
         trees=len(trees),
-        align=align,
-        align_paper=float(tree_distances.align_paper(known, pruned).mean()),
-        relative_align=relative_align,
+        align=scores["align"],
+        align_paper=scores["align_paper"],
+        relative_align=scores.get("relative_align"),
         robinson_foulds=int(splits_apart) if len(trees) == 1 else splits_apart,
-        nye_similarity=similarity,
+        nye_similarity=len(known.splits) - scores["align"],
         clustering_info_distance=bits_apart,
         quartet_agreement=quartets,
         shuffle_p_value=p_value,
-        random_trees=len(random_trees),
+        random_trees=draws,
         shuffles=shuffles,
         only_in_reference=tuple(taxon for taxon in reference.taxa if taxon not in own_name),
         only_in_tree=tuple(taxon for taxon in trees[0].taxa if taxon not in shared),

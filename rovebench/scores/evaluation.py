@@ -1,7 +1,7 @@
 """From embeddings to every score that a protocol defines."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,14 +9,12 @@ import numpy as np
 
 from rovebench.embeddings import Embeddings, checked_vectors
 from rovebench.errors import InputError, listing
-from rovebench.phylo.bipartitions import Reference
 from rovebench.phylo.engines.inference import TreeEngine, infer_tree
 from rovebench.phylo.posterior.sample import TreeSample
 from rovebench.phylo.posterior.settings import InferenceSettings
 from rovebench.phylo.reference import match_reference
 from rovebench.phylo.tree import Tree
 from rovebench.protocols import Protocol
-from rovebench.scores.chance import random_trees
 from rovebench.scores.clustering import nmi
 from rovebench.scores.held_out import departures
 from rovebench.scores.retrieval import (
@@ -24,7 +22,7 @@ from rovebench.scores.retrieval import (
     retrieval_scores,
     scores_among_other_specimens,
 )
-from rovebench.scores.tree_distances import align, align_paper
+from rovebench.scores.tree_scores import TreeScorer
 from rovebench.traits.leaves import leaf_traits
 
 logger = logging.getLogger(__name__)
@@ -84,10 +82,9 @@ def evaluate(
 
     sample = engine(leaf_traits(embeddings, protocol=protocol, leaf_of=match.leaf_of), inference)
     by_map = protocol.tree_scored == "map"
-    known = Reference.of(match.tree)
-    chance = float(align(known, random_trees(known.places)).mean())
-    scores |= _tree_scores(known, [sample.map_tree] if by_map else sample.trees, chance)
-    scores |= _for_summary(_tree_scores(known, [sample.summary_tree], chance))
+    scorer = TreeScorer(match.tree)
+    scores |= scorer.scores([sample.map_tree] if by_map else sample.trees)
+    scores |= _for_summary(scorer.scores([sample.summary_tree]))
     scored_tree = sample.map_tree if by_map else sample.summary_tree
     return result(scores, sample, scored_tree, match.tree, match.left_out)
 
@@ -121,23 +118,8 @@ def random_tree_scores(
     match = match_reference(reference, species, protocol=protocol, genera=genera)
     if match.tree is None or match.problem:
         return {}
-    known = Reference.of(match.tree)
-    trees = random_trees(known.places)
-    scores = {
-        "align": float(align(known, trees).mean()),
-        "align_paper": float(align_paper(known, trees).mean()),
-        "relative_align": 1.0,  # these trees are its denominator
-    }
+    scores = TreeScorer(match.tree).scores_by_chance()
     return scores | _for_summary(scores)
-
-
-def _tree_scores(reference: Reference, trees: Sequence[Tree], chance: float) -> dict[str, float]:
-    mean_align = float(align(reference, trees).mean())
-    return {
-        "align": mean_align,
-        "align_paper": float(align_paper(reference, trees).mean()),
-        "relative_align": mean_align / chance,
-    }
 
 
 def _for_summary(scores: Mapping[str, float]) -> dict[str, float]:

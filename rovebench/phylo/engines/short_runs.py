@@ -2,18 +2,43 @@
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 
 import numpy as np
 
 from rovebench.phylo.engines.distances import neighbour_joining, trait_distances, upgma
+from rovebench.phylo.posterior.draws import Draws
 from rovebench.phylo.posterior.settings import InferenceSettings
 from rovebench.phylo.traits import TraitMatrix
 from rovebench.phylo.tree import Tree
 
-CHAINS = 2
-SWEEPS_AT_EACH_POWER = 2
-SETTLING_SWEEPS = 10
-DRAWS, THINNING = 5, 2
+
+@dataclass(frozen=True)
+class RunLength:
+    """All but `chains` are for each chain, and all but `chains` and `draws` are in sweeps."""
+
+    chains: int
+    cooling: int
+    settling: int
+    draws: int
+    thinning: int
+
+
+_FOR_SUPPORT = RunLength(chains=2, cooling=40, settling=10, draws=5, thinning=2)
+
+
+def short_run(matrix: TraitMatrix, settings: InferenceSettings, length: RunLength) -> Draws:
+    """Sample natively for a fixed length, whether or not the chains agree by then."""
+    from rovebench.phylo.engines.native.chains import Chains
+    from rovebench.phylo.engines.native.sampler import COLD, cool
+
+    settings = settings.model_copy(update={"chains": length.chains})
+    with ThreadPoolExecutor(settings.chains_at_once()) as pool:
+        chains = Chains(matrix, settings, pool)
+        cool(chains, length.cooling)
+        if length.settling:
+            chains.draw(1, thinning=length.settling, powers=COLD)
+        return chains.draw(length.draws, thinning=length.thinning, powers=COLD)
 
 
 def short_runs(
@@ -33,15 +58,7 @@ def short_runs(
             yield [method(tuple(matrix.taxa[row] for row in order), distances)]
         return
 
-    from rovebench.phylo.engines.native.chains import Chains
-    from rovebench.phylo.engines.native.sampler import COLD, COOLING_POWERS
-
-    with ThreadPoolExecutor(min(CHAINS, settings.chains_at_once())) as pool:
-        for matrix in matrices:
-            own = settings.model_copy(update={"chains": CHAINS, "seed": int(rng.integers(2**63))})
-            chains = Chains(matrix, own, pool)
-            for power in COOLING_POWERS:
-                chains.draw(1, thinning=SWEEPS_AT_EACH_POWER, powers=(power,))
-            chains.draw(1, thinning=SETTLING_SWEEPS, powers=COLD)
-            draws = chains.draw(DRAWS, thinning=THINNING, powers=COLD)
-            yield [draws.tree(draw) for draw in range(len(draws))]
+    for matrix in matrices:
+        own = settings.model_copy(update={"seed": int(rng.integers(2**63))})
+        draws = short_run(matrix, own, _FOR_SUPPORT)
+        yield [draws.tree(draw) for draw in range(len(draws))]

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import cast
@@ -14,9 +13,7 @@ from pydantic import BaseModel
 from rovebench.embeddings import Embeddings
 from rovebench.errors import InputError, listing
 from rovebench.files import naming
-from rovebench.phylo.bipartitions import Reference
-from rovebench.phylo.engines.native.chains import Chains
-from rovebench.phylo.engines.native.sampler import COLD, cool, move_cap
+from rovebench.phylo.engines.short_runs import RunLength, short_run
 from rovebench.phylo.io.tree_files import format_newick, parse_newick
 from rovebench.phylo.posterior.settings import InferenceSettings
 from rovebench.phylo.posterior.summaries import summarise
@@ -24,12 +21,11 @@ from rovebench.phylo.reference import match_reference
 from rovebench.phylo.traits import TraitMatrix
 from rovebench.phylo.tree import Tree
 from rovebench.protocols import protocol_named
-from rovebench.scores.chance import random_trees
 from rovebench.scores.clustering import nmi
-from rovebench.scores.evaluation import evaluate, random_tree_scores
+from rovebench.scores.evaluation import evaluate
 from rovebench.scores.ranking import Spread
 from rovebench.scores.retrieval import retrieval_scores
-from rovebench.scores.tree_distances import align, align_paper
+from rovebench.scores.tree_scores import TreeScorer
 from rovebench.traits.leaves import leaf_traits
 from rovebench_leaderboard.forms import Definition
 from rovebench_leaderboard.resampling import half_sample
@@ -37,7 +33,8 @@ from rovebench_leaderboard.views import SCORES, SeedScores
 
 MOST_LEAVES = 500
 
-_SHORT_DRAWS, _SHORT_THINNING = 50, 4  # of each chain, on a resample
+# Stored entries are paired on the trees that exactly this run gives.
+_ON_A_RESAMPLE = RunLength(chains=4, cooling=200, settling=0, draws=50, thinning=4)
 
 
 class Scores(BaseModel):
@@ -72,14 +69,15 @@ class Scorer:
                 f"{MOST_LEAVES}. Hold out fewer species."
             )
         self.reference, self._leaf_of = match.tree, match.leaf_of
-        self._known = Reference.of(match.tree)
+
+    @cached_property
+    def _tree_scorer(self) -> TreeScorer:
+        return TreeScorer(self.reference)
 
     @cached_property
     def chance(self) -> dict[str, float]:
         """The scores of random trees."""
-        scores = random_tree_scores(
-            self._whole_tree, self._labels, protocol=self._protocol, genera=self._definition.genera
-        )
+        scores = self._tree_scorer.scores_by_chance()
         return {name: scores[name] for name in SCORES if name in scores}
 
     def score(self, seeds: Iterable[Seed], *, deterministic: bool) -> Scores:
@@ -129,25 +127,16 @@ class Scorer:
 
     def _tree_scores(self, half: Embeddings, number: int) -> dict[str, float]:
         traits = leaf_traits(half, protocol=self._protocol, leaf_of=self._leaf_of)
-        trees = self._short_run(traits, number)
-        cost = float(align(self._known, trees).mean())
-        return {
-            "align": cost,
-            "relative_align": cost / self.chance["align"],
-            "align_paper": float(align_paper(self._known, trees).mean()),
-        }
+        return self._tree_scorer.scores(self._short_run(traits, number))
 
     def _short_run(self, traits: TraitMatrix, number: int) -> Sequence[Tree]:
         """Sample briefly. Only the spread over resamples is used, and noise can only widen it."""
         if not np.ptp(traits.values, axis=0).any():
-            return random_trees(traits.taxa)  # with no data, the posterior is the prior
-        settings = InferenceSettings(seed=number)
-        with ThreadPoolExecutor(1) as pool:
-            chains = Chains(traits, settings, pool, budget=move_cap(len(traits.taxa)))
-            cool(chains)
-            draws = chains.draw(_SHORT_DRAWS, thinning=_SHORT_THINNING, powers=COLD)
+            return self._tree_scorer.random_trees  # with no data, the posterior is the prior
+        settings = InferenceSettings(seed=number, threads=1)
+        draws = short_run(traits, settings, _ON_A_RESAMPLE)
         if self._protocol.tree_scored == "map":
-            return [summarise(draws, settings, moves=chains.moves, seconds=0).map_tree]
+            return [summarise(draws, settings, moves=0, seconds=0).map_tree]
         return [draws.tree(draw) for draw in range(len(draws))]
 
 

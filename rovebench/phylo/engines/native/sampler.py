@@ -49,9 +49,9 @@ def sample_natively(
     return summarise(draws, settings, moves=chains.moves, seconds=seconds)
 
 
-def cool(chains: Chains) -> None:
+def cool(chains: Chains, sweeps: int | None = None) -> None:
     """Bring in the likelihood by degrees, so that a random start is not frozen in."""
-    sweeps = min(COOLING_SWEEPS, chains.sweeps_left(COLD) // 4 + 1)
+    sweeps = sweeps or min(COOLING_SWEEPS, chains.sweeps_left(COLD) // 4 + 1)
     steps = min(sweeps, len(COOLING_POWERS))
     for power in COOLING_POWERS[-steps:]:
         chains.draw(1, thinning=sweeps // steps, powers=(power,))
