@@ -17,6 +17,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from rovebench.errors import InputError, listing
 from rovebench.files import naming, replacing
+from rovebench.formats import refuse_known_format
 from rovebench.names import is_undetermined, name_key
 
 logger = logging.getLogger(__name__)
@@ -123,6 +124,7 @@ def number_species(labels: Iterable[object]) -> tuple[list[str], NDArray[np.intp
 
 def read_embeddings(path: Path | str) -> Embeddings:
     """Read an .npz file with `embeddings`, `labels` and perhaps `ids`. Nothing is unpickled."""
+    refuse_known_format(Path(path))
     with naming(path):
         return load_embeddings(Path(path), max_unpacked_bytes=MAX_UNPACKED_BYTES, with_columns=True)
 

@@ -1,34 +1,65 @@
 """Reading users' text files, and writing files whole or not at all."""
 
 import errno
+import functools
+import io
+import logging
 import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import chardet
+
 from rovebench.errors import InputError
+
+logger = logging.getLogger(__name__)
 
 MAX_TEXT_BYTES = 256 * 2**20
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+# What spreadsheets and editors save. With fewer to choose from, a short file is told more surely.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "mac-roman"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp932", "gb18030"),
+)
 
 
 def read_text(path: Path) -> str:
-    """Return the text of a UTF-8 file, with every kind of line end as a newline."""
+    """Return the text of a user's file, with every kind of line end as a newline."""
     try:
         if path.stat().st_size > MAX_TEXT_BYTES:
             raise InputError(
                 f"{path} is larger than the limit of {MAX_TEXT_BYTES // 2**20} MB for a text "
                 "file. Check that it is the right file, or keep only the part that you need."
             )
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(
-            f"{path} is not UTF-8 text (see byte {error.start}). Save it as plain text in UTF-8; "
-            "a spreadsheet calls that 'CSV UTF-8'."
-        ) from None
+        content = path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    return decoded(content, str(path))
+
+
+def decoded(content: bytes, name: str) -> str:
+    found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
+    encoding = found["encoding"] or "utf-8"
+    try:
+        text = io.TextIOWrapper(io.BytesIO(content), encoding).read()
+    except UnicodeError:
+        text = "\0"
+    if "\0" in text:
+        raise InputError(
+            f"{name} is not text, or is damaged. Save it as plain text in UTF-8; a spreadsheet "
+            "calls that 'CSV UTF-8'."
+        )
+    if not encoding.lower().startswith(("utf", "ascii")):
+        warn_once(f"{name} is read as {encoding}. If accents look wrong, save it as UTF-8.")
+    return text.removeprefix("\ufeff")
+
+
+@functools.lru_cache(maxsize=16)
+def warn_once(message: str) -> None:
+    """Warn about a file, which one command may read for several purposes."""
+    logger.warning("%s", message)
 
 
 @contextmanager

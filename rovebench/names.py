@@ -10,6 +10,7 @@ from rovebench.authorship import without_authorship
 
 _QUOTES = re.compile("['\"`\u2018\u2019\u201c\u201d]")
 _GAPS = re.compile(r"[\s_]+")
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 _NO_NAME = "indet|indeterminate|undet|undetermined|unidentified|unknown|unlabell?ed|not identified"
 _UNDETERMINED = re.compile(
     rf"|na|n/a|#n/a|nan|<na>|null|none|-+|(?:(?:cf |aff )?[^\W\d]+ (?:\([^\W\d]+\) )?)?"
@@ -37,6 +38,11 @@ def is_undetermined(name: str) -> bool:
     """Tell `indet.`, `Papilio sp.` or a blank from a name, which `Papilio sp. 1` is."""
     words = spelling_key(name.replace(".", " "))
     return bool(_UNDETERMINED.fullmatch(words))
+
+
+def printable(name: str) -> str:
+    """Return a name that fits one line of a file: a break is a space, any other control a code."""
+    return _CONTROLS.sub(lambda mark: " " if mark[0].isspace() else ascii(mark[0])[1:-1], name)
 
 
 def genus_of(species: str) -> str:

@@ -152,9 +152,9 @@ def _formats_for(path: Path) -> tuple[str, ...]:
     if suffix in RAW_SUFFIXES:
         raise ValueError("it is a camera's raw file, which must be developed first")
     if suffix in HEIF_SUFFIXES:
-        import pillow_heif
+        import pi_heif
 
-        pillow_heif.register_heif_opener()
+        pi_heif.register_heif_opener()
         return ("HEIF", *_FORMATS)
     return _FORMATS
 

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rovebench.data.dataset import Photo, PhotoSet
-from rovebench.data.reading.columns import plain_sex
 from rovebench.embeddings import UNDETERMINED, Embeddings
 from rovebench.errors import InputError, listing
 from rovebench.names import genus_of, name_key, spelling_key
 from rovebench.tables import column_key
+from rovebench.tables.columns import plain_sex
 
 # A row must have, in each column, the value or one of the values.
 Where = Mapping[str, str | Sequence[str]]

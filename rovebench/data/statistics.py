@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from rovebench.data.dataset import PhotoSet, Split
 from rovebench.data.images import photo_size
-from rovebench.data.reading.columns import RANKS
 from rovebench.data.reading.survey import Survey
 from rovebench.data.reading.taxonomy import read_lineages
 from rovebench.errors import InputError
 from rovebench.phylo.reference import match_reference
 from rovebench.phylo.tree import Tree
 from rovebench.protocols import PAPER_2022
+from rovebench.tables.columns import RANKS
 
 logger = logging.getLogger(__name__)
 

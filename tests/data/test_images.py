@@ -3,9 +3,9 @@ import struct
 import subprocess
 import sys
 import zlib
+from pathlib import Path
 
 import numpy as np
-import pillow_heif
 import pytest
 from PIL import Image, ImageCms, ImageOps
 
@@ -36,9 +36,9 @@ class TestRoundTrips:
     def test_lossy_formats(self, tmp_path, suffix):
         assert error(loaded(PHOTO, tmp_path / f"a.{suffix}", quality=95), PIXELS) < 3
 
-    def test_heic_from_a_phone(self, tmp_path):
-        pillow_heif.from_pillow(PHOTO).save(tmp_path / "a.HEIC", quality=95)
-        assert error(np.asarray(load_photo(tmp_path / "a.HEIC")), PIXELS) < 3
+    def test_heic_from_a_phone(self):
+        photo = load_photo(Path(__file__).parents[1] / "inputs/phone.HEIC")  # PHOTO at quality 95
+        assert error(np.asarray(photo), PIXELS) < 3
 
     def test_the_content_counts_and_not_the_suffix(self, tmp_path):
         assert np.array_equal(loaded(PHOTO, tmp_path / "a.jpg", format="PNG"), PIXELS)
@@ -115,7 +115,7 @@ class TestWorkedExamples:
         script = (
             "import sys, rovebench.data.dataset, rovebench.data.images as images;"
             "print(*images.load_photo(sys.argv[1], longest_side=200).getpixel((199, 199)));"
-            "print(len({'yaml', 'scipy', 'torch', 'pillow_heif'} & set(sys.modules)));"
+            "print(len({'yaml', 'scipy', 'torch', 'pi_heif'} & set(sys.modules)));"
             "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
         )
         command = [sys.executable, "-W", "error", "-c", script, tmp_path / "scan.png"]

@@ -33,7 +33,18 @@ def by_id(photos):
     return sorted(photos.photos, key=lambda photo: photo.id)
 
 
-@pytest.mark.parametrize("name", ["bare_epithets.csv", "authors.csv", "darwin_core.csv"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "bare_epithets.csv",
+        "authors.csv",
+        "darwin_core.csv",
+        "stray_quotes.tsv",
+        "quoted_start.tsv",
+        "windows_1252.csv",
+        "manifest.xlsx",
+    ],
+)
 def test_ordinary_manifests(name):
     photos = read_photos(INPUTS / name).photos
     assert [(photo.id, " ".join(photo.species.split())) for photo in photos] == [
@@ -167,3 +178,35 @@ def test_the_swallowtails_are_pinned(shared):
     dataset = read_dataset(shared / "data/swallowtails")
     assert len({photo.specimen for photo in dataset.photos}) == 1302
     assert dataset.fingerprint == "d92f9d6aaf1508da70699c68ac90e4d93283e13c1c06e680f26e225c17b6ded0"
+
+
+def test_tables_beside_the_photos_are_used_or_named(clean):
+    (clean / "taxonomy.numbers").touch()
+    (clean / "manifest.txt").write_text("d41d8cd9  Aus_a/0.png")
+    warnings = "".join(survey_dataset(clean).problems.warnings)
+    assert "taxonomy.numbers is not used" in warnings
+    assert "manifest.txt is not used" in warnings
+    (clean / "manifest.txt").write_text("path\tspecies\r\nAus_a/0.png\tZus z", encoding="utf-16")
+    assert read_photos(clean).species == ("Zus z",)
+
+
+@pytest.mark.parametrize("title", ["{}_name", "taxon_{}_name"])
+def test_the_ranks_of_bold_and_inaturalist(clean, twelve, title):
+    header = ",".join(map(title.format, ["family", "genus", "species"]))
+    rows = [f"F{at // 4},{name[:3]},{name}" for at, name in enumerate(twelve)]
+    (clean / "taxonomy.csv").write_text("\n".join([header, *rows]))
+    (clean / "dataset.yaml").write_text(
+        "split:\n\u00a0\u00a0val:\u00a0F0\u00a0\n\u00a0\u00a0test: F2", encoding="utf-8"
+    )
+    splits = read_dataset(clean).splits
+    assert (splits["val"], splits["test"]) == (tuple(twelve[:4]), tuple(twelve[8:]))
+
+
+def test_an_altered_heic_photo_is_saved_as_jpeg(cli, tmp_path):
+    shutil.copy(INPUTS / "phone.HEIC", tmp_path)
+    (tmp_path / "manifest.csv").write_text("path,species,specimen\nphone.HEIC,Aus a,7")
+    for step, flags in [("orient", []), ("segment", ["--background", "white"])]:
+        assert cli("data", step, tmp_path, "--out", tmp_path / step, *flags).code == 0
+        (photo,) = read_photos(tmp_path / step).photos
+        assert (photo.id, photo.specimen) == ("phone.jpg", "7")
+        assert (tmp_path / step / photo.id).read_bytes().startswith(b"\xff\xd8")

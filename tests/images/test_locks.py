@@ -62,7 +62,7 @@ def test_the_ray_images_have_what_the_project_asks_for():
 def test_the_servers_have_what_they_ask_for_and_no_torch(file):
     lines = (ROOT / file).with_suffix(".in").read_text().splitlines()
     assert unmet([line for line in lines if not line.startswith("#")], locked(file)) == []
-    assert not {"torch", "ray", "pillow-heif"} & locked(file).keys()
+    assert not {"torch", "ray", "pi-heif"} & locked(file).keys()
 
 
 @pytest.mark.parametrize("file", [CUDA, SERVICES, MLFLOW])

@@ -8,7 +8,9 @@ from numpy.testing import assert_array_equal
 
 from rovebench.errors import InputError
 from rovebench.phylo.io.matrix_files import read_matrix, write_matrix
+from rovebench.phylo.io.tree_files import format_newick, format_nexus, read_tree
 from rovebench.phylo.traits import TraitMatrix
+from rovebench.phylo.tree import Tree
 
 TAXA = ("Aus_bus", "c", "d")
 VALUES = np.array([[1.5, -2], [np.nan, 1250.25], [0, 0.003]])
@@ -37,9 +39,21 @@ class TestRoundTrips:
         taxa = ("Aus bus", "O'Brien [1]; x", "=1+1", "17", 'say "a,b"')
         path = tmp_path_factory.mktemp("matrix") / "traits.nex"
         write_matrix(TraitMatrix(taxa, values), path)
-        again = read_matrix(path)
+        again = read_matrix(path, missing="?")
         assert again.taxa == taxa
         assert_array_equal(again.values, values)
+
+    @given(st.text("ab \r\n\t\0\x1b\x85\u2028\udce9'", min_size=1))
+    def test_control_characters_in_a_name(self, tmp_path_factory, middle):
+        folder = tmp_path_factory.mktemp("matrix")
+        taxa = (f"x{middle}y", "c", "d")
+        write_matrix(TraitMatrix(taxa, VALUES), folder / "m.nex")
+        matrix = read_matrix(folder / "m.nex")
+        assert_array_equal(matrix.values, VALUES)
+        assert matrix.taxa[0].isprintable()
+        for form in (format_newick, lambda tree: format_nexus([tree])):
+            (folder / "t").write_text(form(Tree(taxa, np.array([3, 3, 3, -1]))), encoding="utf-8")
+            assert read_tree(folder / "t").taxa == matrix.taxa
 
     def test_dendropy_reads_our_nexus(self, tmp_path):
         values = np.nan_to_num(VALUES)
@@ -132,11 +146,31 @@ class TestWorkedExamples:
             ("Year,2024\ntaxon,x\na,1\nb,2", ("a", "b"), "has numbers: line 1"),
             ("Art,2001,2002\na,1,2", ("Art", "a"), "line 1 (Art) is read as a taxon"),
             ("No,taxon\n1,a\n2,b\n3,c\n4,d", tuple("abcd"), "'No' only counts the rows"),
+            ("taxon,x,family\na,1,F\nb,2,G", ("a", "b"), "not used as traits: 'family'"),
+            ("taxon,x,rank\na,1,species\nb,2,genus", ("a", "b"), "as traits: 'rank'"),
+            ("genus,species,x,sex\nAus,a,1,m\nBus,a,2,f", ("Aus a", "Bus a"), "traits: 'sex'."),
+            ("taxon,subspecies,x,sex\nA a,b,1,m\nA a,,2,f", ("A a b", "A a"), "traits: 'sex'."),
+            ("taxon,x\na,1\nb,999\nc,3", tuple("abc"), "b has 999, which looks like a mark"),
         ],
     )
     def test_a_guess_is_said_aloud(self, read, caplog, text, taxa, warning):
         assert read(text).taxa == taxa
         assert warning in caplog.text
+
+    def test_real_values_near_a_code_are_kept(self, read, caplog):
+        matrix = read("taxon,longitude,log\na,-99,-1\nb,-80.5,0.3\nc,-101,0.5")
+        assert (matrix.values[0].tolist(), caplog.text) == ([-99, -1], "")
+
+    @pytest.mark.slow
+    def test_a_wide_matrix(self, read):
+        values = np.random.default_rng(0).normal(size=(3, 60_000))
+        rows = [
+            ",".join([name, *map(repr, row)])
+            for name, row in zip(TAXA, values.tolist(), strict=True)
+        ]
+        assert min(map(len, rows)) > 10**6
+        header = "taxon," + ",".join(f"V{column}" for column in range(60_000))
+        assert_array_equal(read("\n".join([header, *rows])).values, values)
 
     def test_names_of_several_lines_fossils_and_numbers(self, read, caplog):
         assert read('taxon,x\n"Aus\nbus",1\n\u2020 Cus,2').taxa == ("Aus bus", "\u2020 Cus")
@@ -150,7 +184,10 @@ class TestErrors:
         [
             ("", "No row holds"),
             ("taxon,x\na,NA\nb,NA", "no values"),
-            ("taxon,x,family\na,1,F\nb,2,G", "Line 2, column 'family' has 'F'"),
+            ("taxon,x,y\na,1,2 mm\nb,2,3 mm", "Line 2, column 'y' has '2 mm'"),
+            ("taxon,family\na,F\nb,?", "No column holds numbers"),
+            ("taxon,x\na,1\nb,-999.0", "b has -999, .* --missing=-999"),
+            (NEXUS.replace("c ?", "c -9999"), "c has -9999"),
             ("taxon,x\n,mm\na,1", "Line 2, column 'x' has 'mm'"),
             ("taxon,x\na,1\nb,1e999", "'1e999'"),
             ("taxon,x\na,1\nb,2.5-2.7", "'2.5-2.7'"),

@@ -145,6 +145,23 @@ class TestWorkedExamples:
         (tmp_path / "tree").write_bytes(text.encode("utf-8-sig"))
         assert format_newick(read_tree(tmp_path / "tree")) == "((a:1,'b c':1):1,d:2);"
 
+    @pytest.mark.parametrize(
+        "text",
+        [
+            " 4  1\n\n((a #1,b) $2,(c,d) '>.06<.08');\n\n// end of file\nNotes; more",
+            "1\n((a,b),(c,d));",
+            "tread 'trees; from TNT'\n((a b )=95 (c d )=80 )*\n((a b)\n(c d));\nproc-;",
+            "xread 1 1 a 0;\ntread ((a,b),(c,d));",
+            "Iteration\tpsi\tnote\n0\t[&R]((a[&index=1],b),(c,d));\tx\n9\t((a,b),(c,d))\t1\n",
+            "#NEXUS begin taxa; title 'My taxa'; taxlabels a b c d; end; begin taxa; title B; "
+            "taxlabels a c b d; end; begin trees; link characters = x taxa = My_taxa; "
+            "tree t = ((1,2),(3,4)); end;",
+        ],
+    )
+    def test_other_programs(self, tmp_path, text):
+        (tmp_path / "tree").write_text(text)
+        assert set(map(format_newick, read_trees(tmp_path / "tree"))) == {"((a,b),(c,d));"}
+
     def test_an_apostrophe_inside_a_name_is_no_quote(self):
         assert parse_newick("(it's,(b,o'c));").taxa == ("it's", "b", "o'c")
 
@@ -166,6 +183,7 @@ class TestErrors:
             ("(a,b)\n(c,d)", "goes on after"),
             ("(a,b);(a,c);", "found 2"),
             ("(a,b,);", "no name"),
+            ("tread (0 (1 2));", "taxname="),
             ("(a,'');", "empty name"),
             ("(a:x,b);", "Invalid edge length"),
             ("(a:0,5,b:0,25);", "decimal comma"),
@@ -199,5 +217,9 @@ class TestErrors:
         with pytest.raises(InputError, match="No such file"):
             read_tree(tmp_path / "tree")
         (tmp_path / "tree").write_text("(M\u00fcller,b);", encoding="latin-1")
-        with pytest.raises(InputError, match="not UTF-8"):
-            read_tree(tmp_path / "tree")
+        assert read_tree(tmp_path / "tree").taxa == ("M\u00fcller", "b")
+
+    @pytest.mark.parametrize("unit", ["(", ")", "[", "(a,", "( "])
+    def test_a_flood_of_brackets(self, unit):
+        with pytest.raises(InputError, match="20,000 levels"):
+            parse_newick(unit * 10**6)

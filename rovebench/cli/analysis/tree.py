@@ -20,7 +20,7 @@ def tree(
         typer.Argument(
             metavar="INPUT",
             help="A folder or manifest of photos, embeddings (.npz), or a matrix (NEXUS, PHYLIP, "
-            "CSV or TSV).",
+            "CSV, TSV or Excel).",
         ),
     ],
     out: Annotated[Path, typer.Option(help="Folder for the trees, their summary and the report.")],
@@ -54,6 +54,10 @@ def tree(
         str | None,
         typer.Option(help="Make traits of embeddings as this protocol does for scoring."),
     ] = None,
+    missing: Annotated[
+        list[str] | None,
+        typer.Option(metavar="MARK", help="What a matrix has for a missing value, such as -999."),
+    ] = None,
     backbone: BackboneFlag = None,
     checkpoint: CheckpointFlag = None,
     image_size: ImageSizeFlag = None,
@@ -86,6 +90,7 @@ def tree(
         resamples=resamples,
         protocol=None if protocol is None else protocol_named(protocol),
         skip_unreadable=skip_unreadable,
+        missing=missing or (),
     )
     with step_progress() as on_progress:
         estimate, summary = run_tree(request, infer=infer_with_progress, on_progress=on_progress)

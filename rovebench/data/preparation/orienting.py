@@ -22,9 +22,9 @@ from rovebench.data.preparation.pixels import Colour, as_image, blanked, encoded
 from rovebench.data.preparation.plain import segment_plain
 from rovebench.data.preparation.sheets import read_column, write_csv
 from rovebench.data.preparation.sources import Source, companions
-from rovebench.data.reading.properties import read_properties
+from rovebench.data.reading.properties import MOST_BYTES, read_properties
 from rovebench.errors import InputError, listing
-from rovebench.files import read_text
+from rovebench.yaml_files import read_yaml
 
 logger = logging.getLogger(__name__)
 
@@ -89,13 +89,16 @@ def read_rotations(path: Path, source: Source) -> dict[str, float]:
 def orient_photos(
     source: Source, run: Run, heading: Heading, *, background: Colour | None = None
 ) -> Oriented:
+    saved = source.saved_names()
+    source = source.renamed(saved)
+    rotations = {saved[name]: turn for name, turn in heading.rotations.items()}
     targets = mask_names(source.photos)
 
     def make(name: str) -> Made:
         photo, given = load_photo(source.photos[name]), source.masks.get(name)
         outline = checked(load_mask(given, photo.size)) if given else segment_plain(photo)
         axis, elongation = principal_axis(outline.mask)
-        coarse = heading.rotations.get(name, 0)
+        coarse = rotations.get(name, 0)
         expected = coarse + (_TURN_TO_LEFT[heading.head] if heading.head else _TURN_IF_UNSTATED)
         offset = (-axis - expected + 90) % 180 - 90
         turn = round((expected + offset + 180) % 360 - 180, 2)
@@ -115,7 +118,7 @@ def orient_photos(
     jobs = {}
     for name, path in source.photos.items():
         masks = source.masks.get(name), bool(source.masks) and targets[name]
-        stamp = stamp_of(name, path, *masks, heading.rotations.get(name))
+        stamp = stamp_of(name, path, *masks, rotations.get(name))
         jobs[name] = PhotoWork(stamp, partial(make, name))
     properties = source.layout.properties
     source.warn_if_published()
@@ -176,7 +179,8 @@ def _with_vertical_flip(properties: Path | None) -> PhotoWork:
     flip = None
     if properties:
         flip = read_properties(properties).flip
-        given = yaml.load(read_text(properties), yaml.BaseLoader) or {}
+        document = read_yaml(properties, most_bytes=MOST_BYTES)
+        given = yaml.BaseLoader("").construct_document(document) if document else {}
         settings = {key: value for key, value in given.items() if key.strip().lower() != "flip"}
     settings["flip"] = flip if flip in ("both", "none") else "vertical"
     text = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)

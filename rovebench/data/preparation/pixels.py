@@ -16,7 +16,6 @@ _OPTIONS: dict[str, dict[str, object]] = {
     "TIFF": {"compression": "tiff_adobe_deflate"},
     "WEBP": {"lossless": True},
     "AVIF": {"quality": 95},
-    "HEIF": {"quality": 95},
 }
 
 

@@ -83,6 +83,8 @@ def segment_photos(
     source: Source, run: Run, method: Method, *, background: Colour | None = None
 ) -> Segmented:
     """Copy the photos with their masks, making those that are missing."""
+    if background:
+        source = source.renamed(source.saved_names())
     targets = {
         name: f"{MASKS_FOLDER}/{target.removesuffix('.png')}"
         + (source.masks[name].suffix if name in source.masks else ".png")
@@ -107,7 +109,7 @@ def segment_photos(
             if background and outline.mask.any():
                 copy = encoded(blanked(photo, outline.mask, background), name)
             else:
-                copy = path.read_bytes()
+                copy = path.read_bytes() if name.endswith(path.suffix) else encoded(photo, name)
             notes = {"doubt": outline.doubt, "reason": outline.reason, "photo": digest_of(path)}
             return Made({name: copy, targets[name]: mask}, notes)
 

@@ -7,10 +7,10 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from unicodedata import normalize
 
-from rovebench.data.reading.columns import PATH
 from rovebench.errors import InputError, listing
 from rovebench.files import replacing
 from rovebench.tables import read_table
+from rovebench.tables.columns import PATH
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 

@@ -2,10 +2,12 @@
 
 import logging
 import os
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
+from rovebench.data.images import HEIF_SUFFIXES
 from rovebench.data.masks import MASKS_FOLDER, find_masks, mask_names, masks_folder
 from rovebench.data.preparation.folder_record import require_finished, require_outside
 from rovebench.data.preparation.output import (
@@ -70,6 +72,26 @@ class Source:
         if output.skipped and self.rows:  # the manifest must not list those
             Output(output.run).complete(jobs_for(done), doing)
         return done
+
+    def saved_names(self) -> dict[str, str]:
+        """Return the name of each photo once it is altered. HEIC cannot be written."""
+        stems = Counter(PurePosixPath(name.casefold()).with_suffix("") for name in self.photos)
+        names = {name: name for name in self.photos}
+        for name in self.photos:
+            if name.lower().endswith(HEIF_SUFFIXES):
+                is_alone = stems[PurePosixPath(name.casefold()).with_suffix("")] == 1
+                names[name] = f"{name.rpartition('.')[0] if is_alone else name}.jpg"
+        return names
+
+    def renamed(self, names: Mapping[str, str]) -> "Source":
+        return Source(
+            self.layout,
+            {names[name]: path for name, path in self.photos.items()},
+            {names[name]: path for name, path in self.masks.items()},
+            {names[name]: replace(row, id=f"./{names[name]}") for name, row in self.rows.items()},
+            [names[name] for name in self.corrected],
+            [names[name] for name in self.outdated],
+        )
 
     def warn_if_published(self) -> None:
         """For a step that alters pixels. The setting stays, as it holds the protocol's split."""

@@ -7,7 +7,9 @@ from rovebench.data.archives import is_archive
 from rovebench.data.catalogue import PUBLISHED
 from rovebench.data.problems import Problems
 from rovebench.data.reading.folders import contents
+from rovebench.data.reading.manifest import is_manifest
 from rovebench.errors import InputError, listing
+from rovebench.formats import refuse_known_format
 from rovebench.phylo.io.tree_files import TREE_SUFFIXES
 from rovebench.tables import TABLE_SUFFIXES
 
@@ -26,7 +28,7 @@ def find_layout(path: str | Path, problems: Problems, *, wants_tree: bool = True
     path = Path(path).expanduser()
     if not path.exists():
         raise InputError(
-            f"{path} does not exist. Give a dataset's folder, its CSV manifest, or one of the "
+            f"{path} does not exist. Give a dataset's folder, its manifest, or one of the "
             f"names {listing(PUBLISHED)}."
         )
     if is_archive(path) and not path.is_dir():
@@ -35,8 +37,9 @@ def find_layout(path: str | Path, problems: Problems, *, wants_tree: bool = True
             f"{listing(PUBLISHED)}, run: rovebench data fetch NAME --from {path}"
         )
     if not path.is_dir() and path.suffix.lower() not in TABLE_SUFFIXES:
+        refuse_known_format(path)
         raise InputError(
-            f"{path} is neither a folder nor a CSV manifest. Give the folder that holds one "
+            f"{path} is neither a folder nor a manifest. Give the folder that holds one "
             "folder of photos for each species."
         )
     root = (path if path.is_dir() else path.parent).resolve()
@@ -52,13 +55,22 @@ def find_layout(path: str | Path, problems: Problems, *, wants_tree: bool = True
     tree = one(("phylogeny", "phylogenygenus"), (*TREE_SUFFIXES, ".txt", ".phy"))
     if tree is None and wants_tree:
         _report_unused_trees(root, files, problems)
-    return Layout(
-        root=root,
-        manifest=one(("manifest",), (".csv", ".tsv")) if path.is_dir() else path,
-        tree=tree,
-        taxonomy=one(("taxonomy",), TABLE_SUFFIXES),
-        properties=one(("dataset",), (".yaml", ".yml")),
-    )
+    manifest = one(("manifest",), TABLE_SUFFIXES) if path.is_dir() else path
+    # A manifest.txt may be a list of checksums.
+    if manifest and manifest != path and not is_manifest(manifest):
+        problems.warnings.append(
+            f"{manifest} is not used, as it lists no photos with their species. To see why, "
+            "give it in place of the folder."
+        )
+        manifest = None
+    taxonomy = one(("taxonomy",), TABLE_SUFFIXES)
+    problems.warnings += [
+        f"{file} is not used. Save it as {stem}.csv or {stem}.xlsx."
+        for stem, used in [("manifest", manifest), ("taxonomy", taxonomy)]
+        for file in files
+        if not used and file.stem.lower() == stem and file.suffix.lower() not in TABLE_SUFFIXES
+    ]
+    return Layout(root, manifest, tree, taxonomy, one(("dataset",), (".yaml", ".yml")))
 
 
 def _files_in(folder: Path) -> list[Path]:

@@ -9,12 +9,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from rovebench.data.problems import Problems
-from rovebench.data.reading import columns
-from rovebench.data.reading.columns import MEDIA, PATH, cells, known
 from rovebench.data.reading.folders import SPLIT_NAMES, Entry, is_photo
 from rovebench.errors import InputError, listing
 from rovebench.names import genus_of, is_undetermined, name_key
-from rovebench.tables import TABLE_SUFFIXES, Table, column_key, read_table
+from rovebench.tables import TABLE_SUFFIXES, Table, column_key, columns, read_table
+from rovebench.tables.columns import MEDIA, PATH, cells, known
 
 _FILES = (*PATH, *MEDIA)
 _ADDRESS = re.compile(r"(?:https?|ftp)://", re.IGNORECASE)
@@ -24,14 +23,21 @@ def is_manifest(path: Path) -> bool:
     """Tell a table that lists photos from any other, such as one of traits."""
     if path.suffix.lower() not in TABLE_SUFFIXES:
         return False
-    if path.stem.lower() == "manifest":
+    if path.name.lower() in ("manifest.csv", "manifest.tsv"):
         return True
     try:
         table = read_table(path, header_has=_FILES)
         files, species = table.column(*_FILES), table.column(*columns.SPECIES)
     except InputError:
         return False
-    return species is not None and any(map(is_photo, files or ()))
+    photos = [file for file in files or () if is_photo(file) or _ADDRESS.match(file)]
+    # Embeddings also name their photos, in front of columns such as 0, 1, 2 or PC1, PC2, PC3.
+    numbers = "".join(re.sub(r"^\D*0*(?=\d)", ",", title) for title in table.header)
+    if ",1,2,3" in numbers or ",0,1,2" in numbers:
+        photos = [
+            file for file in photos if os.path.lexists(path.parent / _photo_id(file, path.parent))
+        ]
+    return species is not None and bool(photos)
 
 
 def read_manifest(path: Path, root: Path, problems: Problems) -> list[Entry]:
@@ -103,23 +109,12 @@ def manifest_rows(entries: Sequence[Entry]) -> list[list[str]]:
 def _described(table: Table) -> Iterator[Entry]:
     """Yield what each row says of its photos, apart from their paths and their split."""
     species, genera = columns.species_and_genera(table)
-    own = {"", "specimen", "view", _first_key(table, _FILES), _first_key(table, columns.SPECIES)}
-    places: dict[str, int] = {}
-    for at, key in enumerate(map(column_key, table.header)):
-        if key not in own:
-            places.setdefault(key, at)
-    has_sex = bool(places.keys() & set(columns.SEX))
-    for row, name, genus, specimen, view, sex in zip(
-        table.rows,
-        _without_higher_taxa(species, table),
-        genera,
-        columns.specimens(table),
-        known(table, columns.VIEW),
-        columns.sexes(table),
-        strict=True,
-    ):
-        others = {key: row[at] for key, at in places.items()} | ({"sex": sex} if has_sex else {})
-        yield Entry("", name, None, genus, specimen, view.casefold(), others)
+    others = columns.others(table, _first_key(table, _FILES), _first_key(table, columns.SPECIES))
+    names = _without_higher_taxa(species, table)
+    facts = zip(names, genera, columns.specimens(table), known(table, columns.VIEW), strict=True)
+    for row, (name, genus, specimen, view) in enumerate(facts):
+        cells_of_row = {key: column[row] for key, column in others.items()}
+        yield Entry("", name, None, genus, specimen, view.casefold(), cells_of_row)
 
 
 def _first_key(table: Table, names: Sequence[str]) -> str:

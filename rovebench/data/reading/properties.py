@@ -12,9 +12,10 @@ from rovebench.data.catalogue import PUBLISHED, Published
 from rovebench.data.dataset import Flip, Split
 from rovebench.data.reading.folders import SPLIT_NAMES
 from rovebench.errors import InputError, listing
+from rovebench.yaml_files import read_yaml
 
 FORMAT_VERSION = 1
-_MAX_BYTES = 10_000
+MOST_BYTES = 10_000
 _CHOICES: dict[str, tuple[str, ...]] = {
     "format_version": (str(FORMAT_VERSION),),
     "flip": get_args(Flip),
@@ -35,15 +36,7 @@ class Properties:
 
 def read_properties(path: Path) -> Properties:
     example = "Write one setting a line, such as `flip: vertical`."
-    if path.stat().st_size > _MAX_BYTES:
-        raise InputError(f"{path} is longer than {_MAX_BYTES} bytes. {example}")
-    try:
-        # Composing builds no objects, and keeps a repeated key where loading would drop it.
-        document = yaml.compose(path.read_text(encoding="utf-8-sig"), yaml.SafeLoader)
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
-    except (yaml.YAMLError, RecursionError) as error:
-        raise InputError(f"{path} is not valid YAML: {error}. {example}") from None
+    document = read_yaml(path, most_bytes=MOST_BYTES)
     if document is None:
         return Properties()
     not_plain = InputError(f"{path} does not hold plain settings. {example}")

@@ -8,13 +8,13 @@ import numpy as np
 
 from rovebench.data.dataset import Split
 from rovebench.data.problems import Problems
-from rovebench.data.reading.columns import RANKS
 from rovebench.data.reading.folders import Entry
 from rovebench.data.reading.layout import Layout
 from rovebench.data.reading.taxonomy_table import read_taxa, read_taxonomy
 from rovebench.errors import InputError, listing
 from rovebench.names import genus_of, name_key, near_matches, spelling_key
 from rovebench.phylo.tree import Tree
+from rovebench.tables.columns import RANKS
 
 Lineages = Mapping[str, Mapping[str, str]]
 """For each species, its taxon at each rank that is known, from the genus up."""

@@ -3,7 +3,9 @@
 from pathlib import Path
 
 from rovebench.data.problems import Problems
-from rovebench.data.reading.columns import (
+from rovebench.names import name_key
+from rovebench.tables import read_table
+from rovebench.tables.columns import (
     GENUS,
     RANKS,
     SPECIES,
@@ -11,8 +13,6 @@ from rovebench.data.reading.columns import (
     rank_columns,
     species_and_genera,
 )
-from rovebench.names import name_key
-from rovebench.tables import read_table
 
 _UNPLACED = ("incertae sedis", "unplaced", "unassigned", "unknown")
 

@@ -3,47 +3,73 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 import numpy as np
 
 from rovebench.errors import InputError
 from rovebench.files import naming, read_text, replacing
+from rovebench.formats import refuse_known_format
 from rovebench.phylo.io import nexus
 from rovebench.phylo.io.newick import require_distinct
 from rovebench.phylo.io.trait_blocks import PHYLIP_HEADER, parse_nexus_matrix, parse_phylip_matrix
-from rovebench.phylo.io.trait_tables import parse_trait_table
+from rovebench.phylo.io.trait_cells import MISSING_MARKS, mark_missing
+from rovebench.phylo.io.trait_headers import has_sure_header
+from rovebench.phylo.io.trait_tables import TraitRows, parse_trait_table
 from rovebench.phylo.traits import TraitMatrix
+from rovebench.tables import WORKBOOK_SUFFIXES, read_rows
 
-_NEXUS_START = re.compile(r"\s*(?:\[[^\]]*\]\s*)?(?:#\s*nexus|begin\s+\w+\s*;)", re.IGNORECASE)
+_NEXUS_START = re.compile(r"\s*+(?:\[[^\]]*+\]\s*+)?(?:#\s*nexus|begin\s+\w+\s*;)", re.IGNORECASE)
 _TNT_COMMAND = re.compile(r"(?:^|;)[ \t]*xread\b", re.IGNORECASE | re.MULTILINE)
 _TNT_REFUSAL = (
     "TNT matrices are not read, because their cells may be ranges or discrete states. "
     "Give the continuous traits as CSV or NEXUS, with one number a cell."
 )
 _TNT_LARGEST_VALUE = 65
+_NEWICK_START = re.compile(r"\s*\(")
+_SNIFFED_CHARACTERS = 2**20
 
 
-def read_matrix(path: Path | str) -> TraitMatrix:
-    """Read a NEXUS, PHYLIP, CSV or TSV matrix, whichever its content shows it to be."""
-    path = Path(path)
-    if path.suffix.lower() == ".tnt":
-        raise InputError(f"{path}: {_TNT_REFUSAL}")
-    text = read_text(path)
+def read_matrix(path: Path | str, *, missing: str | Collection[str] = ()) -> TraitMatrix:
+    """Read a NEXUS or PHYLIP matrix, or a table, whichever its content shows it to be.
+
+    `missing` has further marks for a missing value, such as "-999".
+    """
+    marks = [missing] if isinstance(missing, str) else list(map(str, missing))
+    matrix = read_trait_rows(Path(path), marks).matrix
     with naming(path):
-        if _NEXUS_START.match(text):
-            matrix = parse_nexus_matrix(text)
-        elif PHYLIP_HEADER.match(text):
-            matrix = parse_phylip_matrix(text)
-        elif _TNT_COMMAND.search(text):
-            raise InputError(_TNT_REFUSAL)
-        else:
-            matrix = parse_trait_table(text)
-        if np.isnan(matrix.values).all():
-            raise InputError("The matrix has no values. Give each taxon at least one number.")
         require_distinct(matrix.taxa)
     return matrix
+
+
+def read_trait_rows(path: Path, missing: Collection[str] = ()) -> TraitRows:
+    """Also let a table's names repeat, and keep its columns of text."""
+    if path.suffix.lower() == ".tnt":
+        raise InputError(f"{path}: {_TNT_REFUSAL}")
+    refuse_known_format(path)
+    text = "" if path.suffix.lower() in WORKBOOK_SUFFIXES else read_text(path)
+    marks = MISSING_MARKS | {mark.strip().lower() for mark in missing}
+    start = text[:_SNIFFED_CHARACTERS]
+    is_nexus, is_phylip = _NEXUS_START.match(start), PHYLIP_HEADER.match(start)
+    if not (is_nexus or is_phylip):
+        if _TNT_COMMAND.search(start):
+            raise InputError(f"{path}: {_TNT_REFUSAL}")
+        if _NEWICK_START.match(start) and text.rstrip().endswith(";") and text.count(";") == 1:
+            raise InputError(f"{path} is a tree, not a matrix. Give photos, embeddings or traits.")
+        rows, separator = read_rows(path, has_sure_header, text=text)
+    with naming(path):
+        if is_nexus or is_phylip:
+            found = TraitRows(
+                (parse_nexus_matrix if is_nexus else parse_phylip_matrix)(text, marks)
+            )
+            require_distinct(found.matrix.taxa)
+        else:
+            found = parse_trait_table(path, rows, separator, marks)
+        mark_missing(found.matrix, missing)
+        if np.isnan(found.matrix.values).all():
+            raise InputError("The matrix has no values. Give each taxon at least one number.")
+    return found
 
 
 def write_matrix(matrix: TraitMatrix, path: Path | str) -> None:

@@ -17,7 +17,7 @@ from rovebench.names import repeated_names
 from rovebench.phylo.io.nexus import QUOTED, quoted
 from rovebench.phylo.tree import Tree
 
-MAX_DEPTH = 20_000
+_MOST_NODES = 5_000_000
 
 _LABEL = re.compile(rf"""(?<=[(,)])\s*+(?:({QUOTED})|([^\s(),:'][^(),:\n]*))""")
 _UNNAMED_LEAF = re.compile(r"[(,]\s*[,):]")
@@ -84,11 +84,13 @@ def _checked_depth(statement: str) -> int:
             f"Expected a tree that starts with '(', but found {statement[:40]!r}. Give a Newick "
             "or NEXUS file, with any notes in [square brackets]."
         )
+    if max(map(statement.count, ",(")) > _MOST_NODES:
+        raise InputError(
+            f"The tree has more than {_MOST_NODES:,} leaves or clades. Prune it first."
+        )
     skeleton = _LABEL.sub(lambda label: "x" if label[1] else label[2], statement)
     steps = [1 if bracket == "(" else -1 for bracket in re.findall(r"[()]", skeleton)]
     levels = list(itertools.accumulate(steps))
-    if max(levels) > MAX_DEPTH:
-        raise InputError(f"The tree is more than {MAX_DEPTH:,} levels deep. Prune it first.")
     if levels[-1] != 0:
         raise InputError(
             f"The tree has {steps.count(1)} '(' but {steps.count(-1)} ')'. "

@@ -9,15 +9,27 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from rovebench.errors import InputError
+from rovebench.names import printable, spelling_key
+
+MAX_DEPTH = 20_000
+_CHUNK = 2**20
 
 QUOTED = r"""'(?:[^']++|'')*+'|"[^"\n]*+\""""
 # A quote opens a name only at the start of a word: real files have unquoted "witches'-broom".
-_MARK = re.compile(rf"(?<![^\s(),;=\]])(?:{QUOTED})|[\[;]")
+# It starts with a set of characters, which lets the search skip all others quickly.
+_MARK = re.compile(
+    r"""[\[;'"](?:(?<=\[)|(?<=;)[\s;]*+|(?<![^\s(),;=\]].)"""
+    r"""(?:(?<=')(?:[^']++|'')*+'|(?<=")[^"\n]*+"))""",
+    re.DOTALL,
+)
 _BRACKET = re.compile(r"[\[\]]")
 _COMMAND = re.compile(r"\s*(\w*)(.*)", re.DOTALL)
 _SIGNATURE = re.compile(r"\s*#\s*nexus\b", re.IGNORECASE)
 _TOKEN = re.compile(rf"({QUOTED})|(,|[^\s,]+)")
+_TAXA_LINK = re.compile(rf"\btaxa\s*=\s*({QUOTED}|\S+)", re.IGNORECASE)
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9_.]+")
 
 
@@ -34,6 +46,7 @@ class Block:
 
 def statements(text: str) -> Iterator[str]:
     """Yield the text between semicolons, without comments. The last semicolon may be missing."""
+    _check_nesting(text)
     pieces: list[str] = []
     start = position = 0
     while mark := _MARK.search(text, position):
@@ -41,12 +54,28 @@ def statements(text: str) -> Iterator[str]:
         if mark[0] == "[":
             pieces.append(text[start : mark.start()])
             start = position = _end_of_comment(text, mark.start())
-        elif mark[0] == ";":
+        elif mark[0][0] == ";":
             if statement := "".join([*pieces, text[start : mark.start()]]).strip():
                 yield statement
             pieces, start = [], position
     if statement := "".join([*pieces, text[start:]]).strip():
         yield statement
+
+
+def _check_nesting(text: str) -> None:
+    """Refuse a flood of brackets at the speed of NumPy, wherever they stand."""
+    for opening, closing in ("()", "[]"):
+        depth = 0
+        for start in range(0, len(text) if len(text) > MAX_DEPTH else 0, _CHUNK):
+            codes = np.frombuffer(text[start : start + _CHUNK].encode(errors="replace"), np.uint8)
+            brackets = codes[(codes == ord(opening)) | (codes == ord(closing))]
+            depths = np.cumsum(np.append(depth, np.where(brackets == ord(opening), 1, -1)))
+            if abs(depths).max() > MAX_DEPTH:
+                raise InputError(
+                    f"The brackets {opening}{closing} are more than {MAX_DEPTH:,} levels deep. "
+                    "Check that it is the right file, or prune the tree."
+                )
+            depth = depths[-1]
 
 
 def _end_of_comment(text: str, start: int) -> int:
@@ -91,11 +120,18 @@ def tokens(text: str) -> list[str]:
     return found
 
 
-def declared_taxa(before: list[Block]) -> list[str]:
-    """Return the names that the latest TAXA block among these declares."""
-    latest = next((block for block in reversed(before) if block.name == "taxa"), None)
-    if latest is None:
+def declared_taxa(blocks: list[Block], position: int) -> list[str]:
+    """Return the taxa of the TAXA block that this block links to, or else of the latest one."""
+    candidates = [block for block in blocks[:position] if block.name == "taxa"]
+    if not candidates:
         return []
+    latest = candidates[-1]
+    links = " ".join(text for keyword, text in blocks[position].commands if keyword == "link")
+    if len(candidates) > 1 and (link := _TAXA_LINK.search(links)):
+        titled = {spelling_key(block.text_of("title")): block for block in candidates}
+        if spelling_key(link[1]) not in titled:
+            raise InputError(f"No TAXA block has the title {link[1][:60]}. Correct LINK TAXA.")
+        latest = titled[spelling_key(link[1])]
     taxa = tokens(latest.text_of("taxlabels"))
     stated = re.search(r"ntax\s*=\s*0*(\d+)", latest.text_of("dimensions"), re.IGNORECASE)
     if stated and stated[1] != str(len(taxa)):
@@ -112,4 +148,4 @@ def quoted(name: str) -> str:
 
 def as_token(name: str) -> str:
     """Return a name as it is written in NEXUS: in quotes, unless it is plain."""
-    return name if _PLAIN_NAME.fullmatch(name) else quoted(name)
+    return name if _PLAIN_NAME.fullmatch(name) else quoted(printable(name))

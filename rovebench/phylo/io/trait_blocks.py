@@ -1,23 +1,28 @@
 """Continuous matrices in NEXUS and PHYLIP files, sequential or interleaved."""
 
+import logging
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Set
 
 import numpy as np
 
 from rovebench.errors import InputError, listing
 from rovebench.phylo.io import nexus
-from rovebench.phylo.io.trait_cells import MISSING_MARKS, cell_value
+from rovebench.phylo.io.trait_cells import cell_value
 from rovebench.phylo.traits import TraitMatrix
+from rovebench.tables.delimited import check_size
+
+logger = logging.getLogger(__name__)
 
 PHYLIP_HEADER = re.compile(r"\s*(\d{1,9})[ \t]+(\d{1,9})[ \t]*\n")
 
+_OTHER_DATA = ("trees", "distances", "unaligned")
 _SETTING = re.compile(rf"(\w+)(?:\s*=\s*({nexus.QUOTED}|\([^()]*\)|\S+))?")
 
 Rows = list[tuple[str, list[str]]]
 
 
-def parse_nexus_matrix(text: str) -> TraitMatrix:
+def parse_nexus_matrix(text: str, marks: Set[str]) -> TraitMatrix:
     blocks = nexus.blocks(text)
     position = _continuous_block(blocks)
     block = blocks[position]
@@ -29,8 +34,8 @@ def parse_nexus_matrix(text: str) -> TraitMatrix:
     if not block.closed:
         raise InputError("The matrix's block has no END. Check that the file is complete.")
 
-    lines = [words for line in block.text_of("matrix").split("\n") if (words := _words(line))]
-    missing = MISSING_MARKS | {form.get("missing", "?"), form.get("gap", "-")}
+    lines = [words for line in _lines(block.text_of("matrix")) if (words := _words(line))]
+    missing = marks | {form.get("missing", "?"), form.get("gap", "-")}
     if form.get("interleave", "no").startswith("n"):
         rows = _sequential(lines, width, missing)
     else:
@@ -39,13 +44,13 @@ def parse_nexus_matrix(text: str) -> TraitMatrix:
             pages.setdefault(name, []).extend(cells)
         rows = list(pages.items())
 
-    declared = nexus.declared_taxa(blocks[:position]) if block.name == "characters" else []
+    declared = nexus.declared_taxa(blocks, position) if block.name == "characters" else []
     stated = size.get("ntax") or str(len(declared) or len(rows))
     return _matrix(rows, stated, width, missing)
 
 
-def parse_phylip_matrix(text: str) -> TraitMatrix:
-    header, *lines = [words for line in text.split("\n") if (words := line.split())]
+def parse_phylip_matrix(text: str, marks: Set[str]) -> TraitMatrix:
+    header, *lines = [words for line in _lines(text) if (words := line.split())]
     height, width = int(header[0]), int(header[1])
     first_page = lines[:height]
     # In an interleaved file the names are on the first page alone, one on each of its lines.
@@ -54,7 +59,7 @@ def parse_phylip_matrix(text: str) -> TraitMatrix:
             row = first_page[index % height]
             row.extend(words[1:] if words[0] == row[0] else words)
         lines = first_page
-    return _matrix(_sequential(lines, width, MISSING_MARKS), header[0], width, MISSING_MARKS)
+    return _matrix(_sequential(lines, width, marks), header[0], width, marks)
 
 
 def _continuous_block(blocks: list[nexus.Block]) -> int:
@@ -71,6 +76,10 @@ def _continuous_block(blocks: list[nexus.Block]) -> int:
         raise InputError(
             f"There is no continuous matrix{others}. Give a block with DATATYPE=CONTINUOUS."
         )
+    unused = [f"its {kind.upper()} matrix" for at, kind in kinds.items() if at not in continuous]
+    unused += sorted({f"its {block.name}" for block in blocks if block.name in _OTHER_DATA})
+    if unused:
+        logger.warning("Only the file's continuous matrix is used, not %s.", listing(unused))
     return continuous[0]
 
 
@@ -89,6 +98,11 @@ def _require_plain_layout(form: dict[str, str]) -> None:
     for key, remedy in remedies.items():
         if form.get(key, "no") != "no":
             raise InputError(f"A matrix with FORMAT {key.upper()} cannot be read: {remedy}.")
+
+
+def _lines(text: str) -> list[str]:
+    check_size(text)
+    return text.split("\n")
 
 
 def _words(line: str) -> list[str]:

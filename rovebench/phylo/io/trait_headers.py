@@ -1,19 +1,29 @@
 """Where a trait table's titles end, and which of its rows and columns name things."""
 
 import logging
+import re
 from itertools import pairwise
 
 from rovebench.errors import InputError, listing
 from rovebench.phylo.io.trait_cells import cell_value, is_number
-from rovebench.tables import TableRow, column_key
+from rovebench.tables import column_key
+from rovebench.tables.columns import MEDIA, PATH, SPECIMEN
+from rovebench.tables.delimited import TableRow
 
 logger = logging.getLogger(__name__)
 
 _NAME_COLUMNS = (
     *("species", "taxon", "taxa", "speciesname", "taxonname", "scientificname", "binomial"),
-    *("tip", "tips", "tipnames", "tiplabel", "otu", "name", "label", "genus"),
+    *("tip", "tips", "tipnames", "tiplabel", "otu", "name", "label", "specificepithet", "genus"),
 )
+_FILE_COLUMNS = frozenset(map(column_key, (*PATH, *MEDIA)))
+_SPECIMEN_COLUMNS = frozenset(map(column_key, SPECIMEN))
+_PHOTO = re.compile(r".*\.(?:jpe?g|png|tiff?|webp|bmp|heic)", re.IGNORECASE)
 _MOST_TITLE_ROWS = 20
+
+
+def has_sure_header(rows: list[TableRow]) -> bool:
+    return any(map(_is_sure_header, rows[:_MOST_TITLE_ROWS]))
 
 
 def header_and_body(rows: list[TableRow]) -> tuple[TableRow, list[TableRow]]:
@@ -21,6 +31,8 @@ def header_and_body(rows: list[TableRow]) -> tuple[TableRow, list[TableRow]]:
     # A title such as "Wings, 2024" looks like a taxon, so a sure header takes precedence.
     sure = next((at for at, row in enumerate(rows[:_MOST_TITLE_ROWS]) if _is_sure_header(row)), 0)
     first = next((at for at in range(sure, len(rows)) if _holds_data(rows[at])), None)
+    if first is None and has_sure_header(rows) and rows[sure + 1 :]:  # a rank may be `species`
+        return rows[sure], rows[sure + 1 :]
     if first is None:
         raise InputError(
             "No row holds a taxon's name and then numbers. Give a CSV or TSV table with one "
@@ -41,10 +53,12 @@ def header_and_body(rows: list[TableRow]) -> tuple[TableRow, list[TableRow]]:
 def name_column(header: list[str], body: list[TableRow], used: list[int]) -> int:
     """Return which of the columns in use holds the names of the taxa."""
     keys = [column_key(title) for title in header]
-    for key in _NAME_COLUMNS:
-        if key in keys:
+    photos = photo_column(body, used)
+    # Beside the names of photos, as in BioEncoder's tables, a class is a species.
+    for key in _NAME_COLUMNS if photos is None else (*_NAME_COLUMNS, "class", "classname"):
+        if key in keys and keys.index(key) != photos:
             return keys.index(key)
-    for column in used:
+    for column in sorted(used, key=lambda at: at == photos or keys[at] in _SPECIMEN_COLUMNS):
         cells = [row.cells[column] for row in body]
         if sum(not _is_value(cell) for cell in cells) > len(body) / 2:
             return column
@@ -52,6 +66,10 @@ def name_column(header: list[str], body: list[TableRow], used: list[int]) -> int
     if keys[used[0]] in ("", "id") and all(row.cells[used[0]].isdigit() for row in body):
         return used[0]
     raise InputError("No column holds the names of the taxa. Add one, with the title 'taxon'.")
+
+
+def photo_column(body: list[TableRow], used: list[int]) -> int | None:
+    return next((at for at in used if all(_PHOTO.fullmatch(row.cells[at]) for row in body)), None)
 
 
 def counts_up(cells: list[str]) -> bool:
@@ -99,7 +117,8 @@ def _is_value(cell: str) -> bool:
 
 
 def _has_name_title(row: TableRow) -> bool:
-    return any(column_key(cell) in _NAME_COLUMNS for cell in row.cells)
+    keys = [column_key(cell) for cell in row.cells]
+    return any(key in _NAME_COLUMNS or key in _FILE_COLUMNS for key in keys)
 
 
 def _is_sure_header(row: TableRow) -> bool:

@@ -1,15 +1,20 @@
-"""Trait matrices in CSV and TSV files: one taxon a row, one trait a column."""
+"""Traits in a table: one taxon or specimen a row, one trait a column."""
 
 import logging
 import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from rovebench.errors import InputError, listing
+from rovebench.names import name_key
 from rovebench.phylo.io.trait_cells import cell_value, is_number, proven_decimal_mark
-from rovebench.phylo.io.trait_headers import counts_up, header_and_body, name_column
+from rovebench.phylo.io.trait_headers import counts_up, header_and_body, name_column, photo_column
 from rovebench.phylo.traits import TraitMatrix
-from rovebench.tables import TableRow, column_key, split_rows, squared
+from rovebench.tables import Table, column_key, columns, squared
+from rovebench.tables.delimited import TableRow
 
 logger = logging.getLogger(__name__)
 
@@ -19,10 +24,37 @@ _SUMMARY_ROWS = (
 )
 _FOOTNOTE = re.compile(r"(?:source|note|reference)s?\s*:", re.IGNORECASE)
 _LEAST_ROWS_TO_COUNT = 4
+_WITH_UNIT = re.compile(r"[<>~]? ?[\d.,]+ ?(?:[cmk\u00b5\u03bcu]?[mg]|%|\*)?|[\d.,]+-[\d.,]+")
+# Where rows are specimens, these say which, where and when, even if they hold numbers.
+_ABOUT_A_SPECIMEN = frozenset(
+    map(
+        column_key,
+        [
+            *(*columns.SPECIMEN, *columns.SEX, *columns.VIEW, "id", "no", "individual", "voucher"),
+            *(
+                "year",
+                "month",
+                "day",
+                "latitude",
+                "longitude",
+                "decimalLatitude",
+                "decimalLongitude",
+            ),
+        ],
+    )
+)
 
 
-def parse_trait_table(text: str) -> TraitMatrix:
-    rows, separator = split_rows(text)
+@dataclass(frozen=True, eq=False)
+class TraitRows:
+    matrix: TraitMatrix  # its names may repeat
+    notes: Table | None = None  # the columns that are neither traits nor names
+    photos: tuple[str, ...] | None = None  # the photo that each row embeds
+
+
+def parse_trait_table(
+    path: Path, rows: list[TableRow], separator: str, missing: Collection[str]
+) -> TraitRows:
     header, body = header_and_body(rows)
     # A footnote's commas may cut it into cells that look like values.
     footnotes = [row for row in body if _FOOTNOTE.match(next(filter(None, row.cells)))]
@@ -32,11 +64,43 @@ def parse_trait_table(text: str) -> TraitMatrix:
         raise InputError("The table has only notes below its header. Give one taxon a row.")
     names = name_column(titles, body, used)
     traits = _trait_columns(titles, body, used, names)
-    body = _without([row for row in body if not any(row.cells[at] for at in traits)], body)
+    is_text = {at: _is_text(body, at, missing) for at in traits}
+    numbers = [at for at in traits if not is_text[at]]
+    if not numbers:
+        raise InputError("No column holds numbers. Give each taxon its measurements.")
+    body = _without([row for row in body if not any(row.cells[at] for at in numbers)], body)
 
-    mark = _decimal_mark([row.cells[column] for row in body for column in traits], separator)
-    values = [[_value(row, column, titles, mark) for column in traits] for row in body]
-    return TraitMatrix(tuple(_taxon(row, names) for row in body), np.array(values))
+    taxa, parts = _taxa(path, titles, body, names, [at for at in traits if is_text[at]])
+    photos = photo_column(body, [at for at in traits if is_text[at]])
+    are_specimens = photos is not None or len(set(map(name_key, taxa))) < len(taxa)
+    if are_specimens:
+        numbers = [at for at in numbers if column_key(titles[at]) not in _ABOUT_A_SPECIMEN]
+    others = sorted({*traits} - {*numbers, photos})
+    if left_out := [repr(titles[at] or at + 1) for at in others if at not in parts]:
+        logger.warning("These columns of %s are not used as traits: %s.", path, listing(left_out))
+
+    mark = _decimal_mark([row.cells[column] for row in body for column in numbers], separator)
+    values = [[_value(row, column, titles, mark, missing) for column in numbers] for row in body]
+    named = [name_key(taxon) for taxon in taxa if taxon]
+    if "" in taxa and photos is None and len(set(named)) == len(named):
+        line = body[taxa.index("")].line
+        raise InputError(f"Line {line} has values but no taxon. Name it or remove it.")
+    return TraitRows(
+        TraitMatrix(tuple(taxon or "indet." for taxon in taxa), np.array(values, dtype=np.float64)),
+        _table(path, {at: titles[at] for at in others}, body),
+        None if photos is None else tuple(row.cells[photos] for row in body),
+    )
+
+
+def _table(path: Path, titles: dict[int, str], body: list[TableRow]) -> Table:
+    rows = tuple(tuple(row.cells[at] for at in titles) for row in body)
+    return Table(path, tuple(titles.values()), rows, tuple(row.line for row in body))
+
+
+def _is_text(body: list[TableRow], column: int, missing: Collection[str]) -> bool:
+    """Tell a column of words from one of numbers with slips in it, which must be mended."""
+    cells = [row.cells[column] for row in body if row.cells[column].lower() not in missing]
+    return sum(not (is_number(c) or _WITH_UNIT.fullmatch(c)) for c in cells) > len(cells) / 2
 
 
 def _without(notes: list[TableRow], body: list[TableRow]) -> list[TableRow]:
@@ -78,9 +142,11 @@ def _decimal_mark(cells: list[str], separator: str) -> str:
     return usual
 
 
-def _value(row: TableRow, column: int, header: list[str], decimal_mark: str) -> float:
+def _value(
+    row: TableRow, column: int, header: list[str], decimal_mark: str, missing: Collection[str]
+) -> float:
     cell = row.cells[column]
-    value = cell_value(cell, decimal_mark=decimal_mark)
+    value = cell_value(cell, decimal_mark=decimal_mark, missing=missing)
     if value is None:
         place = f"Line {row.line}, column {header[column] or column + 1!r}"
         if is_number(cell):
@@ -89,16 +155,35 @@ def _value(row: TableRow, column: int, header: list[str], decimal_mark: str) -> 
                 "Use one decimal mark throughout."
             )
         raise InputError(
-            f"{place} has {cell!r}, which is not a number. Write NA for a missing value, and "
-            "remove columns and rows that are not measurements."
+            f"{place} has {cell[:60]!r}, which is not a number. Write NA for a missing value, or "
+            "name its mark with --missing, and remove units and rows that are not measurements."
         )
     return value
 
 
-def _taxon(row: TableRow, column: int) -> str:
-    name = " ".join(row.cells[column].split())  # a spreadsheet's cell may have several lines
-    if not name:
-        raise InputError(f"Line {row.line} has values but no taxon. Name it or remove it.")
-    if column_key(name.partition("(")[0]) in _SUMMARY_ROWS:
-        raise InputError(f"Line {row.line} ({name}) is a summary, not a taxon. Remove it.")
-    return name
+def _taxa(
+    path: Path, titles: list[str], body: list[TableRow], names: int, texts: list[int]
+) -> tuple[list[str], list[int]]:
+    """Return each row's whole name, and the other columns that hold a part of it."""
+
+    def titled(known: tuple[str, ...]) -> list[int]:
+        return [at for at in texts if column_key(titles[at]) in map(column_key, known)][:1]
+
+    genus, below = titled(columns.GENUS), titled(columns.SUBSPECIES)
+    taxa = [row.cells[names] for row in body]
+    if genus:
+        whole = columns.species_and_genera(
+            _table(path, {names: "species", genus[0]: "genus"}, body)
+        )
+        taxa = [name or written for name, written in zip(whole[0], taxa, strict=True)]
+    for at in below:
+        parts = columns.cells(_table(path, {at: "part"}, body), "part")
+        taxa = [
+            name if not name or name_key(part) in name_key(name).split()[2:] else f"{name} {part}"
+            for name, part in zip(taxa, parts, strict=True)
+        ]
+    for row, name in zip(body, taxa, strict=True):
+        if column_key(name.partition("(")[0]) in _SUMMARY_ROWS:
+            raise InputError(f"Line {row.line} ({name}) is a summary, not a taxon. Remove it.")
+    # A spreadsheet's cell may have several lines.
+    return [" ".join(name.split()) for name in taxa], genus + below

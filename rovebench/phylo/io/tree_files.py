@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 
 from rovebench.errors import InputError
 from rovebench.files import naming, read_text
+from rovebench.formats import refuse_known_format
+from rovebench.names import printable
 from rovebench.phylo.io import nexus
 from rovebench.phylo.io.newick import parse_statement
 from rovebench.phylo.tree import Tree
@@ -24,11 +26,18 @@ Annotations = Mapping[str, ArrayLike]
 _TREE_COMMAND = re.compile(rf"[\s*]*+(?:{nexus.QUOTED}\s*|[^=]*)=\s*(.*)", re.DOTALL)
 # Newick has less punctuation than NEXUS, and ape keeps the quotes of a Newick name as part of it.
 _NEEDS_QUOTES = re.compile(r"""[\s()\[\]{}:;,='"\\]""")
-_TRACE_HEADER = re.compile(r"\s*Iteration\t[^(\n]*\n")
+_TREE_START = re.compile(r"\s*+(?:\[[^\]]*+\]\s*+)?\(")
+_TRACE_HEADER = re.compile(r"\s*+(?:Iteration|Sample|Gen|state)\t[^(\n]*+\n", re.IGNORECASE)
+# PAML and PHYLIP count the taxa or the trees first, and PAML marks branches as `#1` or `$1`.
+_PAML_HEADER = re.compile(r"\s*+\d++(?:[ \t]++\d++)?\s*+(?=\()")
+_PAML_MARK = re.compile(r"[#$] ?\d+(?=\s*[,):])")
+_TNT_COMMAND = re.compile(r"^[ \t]*+tread\b\s*+(?:'[^']*+')?", re.IGNORECASE | re.MULTILINE)
+_SNIFFED_CHARACTERS = 2**20
 
 
 def read_tree(path: Path | str) -> Tree:
     """Read a file that holds exactly one tree."""
+    refuse_known_format(Path(path))
     text = read_text(Path(path))
     with naming(path):
         return parse_newick(text)
@@ -36,6 +45,7 @@ def read_tree(path: Path | str) -> Tree:
 
 def read_trees(path: Path | str) -> list[Tree]:
     """Read every tree of a Newick file, a NEXUS file or a RevBayes tree trace."""
+    refuse_known_format(Path(path))
     text = read_text(Path(path))
     with naming(path):
         found = _tree_statements(text)
@@ -62,14 +72,40 @@ def _tree_statements(text: str) -> list[tuple[str, Mapping[str, str]]]:
     found: list[tuple[str, Mapping[str, str]]]
     if nexus.is_nexus(text):
         found = list(_nexus_trees(nexus.blocks(text)))
-    elif header := _TRACE_HEADER.match(text):
-        rows = nexus.statements(text[header.end() :])
-        found = [(row.rpartition("\t")[2], {}) for row in rows]
     else:
-        found = [(statement, {}) for statement in nexus.statements(text)]
+        found = [(statement, {}) for statement in _bare_trees(text)]
     if not found:
         raise InputError("There is no tree. Give Newick text, or NEXUS with a TREES block.")
     return found
+
+
+def _bare_trees(text: str) -> Iterator[str]:
+    if header := _TRACE_HEADER.match(text):
+        for row in text[header.end() :].split("\n"):
+            cells = [cell for cell in row.split("\t") if _TREE_START.match(cell)]
+            if len(cells) > 1:
+                raise InputError("The trace has several columns of trees. Keep one.")
+            yield from nexus.statements(cells[0] if cells else row)
+    elif header := _PAML_HEADER.match(text):
+        for statement in nexus.statements(text[header.end() :].partition("\n//")[0]):
+            yield _PAML_MARK.sub("", statement)
+    elif not _TREE_START.match(text) and _TNT_COMMAND.search(text, 0, _SNIFFED_CHARACTERS):
+        for statement in nexus.statements(text):
+            if command := _TNT_COMMAND.match(statement):
+                yield from map(_from_tnt, statement[command.end() :].split("*"))
+    else:
+        yield from nexus.statements(text)
+
+
+def _from_tnt(tree: str) -> str:
+    """Put commas where TNT has spaces, and drop the tags that follow `=`."""
+    tokens = re.findall(r"[()]|[^\s(),]+", re.sub(r"=[^\s(),]*", " ", tree))
+    if tokens and all(token.isdigit() or token in "()" for token in tokens):
+        raise InputError("TNT numbered the taxa. Give it `taxname=;` before it saves the trees.")
+    return "".join(
+        token if before == "(" or token == ")" else f",{token}"
+        for before, token in zip(["(", *tokens], tokens, strict=False)
+    )
 
 
 def _nexus_trees(blocks: list[nexus.Block]) -> Iterator[tuple[str, Mapping[str, str]]]:
@@ -79,7 +115,7 @@ def _nexus_trees(blocks: list[nexus.Block]) -> Iterator[tuple[str, Mapping[str, 
         translation = _translation(block.text_of("translate"))
         if not translation:
             # A tree may then refer to a taxon by its place in the TAXA block.
-            taxa = nexus.declared_taxa(blocks[:position])
+            taxa = nexus.declared_taxa(blocks, position)
             translation = {str(place): taxon for place, taxon in enumerate(taxa, start=1)}
             translation |= {taxon: taxon for taxon in taxa}
         for keyword, text in block.commands:
@@ -105,7 +141,8 @@ def _translation(text: str) -> dict[str, str]:
 
 def format_newick(tree: Tree) -> str:
     """Return the tree as one line, with `tree.support` as the labels of inner nodes."""
-    labels = [nexus.quoted(taxon) if _NEEDS_QUOTES.search(taxon) else taxon for taxon in tree.taxa]
+    names = map(printable, tree.taxa)
+    labels = [nexus.quoted(name) if _NEEDS_QUOTES.search(name) else name for name in names]
     for node in range(len(tree.taxa), len(tree.parents)):
         support = np.nan if tree.support is None else tree.support[node]
         labels.append("" if np.isnan(support) else f"{support:.4g}")

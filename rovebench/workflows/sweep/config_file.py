@@ -15,6 +15,7 @@ from rovebench.methods.losses.sources import FILE_LOSS
 from rovebench.names import near_matches
 from rovebench.workflows.sweep.config import SweepConfig
 from rovebench.workflows.sweep.settings import RunSettings, listed
+from rovebench.yaml_files import read_yaml
 
 Config = TypeVar("Config", bound=RunSettings)
 
@@ -52,12 +53,10 @@ def _read_file(path: Path) -> dict[str, Any]:
         raise InputError(f"There is no file {path}. The ready ones are {', '.join(sorted(ready))}.")
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give a dataset with --data {path}.")
-    if path.stat().st_size > _MOST_BYTES:
-        raise InputError(f"{path} is over {_MOST_BYTES:,} bytes, too large for a file of settings.")
+    document = read_yaml(path, most_bytes=_MOST_BYTES)
     try:
-        document = yaml.compose(path.read_bytes(), yaml.SafeLoader)
         settings = _plain(document) if document else {}
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
+    except ValueError as error:
         raise InputError(f"Cannot read the settings in {path}: {error}") from error
     if not isinstance(settings, dict):
         raise InputError(f"{path} must hold lines of the form 'name: value', such as 'epochs: 15'.")

@@ -17,12 +17,12 @@ from rovebench.embeddings import Embeddings, read_embeddings
 from rovebench.errors import InputError
 from rovebench.files import naming
 from rovebench.phylo.engines.inference import TreeEngine, infer_tree
-from rovebench.phylo.io.matrix_files import read_matrix
 from rovebench.phylo.io.tree_files import read_tree
 from rovebench.phylo.posterior.settings import InferenceSettings
 from rovebench.phylo.traits import TraitMatrix
 from rovebench.protocols import Protocol
 from rovebench.traits.estimate import TreeEstimate
+from rovebench.traits.measured import read_measurements
 from rovebench.workflows.tree.estimation import (
     RESAMPLES,
     ResamplingStopped,
@@ -54,6 +54,7 @@ class TreeRequest:
     resamples: int = RESAMPLES
     protocol: Protocol | None = None
     skip_unreadable: bool = False
+    missing: Sequence[str] = ()  # further marks for a missing value in a matrix
 
 
 def run_tree(
@@ -139,7 +140,7 @@ def _read_numbers(request: TreeRequest) -> Embeddings | TraitMatrix:
         )
     if request.source.suffix.lower() in (".npz", ".npy"):  # the reader says what an .npy lacks
         return read_embeddings(request.source)
-    return read_matrix(request.source)
+    return read_measurements(request.source, request.missing)
 
 
 def _embed(photos: PhotoSet, model: ModelFlags, on_progress: Callable[[int], None]) -> Embeddings:

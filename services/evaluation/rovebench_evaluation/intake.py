@@ -1,12 +1,10 @@
 """From a request to a job's payload, with every limit checked before the work starts."""
 
-import io
-
 from fastapi import UploadFile
 from pydantic import Field, TypeAdapter, ValidationError
 
 from rovebench.errors import InputError
-from rovebench.files import naming
+from rovebench.files import decoded, naming
 from rovebench.phylo.io.records import TreeRecord
 from rovebench.phylo.io.tree_files import parse_newick
 from rovebench.phylo.reference import match_reference
@@ -88,8 +86,6 @@ def _reference(upload: UploadFile) -> Tree:
         try:
             if upload.content_type == "application/json":
                 return TreeRecord.model_validate_json(content).checked_tree()
-            return parse_newick(io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read())
+            return parse_newick(decoded(content, "It"))
         except ValidationError as error:
             raise InputError(f"{describe_faults(error.errors())}. Send Newick.") from None
-        except UnicodeDecodeError:
-            raise InputError("It is not UTF-8 text. Save it as plain text in UTF-8.") from None

@@ -111,13 +111,20 @@ def known(table: Table, names: Sequence[str]) -> list[str]:
     ]
 
 
-def sexes(table: Table) -> list[str]:
-    return [plain_sex(sex) for sex in known(table, SEX)]
-
-
 def plain_sex(text: str) -> str:
     word = text.strip(".\ufe0e\ufe0f").casefold()
     return "" if word in _NO_VALUE | _NOT_KNOWN else _SEXES.get(word, word)
+
+
+def others(table: Table, *used: str) -> dict[str, list[str]]:
+    """Return the columns that have no field of their own, by key, with `sex` in plain words."""
+    found: dict[str, list[str]] = {}
+    for at, key in enumerate(map(column_key, table.header)):
+        if key not in found and key not in ("", "specimen", "view", *used):
+            found[key] = [row[at] for row in table.rows]
+    if found.keys() & set(SEX):
+        found["sex"] = list(map(plain_sex, known(table, SEX)))
+    return found
 
 
 def specimens(table: Table) -> list[str]:

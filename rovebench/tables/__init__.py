@@ -1,31 +1,19 @@
-"""CSV and TSV files as spreadsheets save them. See docs/files.md."""
+"""Tables as spreadsheets and databases save them. See docs/files.md."""
 
-import csv
-import io
-import itertools
 import re
-from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from rovebench.errors import InputError, listing
-from rovebench.files import naming, read_text
+from rovebench.files import naming, read_text, warn_once
+from rovebench.formats import refuse_known_format
+from rovebench.tables.delimited import MOST_CELLS, SAMPLED_ROWS, TableRow, split_rows
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
-# A tie goes to the earlier one: between semicolons, commas are decimal marks.
-_SEPARATORS = ("\t", ";", ",", "|")
-_SEPARATOR_HINT = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", *WORKBOOK_SUFFIXES)
 # As in `dwc:sex`, or the whole address of that term.
 _VOCABULARY = re.compile(r"^(?:(?:dwc|ac|dc|dcterms):|https?://\S+/terms/)", re.IGNORECASE)
-_SAMPLED_ROWS = 200
-_MOST_CELLS = 50_000_000
-
-
-class TableRow(NamedTuple):
-    line: int
-    cells: list[str]
 
 
 @dataclass(frozen=True)
@@ -63,9 +51,8 @@ def read_table(path: Path | str, *, header_has: Collection[str]) -> Table:
     keys = {
         column_key(name) for name in ([header_has] if isinstance(header_has, str) else header_has)
     }
-    text = read_text(path)
+    rows, separator = read_rows(path, lambda rows: _header_position(rows, keys) is not None)
     with naming(path):
-        rows, separator = split_rows(text, header_keys=keys)
         start = _header_position(rows, keys)
         if start is None:
             raise InputError(
@@ -82,18 +69,34 @@ def read_table(path: Path | str, *, header_has: Collection[str]) -> Table:
     )
 
 
-def split_rows(text: str, *, header_keys: Collection[str] = ()) -> tuple[list[TableRow], str]:
-    """Return the rows that are not empty, and the separator between their cells."""
-    if "\0" in text:
-        raise InputError("This is not UTF-8 text. Save it as 'CSV UTF-8'.")
-    if hint := _SEPARATOR_HINT.match(text):
-        separator, text = hint[1], text[hint.end() - 1 :]
-    else:
-        fits = {separator: _fit(text, separator, header_keys) for separator in _SEPARATORS}
-        separator = max(fits, key=fits.__getitem__)
-        if fits[separator] <= (False, 1) < _fit(text, " ", header_keys):
-            separator = " "
-    return list(_rows(text, separator)), separator
+def read_rows(
+    path: Path, has_header: Callable[[list[TableRow]], bool], *, text: str | None = None
+) -> tuple[list[TableRow], str]:
+    """Return the rows that are not empty, and the separator between their cells.
+
+    `has_header` picks a workbook's sheet and a text's separator. Give `text` if it is at hand.
+    """
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
+        from rovebench.tables.workbooks import read_sheets  # the services go without it
+
+        sheets = read_sheets(path) or {"": []}
+        name = max(sheets, key=lambda name: has_header(sheets[name]))
+        if others := [repr(other) for other in sheets if other != name]:
+            warn_once(f"{path}: the sheet {name!r} is read, and not {listing(others)}.")
+        return sheets[name], ","
+    if text is None:
+        refuse_known_format(path)
+        text = read_text(path)
+    with naming(path):
+        rows, separator = split_rows(text, has_header)
+    for row in rows:
+        lines = separator.join(row.cells).split("\n")
+        if len(lines) > 1 and {line.count(separator) for line in lines} == {len(row.cells) - 1}:
+            warn_once(
+                f"{path}: double quotes join lines {row.line} to {row.line + len(lines) - 1} into "
+                "one row, but each looks like a row. If they are, remove those quotes."
+            )
+    return rows, separator
 
 
 def squared(
@@ -101,10 +104,10 @@ def squared(
 ) -> tuple[list[str], list[TableRow]]:
     """Give all rows the header's width, and drop the header where pasted files repeat it."""
     names = header.cells
-    if len(names) * len(body) > _MOST_CELLS:
+    if len(names) * len(body) > MOST_CELLS:
         raise InputError(
             f"The table has {len(body):,} rows of {len(names):,} columns, more than the limit of "
-            f"{_MOST_CELLS:,} cells. Keep only the part that you need."
+            f"{MOST_CELLS:,} cells. Keep only the part that you need."
         )
     body = [row for row in body if row.cells != names]
     # R writes row names with no cell above them in the header.
@@ -125,45 +128,10 @@ def squared(
     return names, [TableRow(row.line, (row.cells + padding)[: len(names)]) for row in body]
 
 
-def _rows(text: str, separator: str) -> Iterator[TableRow]:
-    # Strict parsing catches a quote that would swallow the rest of the file, but it also refuses
-    # a space after a closing quote, which people do type.
-    text = re.sub(
-        rf'(?<=[^"{re.escape(separator)}\n]") +(?={re.escape(separator)}|$)',
-        "",
-        text,
-        flags=re.MULTILINE,
-    )
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
-    line = 1
-    try:
-        for cells in reader:
-            cells = [cell.strip() for cell in cells]
-            if any(cells):
-                yield TableRow(line, cells)
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(
-            f"Cannot read the row on line {line}: {error}. Check its double quotes."
-        ) from None
-
-
-def _fit(text: str, separator: str, header_keys: Collection[str]) -> tuple[bool, int]:
-    """Return whether this separator reveals the header, and how many rows it splits alike."""
-    sample: list[TableRow] = []
-    try:
-        for row in itertools.islice(_rows(text[: 2**20], separator), _SAMPLED_ROWS):
-            sample.append(row)
-    except InputError:
-        pass  # The rows before the fault still count; reading the whole file reports it.
-    widths = Counter(len(row.cells) for row in sample if len(row.cells) > 1)
-    return _header_position(sample, header_keys) is not None, max(widths.values(), default=0)
-
-
 def _header_position(rows: list[TableRow], keys: Collection[str]) -> int | None:
     named = [
         position
-        for position, row in enumerate(rows[:_SAMPLED_ROWS])
+        for position, row in enumerate(rows[:SAMPLED_ROWS])
         if any(column_key(cell) in keys for cell in row.cells)
     ]
     # A title may be just the word "Species", so a row of several names comes first.

@@ -1,0 +1,106 @@
+"""From the text of a CSV or TSV file to its rows."""
+
+import csv
+import io
+import itertools
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from rovebench.errors import InputError
+
+MOST_CELLS = 50_000_000
+_MOST_COLUMNS = 1_000_000
+SAMPLED_ROWS = 200
+# A tie goes to the earlier one: between semicolons, commas are decimal marks.
+_SEPARATORS = ("\t", ";", ",", "|")
+_SEPARATOR_HINT = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
+_MOST_LINES = 5_000_000
+_LONG_LINE = 1_000_000
+
+
+class TableRow(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+def split_rows(
+    text: str, has_header: Callable[[list[TableRow]], bool]
+) -> tuple[list[TableRow], str]:
+    """Return the rows that are not empty, and the separator between their cells."""
+    check_size(text)
+    if hint := _SEPARATOR_HINT.match(text):
+        return list(_rows(text[hint.end() - 1 :], hint[1])), hint[1]
+
+    def fit(separator: str) -> tuple[bool, int]:
+        """Say whether this separator reveals the header, and how many rows it splits alike."""
+        sample: list[TableRow] = []
+        with suppress(InputError):  # the rows before a fault count; the whole reading reports it
+            sample.extend(itertools.islice(_rows(text[: 2**18], separator), SAMPLED_ROWS))
+        widths = Counter(len(row.cells) for row in sample if len(row.cells) > 1)
+        return has_header(sample), max(widths.values(), default=0)
+
+    fits = {separator: fit(separator) for separator in _SEPARATORS}
+    separator = max(fits, key=fits.__getitem__)
+    if fits[separator] <= (False, 1) < fit(" "):
+        separator = " "
+    return list(_rows(text, separator)), separator
+
+
+def check_size(text: str) -> None:
+    """Refuse, before any slow work, what cannot be a table."""
+    if text.count("\n") > _MOST_LINES or max(map(text.count, _SEPARATORS)) > MOST_CELLS:
+        raise InputError(
+            f"The table is past the limit of {_MOST_LINES:,} lines or {MOST_CELLS:,} cells. Keep "
+            "only the part that you need."
+        )
+    lines = text.split("\n")
+    longest = max(lines, key=len)
+    # In a wide matrix, the other rows are long too.
+    if len(longest) > _LONG_LINE and (
+        sum(len(line) > len(longest) / 20 for line in lines) < 3
+        or max(map(longest.count, (*_SEPARATORS, " "))) > _MOST_COLUMNS
+    ):
+        raise InputError(
+            f"Line {lines.index(longest) + 1} has {len(longest):,} characters, too long for a row "
+            f"of this table. Check that it is the right file, with one row a line and at most "
+            f"{_MOST_COLUMNS:,} columns."
+        )
+
+
+def _rows(text: str, separator: str) -> Iterator[TableRow]:
+    if '"' in text:
+        text = _with_sound_quotes(text, separator)
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for cells in reader:
+            cells = [cell.strip() for cell in cells]
+            if any(cells):
+                yield TableRow(line, cells)
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"Cannot read the row on line {line}: {error}. Check its double quotes."
+        ) from None
+
+
+def _with_sound_quotes(text: str, separator: str) -> str:
+    """Drop spaces after a closing quote, and keep a quote that does not enclose a cell as text."""
+    gap = re.escape(separator)
+    inside = '(?:[^"]|"")*+'
+    stray = rf'"[^"{gap}\n]*+"(?!")[^"{gap}\n]++'  # as in `"Long Meadow" north end`
+    if separator == "\t":
+        # GBIF and BOLD quote nothing, so two stray quotes must not swallow the tabs between them.
+        tabs = {line.count("\t") for line in text.split("\n") if line}
+        is_even = len(tabs) == 1 and 0 not in tabs  # then no cell holds a tab or a line break
+        inside = r'(?:[^"\t\n]|"")*+' if is_even else r'(?:(?:[^"\t]|"")*+|(?:[^"\n]|"")*+)'
+        stray = r'"[^\t\n]*'
+    spaces = "" if separator == " " else " *+"
+    return re.sub(
+        rf'(?<![^{gap}\n]){spaces}(?:("{inside}"){spaces}(?![^{gap}\n])|({stray}))',
+        lambda cell: cell[1] or '"' + cell[2].replace('"', '""') + '"',
+        text,
+    )

@@ -1,0 +1,67 @@
+"""Traits that were measured or embedded elsewhere: one row a species, or one a specimen."""
+
+import logging
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rovebench.embeddings import Embeddings, number_species
+from rovebench.errors import listing
+from rovebench.names import is_undetermined
+from rovebench.phylo.io.matrix_files import read_trait_rows
+from rovebench.phylo.traits import TraitMatrix
+from rovebench.tables import columns
+
+logger = logging.getLogger(__name__)
+
+
+def read_measurements(path: Path, missing: Collection[str] = ()) -> Embeddings | TraitMatrix:
+    """Return a matrix as it is, and a table of specimens or photos as rows with species."""
+    rows = read_trait_rows(path, missing)
+    taxa, values = rows.matrix.taxa, rows.matrix.values
+    names, species = number_species(taxa)
+    if rows.notes is None or (rows.photos is None and len(names) == len(taxa)):
+        return rows.matrix
+
+    measured = ~np.isnan(values)
+    values, measured = values[:, measured.any(axis=0)], measured[:, measured.any(axis=0)]
+    means = _means(values, species)
+    known = np.array([not is_undetermined(name) for name in names])
+    sizes = np.bincount(species)[known]
+    # Too few second specimens say little of how a species varies.
+    is_sparse = rows.photos is None and (sizes - 1).sum() < max(1, (sizes == 1).sum())
+    if is_sparse or np.isnan(means).any():
+        if not known.all():
+            logger.warning("Undetermined rows are left out: %s.", listing(np.array(names)[~known]))
+        logger.warning(
+            "The rows of %s are averaged, with no specimen support, as %s.",
+            listing(np.array(names)[known][sizes > 1], 5) or "each species",
+            "most species have one row" if is_sparse else "some species have no value for a trait",
+        )
+        return TraitMatrix(tuple(np.array(names)[known].tolist()), means[known])
+
+    logger.info("The %d rows of %s are specimens of %d species.", len(taxa), path, known.sum())
+    if not measured.all():
+        logger.warning(
+            "%d missing values are taken as their species' mean, which flatters specimen support.",
+            (~measured).sum(),
+        )
+    specimens = columns.specimens(rows.notes)
+    views = [view.casefold() for view in columns.known(rows.notes, columns.VIEW)]
+    return Embeddings(
+        np.where(measured, values, means[species]),
+        taxa,
+        rows.photos,
+        specimens=tuple(specimens) if any(specimens) else None,
+        views=tuple(views) if any(views) else None,
+        columns={key: tuple(cells) for key, cells in columns.others(rows.notes).items()},
+    )
+
+
+def _means(values: NDArray[np.float64], species: NDArray[np.intp]) -> NDArray[np.float64]:
+    sums, counts = np.zeros((2, species.max() + 1, values.shape[1]))
+    np.add.at(sums, species, np.nan_to_num(values))
+    np.add.at(counts, species, ~np.isnan(values))
+    return sums / np.where(counts, counts, np.nan)
