@@ -52,10 +52,17 @@ class Embeddings:
     undetermined: tuple[str, ...] | None = None  # the labels that are no species; None: by name
 
     def __post_init__(self) -> None:
-        named = [("specimens", self.specimens), ("views", self.views), *self.columns.items()]
-        for what, texts in named:
-            if texts is not None:
-                _check_count(len(texts), what, len(self.labels))
+        def texts(cells: Iterable[object], what: str) -> tuple[str, ...]:
+            _check_count(len(found := tuple(map(str, cells))), what, len(self.labels))
+            return found
+
+        for name in ("specimens", "views"):
+            if (cells := getattr(self, name)) is not None:
+                object.__setattr__(self, name, texts(cells, name))
+        columns = {
+            name: texts(cells, f"values of {name!r}") for name, cells in self.columns.items()
+        }
+        object.__setattr__(self, "columns", columns)
 
     def undetermined_labels(self) -> tuple[str, ...]:
         """If all are as vague as `Papilio sp.`, they stand for species, as in a dataset."""
@@ -185,8 +192,7 @@ def write_embeddings(embeddings: Embeddings, path: Path | str) -> None:
         **{name: np.array(text, np.str_) for name, text in texts.items() if text is not None},
     }
     if embeddings.columns:  # as JSON, since an array pads every cell to the longest remark
-        columns = {name: list(map(str, cells)) for name, cells in embeddings.columns.items()}
-        arrays["columns"] = np.array(json.dumps(columns).encode())
+        arrays["columns"] = np.array(json.dumps(embeddings.columns).encode())
     with replacing(Path(path)) as unfinished, unfinished.open("wb") as file:
         np.savez(file, allow_pickle=False, **arrays)
 

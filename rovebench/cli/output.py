@@ -43,6 +43,14 @@ stdout = TextConsole()
 stderr = TextConsole(stderr=True)
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+WhereFlag = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="COLUMN=VALUE",
+        help="Use only these photos, as in sex=male. Repeat it for more columns or values.",
+        show_default=False,
+    ),
+]
 
 
 def print_text(text: object, *, end: str = "\n", file: TextIO | None = None) -> None:

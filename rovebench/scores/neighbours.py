@@ -1,4 +1,4 @@
-"""The photos as points: each one's species, and its nearest neighbours."""
+"""The photos as points: each one's species, specimen, view and sex, and its nearest neighbours."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,9 +7,10 @@ import faiss
 import numpy as np
 from numpy.typing import NDArray
 
+from rovebench.data.rows import known_columns
 from rovebench.embeddings import Embeddings, number_species
 from rovebench.scores.vectors import for_faiss
-from rovebench.traits.groups import group_rows
+from rovebench.traits.groups import group_rows, number_groups, number_specimens, number_views
 
 _NEIGHBOURS = 3
 _MOST_COLUMNS = 128
@@ -21,10 +22,21 @@ class Specimens:
     points: NDArray[np.float32]  # one row a photo
     names: list[str]  # of the species
     species: NDArray[np.intp]  # of each photo, as a place in `names`
+    individuals: NDArray[np.intp]  # the specimen of each photo
+    views: NDArray[np.intp]
+    sexes: NDArray[np.intp]
+    determined: NDArray[np.bool_]
 
     @classmethod
     def of(cls, embeddings: Embeddings) -> "Specimens":
-        return cls(for_faiss(embeddings.vectors), *number_species(embeddings.labels))
+        return cls(
+            for_faiss(embeddings.vectors),
+            *number_species(embeddings.labels),
+            number_specimens(embeddings),
+            number_views(embeddings),
+            number_groups(known_columns(embeddings).get("sex", [""] * len(embeddings.labels))),
+            embeddings.is_determined(),
+        )
 
     @cached_property
     def members(self) -> list[NDArray[np.intp]]:
@@ -32,19 +44,32 @@ class Specimens:
         return group_rows(self.species)
 
     @cached_property
-    def means(self) -> NDArray[np.float32]:
-        return np.array([self.points[rows].mean(axis=0) for rows in self.members])
+    def peers(self) -> NDArray[np.intp]:
+        """One number for the photos that should look alike: of one species, sex and view."""
+        return number_groups(self.species, self.sexes, self.views)
 
     @cached_property
     def from_mean(self) -> NDArray[np.float32]:
-        """Each photo's distance from the mean of its species."""
-        return np.linalg.norm(self.points - self.means[self.species], axis=1)
+        """Each photo's distance from the mean of its peers."""
+        means = np.array([self.points[rows].mean(axis=0) for rows in group_rows(self.peers)])
+        return np.linalg.norm(self.points - means[self.peers], axis=1)
 
-    def typical(self, species: int, *, without: int = -1) -> int:
-        """Return the photo nearest the species' mean."""
+    def typical(self, species: int, *, like: int | None = None) -> int:
+        """Return a photo of the species that is near the mean of its peers.
+
+        If there is one, it has the view and sex of the photo `like`, but another specimen. With no
+        such photo, it has the commonest view and sex.
+        """
         rows = self.members[species]
-        rows = rows[rows != without]
-        return int(rows[self.from_mean[rows].argmin()])
+        if like is None:
+            view, sex = np.bincount(self.views).argmax(), np.bincount(self.sexes).argmax()
+        else:
+            view, sex = self.views[like], self.sexes[like]
+            rows = rows[self.individuals[rows] != self.individuals[like]]
+        order = np.lexsort(
+            [self.from_mean[rows], self.sexes[rows] != sex, self.views[rows] != view]
+        )
+        return int(rows[order[0]])
 
     @cached_property
     def principal(self) -> NDArray[np.float32]:

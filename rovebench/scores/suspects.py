@@ -15,6 +15,7 @@ from scipy.spatial.distance import cdist
 
 from rovebench.data.images import load_photo
 from rovebench.scores.neighbours import Specimens
+from rovebench.traits.groups import first_rows, group_means, group_rows, number_groups
 
 # Past either limit, only photos with close embeddings are compared on their pixels.
 MOST_PHOTOS_DECODED, MOST_BYTES_DECODED = 3000, 500 * 10**6
@@ -51,7 +52,9 @@ class Duplicate:
 
 def find_mislabelled(specimens: Specimens) -> list[Mislabelled]:
     """Return the photos that sit clearly among another species, the clearest first."""
-    rows, own, other, looks_like = _held_out_distances(specimens)
+    views = (rows[specimens.determined[rows]] for rows in group_rows(specimens.views))
+    found_in = [_held_out_distances(specimens, rows) for rows in views if len(rows)]
+    rows, own, other, looks_like = map(np.concatenate, zip(*found_in, strict=True))
     if not len(rows):
         return []
     ratios = own / other
@@ -63,31 +66,42 @@ def find_mislabelled(specimens: Specimens) -> list[Mislabelled]:
     return sorted(found, key=lambda suspect: -suspect.ratio)
 
 
-def _held_out_distances(specimens: Specimens) -> tuple[np.ndarray, ...]:
+def _held_out_distances(specimens: Specimens, view: NDArray[np.intp]) -> tuple[np.ndarray, ...]:
     """Return rows, their distances from their own species and the nearest other, and that one.
 
-    Pose and light vary within species, so distances are measured against that variation. A photo
-    has no part in its own yardstick, nor in its species' mean. A lone photo cannot be judged.
+    Each sex of a species has its own mean, and the nearest counts. Pose and light vary around those
+    means, so distances are measured against that variation. A specimen has no part in its own
+    yardstick, nor in its mean. The only specimen of its sex in a view cannot be judged.
     """
-    points, species = specimens.principal.astype(np.float64), specimens.species
-    sizes = np.bincount(species)
-    means = np.array([points[rows].mean(axis=0) for rows in specimens.members])
-    judged = np.flatnonzero(sizes[species] > 1)
+    points, species = specimens.principal[view].astype(np.float64), specimens.species[view]
+    peers = number_groups(specimens.peers[view])
+    animals = number_groups(peers, specimens.individuals[view])
+    sizes, means, species_of = (
+        np.bincount(peers),
+        group_means(points, peers),
+        species[first_rows(peers)],
+    )
+    own_photos, animal_means = np.bincount(animals)[animals], group_means(points, animals)
+    judged = np.flatnonzero((sizes[peers] > own_photos) & (np.ptp(species) > 0))
     judged = judged[np.argsort(species[judged], kind="stable")]
+    folds = number_groups(animals[judged]) % _FOLDS
     own, other, looks_like = np.ones(len(points)), np.ones(len(points)), species.copy()
-    for fold in range(min(_FOLDS, len(judged))):
-        rows = judged[fold::_FOLDS]
-        others = np.setdiff1d(judged, rows)
-        whitening = _whitening(points[others], species[others])
-        squares = cdist(points[rows] @ whitening, means @ whitening, "sqeuclidean")
-        at, size = (np.arange(len(rows)), species[rows]), sizes[species[rows]]
+    for fold in np.unique(folds):
+        rows, others = judged[folds == fold], np.sort(judged[folds != fold])
+        whitening = _whitening(points[others], peers[others])
         # The mean of a few photos lies further from any new photo than the true mean does.
-        own[rows] = squares[at] * size / (size - 1)
+        squares = cdist(points[rows] @ whitening, means @ whitening, "sqeuclidean")
         squares *= sizes / (sizes + 1)
-        squares[at] = np.inf
-        other[rows], looks_like[rows] = squares.min(axis=1), squares.argmin(axis=1)
+        mean, rest = means[peers[rows]], sizes[peers[rows]] - own_photos[rows]
+        mean += (mean - animal_means[animals[rows]]) * (own_photos[rows] / rest)[:, None]
+        held_out = np.square((points[rows] - mean) @ whitening).sum(axis=1) * rest / (rest + 1)
+        squares[np.arange(len(rows)), peers[rows]] = held_out
+        is_own = species[rows, None] == species_of
+        own[rows] = np.where(is_own, squares, np.inf).min(axis=1)
+        squares[is_own] = np.inf
+        other[rows], looks_like[rows] = squares.min(axis=1), species_of[squares.argmin(axis=1)]
     own, other = (np.sqrt(squares[judged] + 1e-12) for squares in (own, other))
-    return judged, own, other, looks_like[judged]
+    return view[judged], own, other, looks_like[judged]
 
 
 def _whitening(points: NDArray[np.float64], species: NDArray[np.intp]) -> NDArray[np.float64]:
@@ -110,8 +124,14 @@ def find_duplicates(
     Pairs are proposed cheaply, and pixels decide. Without files, embeddings must be all but equal.
     """
     found = {duplicate.row: duplicate for duplicate in same_files(digests or ())}
+
+    def may_be_copies(pair: list[int]) -> bool:
+        """A specimen's underside may well be the mirror image of its upper side."""
+        one_specimen = np.ptp(specimens.individuals[pair]) == 0
+        return not (one_specimen and np.ptp(specimens.views[pair]))
+
     if files is None:
-        for original, row in _close_embeddings(specimens, _NEARLY_EQUAL):
+        for original, row in filter(may_be_copies, _close_embeddings(specimens, _NEARLY_EQUAL)):
             found.setdefault(row, Duplicate(row, original, "same embedding"))
         return [found[row] for row in sorted(found)]
 
@@ -120,7 +140,7 @@ def find_duplicates(
     if can_decode_all(files):
         sketches = dict(enumerate(map(_sketch, files)))
         pairs += _close_sketches(list(sketches.values()))
-    for original, row in pairs:
+    for original, row in filter(may_be_copies, pairs):
         new = {original, row} - sketches.keys()
         if row not in found and len(sketches) + len(new) <= MOST_PHOTOS_DECODED:
             sketches |= {each: _sketch(files[each]) for each in new}

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,8 @@ from rovebench.embeddings import Embeddings
 from rovebench.phylo.posterior.sample import TreeSample
 from rovebench.phylo.traits import TraitMatrix
 from rovebench.phylo.tree import Tree
+from rovebench.traits.groups import number_specimens
+from rovebench.traits.tips import Tips
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,18 @@ class Branch:
 class Placement:
     species: str
     branches: tuple[Branch, ...]  # the likeliest first
+    specimen: str | None = None  # if it is an undetermined one
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """What a tree is made of, and what was left out."""
+
+    tips: Tips
+    where: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    unreadable: tuple[str, ...] = ()  # the photos that were skipped
+    lost_species: tuple[str, ...] = ()  # those that had no other
+    notes: tuple[str, ...] = ()  # what a reader of the tree must know of all this
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,10 +57,26 @@ class TreeEstimate:
     sample: TreeSample | None  # None if species were placed on a known tree
     embeddings: Embeddings | None  # None if the input was a trait matrix
     outgroup: tuple[str, ...] = ()
-    placements: tuple[Placement, ...] = ()
+    placements: tuple[Placement, ...] = ()  # beside an inferred tree, of undetermined specimens
     intruders: tuple[str, ...] = ()  # other taxa on the outgroup's side of the root
     resamples: int = 0  # of the specimens; 0 if there is no specimen support
     # The specimen support of each of `sample.clades`, whether or not it is in `tree`.
     specimen_support: Mapping[tuple[str, ...], float] = field(default_factory=dict)
-    lone_species: tuple[str, ...] = ()  # with one photo: resampled with the others' variation
+    lone_species: tuple[str, ...] = ()  # with one specimen: resampled with the others' variation
     unused_leaves: tuple[str, ...] = ()  # of the known tree: they have no data, and are left out
+    selection: Selection | None = None
+
+    @property
+    def tips(self) -> Tips:
+        if self.selection:
+            return self.selection.tips
+        return Tips.of(self.embeddings) if self.embeddings else Tips.named(self.tree.taxa)
+
+    def counts(self) -> dict[str, Any]:
+        """Return how many photos and specimens there are and which views, where that is known."""
+        rows = self.embeddings
+        return {
+            "photos": rows and len(rows.labels),
+            "specimens": rows and rows.specimens and int(number_specimens(rows).max()) + 1,
+            "views": rows and rows.views and sorted({view.casefold() for view in rows.views}),
+        }

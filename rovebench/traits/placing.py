@@ -1,7 +1,7 @@
 """Putting the species that a known tree lacks on its branches."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,20 +20,29 @@ from rovebench.traits.views import points_at
 LEAST_LISTED = 0.001
 
 
-def place_species(known: Tree, traits: TraitMatrix) -> tuple[Tree, tuple[Placement, ...]]:
-    """Return the tree with each new species on its likeliest branch, and all likely branches."""
+def place(known: Tree, traits: TraitMatrix, new: Collection[str]) -> tuple[Placement, ...]:
+    """Return the likely branches of the tree for each of the new taxa, one by one."""
     rows = dict(zip(traits.taxa, _without_gaps(traits), strict=True))
-    on_tree = np.array([rows.pop(taxon) for taxon in known.taxa])
-    probabilities = branch_probabilities(known, on_tree, np.array(list(rows.values())))
-    below = [(taxon,) for taxon in known.taxa] + clade_names(known)
-    placements, best = [], {}
-    for species, chances in zip(rows, probabilities.round(9).tolist(), strict=True):
-        first, *others = sorted(range(len(below)), key=lambda node: (-chances[node], below[node]))
-        listed = [first, *(node for node in others if chances[node] >= LEAST_LISTED)]
+    on_tree, others = (np.array([rows[taxon] for taxon in taxa]) for taxa in (known.taxa, new))
+    probabilities = branch_probabilities(known, on_tree, others)
+    below = _below(known)
+    placements = []
+    for species, chances in zip(new, probabilities.round(9).tolist(), strict=True):
+        first, *rest = sorted(range(len(below)), key=lambda node: (-chances[node], below[node]))
+        listed = [first, *(node for node in rest if chances[node] >= LEAST_LISTED)]
         branches = tuple(Branch(below[node], chances[node]) for node in listed)
         placements.append(Placement(species, branches))
-        best[species] = first
-    return grafted(known, best), tuple(placements)
+    return tuple(placements)
+
+
+def with_placed(known: Tree, placements: Iterable[Placement]) -> Tree:
+    """Return the tree with each new taxon on its likeliest branch."""
+    node_of = {taxa: node for node, taxa in enumerate(_below(known))}
+    return grafted(known, {each.species: node_of[each.branches[0].taxa] for each in placements})
+
+
+def _below(tree: Tree) -> list[tuple[str, ...]]:
+    return [(taxon,) for taxon in tree.taxa] + clade_names(tree)
 
 
 def _without_gaps(traits: TraitMatrix) -> NDArray[np.float64]:

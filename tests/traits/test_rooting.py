@@ -9,6 +9,7 @@ from rovebench.phylo.io.records import TreeRecord
 from rovebench.phylo.io.tree_files import parse_newick
 from rovebench.phylo.posterior.summaries import clade_names
 from rovebench.phylo.rooting import intruders, rooted_on
+from rovebench.traits.tips import Tips
 from rovebench.workflows.tree.taxa import match_taxa
 from tests.traits.simulated import species, specimens
 
@@ -92,10 +93,10 @@ class TestNames:
     )
     def test_species_and_genera_match(self, outgroup, places):
         expected = tuple(self.SPECIES[place] for place in places)
-        assert match_taxa(self.SPECIES, outgroup=outgroup).outgroup == expected
+        assert match_taxa(Tips.named(self.SPECIES), outgroup=outgroup).outgroup == expected
 
     def test_a_stated_genus_counts(self):
-        plan = match_taxa(self.SPECIES, outgroup="Xus", genera={"dus_eus": "Xus"})
+        plan = match_taxa(Tips.named(self.SPECIES), outgroup="Xus", genera={"dus_eus": "Xus"})
         assert plan.outgroup == ("Dus eus",)
 
     @pytest.mark.parametrize(
@@ -104,4 +105,4 @@ class TestNames:
     )
     def test_errors(self, outgroup, cause):
         with pytest.raises(InputError, match=cause):
-            match_taxa(self.SPECIES, outgroup=outgroup)
+            match_taxa(Tips.named(self.SPECIES), outgroup=outgroup)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -66,7 +68,7 @@ def test_neighbours_and_typical_photos_agree_with_a_plain_search():
     apart = np.linalg.norm(vectors[:, None] - vectors, axis=2)
     assert (specimens.nearest == np.argsort(apart, axis=1)[:, 1:4]).all()
     order = 20 + np.argsort(np.linalg.norm(vectors[20:30] - vectors[20:30].mean(axis=0), axis=1))
-    assert [specimens.typical(2), specimens.typical(2, without=order[0])] == order[:2].tolist()
+    assert [specimens.typical(2), specimens.typical(2, like=order[0])] == order[:2].tolist()
 
 
 class TestDuplicates:
@@ -135,3 +137,44 @@ class TestDuplicates:
         vectors[41], vectors[12] = vectors[3] + 1e-4, vectors[11] + 0.2
         found = find_duplicates(specimens_of(scale * vectors, labels), None, None)
         assert found == [Duplicate(41, 3, "same embedding")]
+
+
+class TestSpecimens:
+    """Twenty species, each with five males and a female, whose sexes and views all look unlike."""
+
+    @pytest.fixture
+    def collection(self):
+        rng = np.random.default_rng(0)
+        looks = rng.normal(size=(20, 2, 2, 16))  # species, sex, view
+        looks[0, 1] = looks[1, 1]  # the female of one species mimics that of another
+        looks[2, :, 1] = looks[3, :, 0]  # an underside that is like another's upper side
+        vectors = looks[:, [0, 0, 0, 0, 0, 1]] + rng.normal(0, 0.2, (20, 6, 2, 16))
+        return Embeddings(
+            vectors.reshape(-1, 16),
+            tuple(f"s{row // 12:03}" for row in range(240)),
+            specimens=np.arange(240) // 2,
+            views=("dorsal", "ventral") * 120,
+            columns={"sex": (["male"] * 10 + ["female"] * 2) * 20},
+        )
+
+    def test_another_view_or_sex_is_not_blamed(self, collection):
+        assert find_mislabelled(Specimens.of(collection)) == []
+        assert find_mislabelled(Specimens.of(Embeddings(collection.vectors, collection.labels)))
+
+    @pytest.mark.parametrize("photos", [1, 6])
+    def test_a_wrong_label_is_found_however_many_photos_share_it(self, collection, photos):
+        rows = [*[60, 61] * photos, *range(62, 240)]
+        wrong = collection.take(rows)
+        wrong = replace(wrong, labels=("s009",) * 2 * photos + wrong.labels[2 * photos :])
+        specimens = Specimens.of(wrong)
+        found = find_mislabelled(specimens)
+        assert sorted(each.row for each in found) == list(range(2 * photos))
+        for each in found:
+            shown = specimens.typical(each.looks_like, like=each.row)
+            assert (wrong.labels[shown], wrong.views[shown]) == ("s005", wrong.views[each.row])
+
+    def test_an_undetermined_specimen_is_neither_blamed_nor_a_species(self, collection):
+        labels = (
+            ("indet.",) * 2 + collection.labels[2:12] + ("indet.",) * 2 + collection.labels[14:]
+        )
+        assert find_mislabelled(Specimens.of(replace(collection, labels=labels))) == []

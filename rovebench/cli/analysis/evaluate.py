@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from rovebench.cli.analysis.score_table import print_scores, with_near_matches
-from rovebench.cli.output import JsonFlag, print_json, stdout
+from rovebench.cli.output import JsonFlag, WhereFlag, print_json, stdout
 from rovebench.errors import InputError, listing
 from rovebench.files import naming
 from rovebench.protocols import PROTOCOLS, STANDARD_1, protocol_named
@@ -30,6 +30,7 @@ def evaluate(
     split_seed: Annotated[
         int | None, typer.Option(min=0, help="With --data: picks the held-out clades. Default 0.")
     ] = None,
+    where: WhereFlag = None,
     protocol: Annotated[str, typer.Option(help=" or ".join(PROTOCOLS) + ".")] = STANDARD_1.name,
     taxonomy: Annotated[
         Path | None,
@@ -52,6 +53,7 @@ def evaluate(
     """
     from rovebench.cli.analysis.tree_progress import infer_with_progress
     from rovebench.data.opening import read_dataset
+    from rovebench.data.rows import embeddings_where, parse_where
     from rovebench.embeddings import read_embeddings
     from rovebench.phylo.io.tree_files import read_tree
     from rovebench.phylo.posterior.settings import InferenceSettings
@@ -70,7 +72,10 @@ def evaluate(
         raise InputError("--split-seed applies only to a dataset. Give --data too.")
     if not (reference or data) and (taxonomy or moves):
         raise InputError("--taxonomy and --moves apply only to a tree. Give --reference too.")
-    embeddings, dataset = read_embeddings(file), None
+    conditions, embeddings, dataset = parse_where(where or ()), read_embeddings(file), None
+    with naming(file):
+        embeddings = embeddings_where(embeddings, conditions)
+        embeddings, undetermined = evaluation.without_undetermined(embeddings)
     genera: Mapping[str, str] | None = _read_genera(taxonomy) if taxonomy else None
     known = read_tree(reference) if reference else None
     if data:
@@ -112,6 +117,7 @@ def evaluate(
             engine=infer_with_progress,
         )
     fields: dict[str, object] = {"protocol": None if reasons else rules.name, **result.scores}
+    fields |= {"queries_without_match": result.queries_without_match, "undetermined": undetermined}
     if result.reference is not None:
         fields["taxa"] = len(result.reference.taxa)
         fields["converged"] = result.converged

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rovebench.cli.analysis.embed import BackboneFlag, CheckpointFlag, ImageSizeFlag, SkipFlag
-from rovebench.cli.output import JsonFlag, print_json
+from rovebench.cli.output import JsonFlag, WhereFlag, print_json
 from rovebench.errors import InputError
 from rovebench.protocols import protocol_named
 
@@ -24,6 +24,11 @@ def tree(
         ),
     ],
     out: Annotated[Path, typer.Option(help="Folder for the trees, their summary and the report.")],
+    where: WhereFlag = None,
+    by: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="Make a tip of each species and value, as of sex."),
+    ] = None,
     outgroup: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME[,NAME]", help="Species or genera on which to root the tree."),
@@ -70,6 +75,7 @@ def tree(
     """
     from rovebench.cli.analysis.tree_outcome import print_outcome
     from rovebench.cli.analysis.tree_progress import infer_with_progress, step_progress
+    from rovebench.data.rows import parse_where
     from rovebench.workflows.tree.run import ModelFlags, TreeRequest, run_tree
 
     settings = _settings(
@@ -91,6 +97,8 @@ def tree(
         protocol=None if protocol is None else protocol_named(protocol),
         skip_unreadable=skip_unreadable,
         missing=missing or (),
+        where=parse_where(where or ()),
+        by=by,
     )
     with step_progress() as on_progress:
         estimate, summary = run_tree(request, infer=infer_with_progress, on_progress=on_progress)

@@ -15,10 +15,15 @@ _MEASURES = {"specimens": "specimen support", "posterior": "posterior probabilit
 
 
 def print_outcome(estimate: TreeEstimate, out: Path) -> None:
-    lines = list(_placed(estimate, out) if estimate.placements else _inferred(estimate, out))
+    lines = [*_inferred(estimate, out), *_placed(estimate, out)]
     if estimate.outgroup:
         doubt = ", which is not a clade" if estimate.intruders else ""
         lines.insert(1, f"Rooted on {listing(estimate.outgroup, 5)}{doubt}.")
+    if (counts := estimate.counts())["specimens"]:
+        views = f", in {len(counts['views'])} views" if len(counts["views"] or ()) > 1 else ""
+        lines.insert(0, f"{counts['photos']} photos of {counts['specimens']} specimens{views}.")
+    if estimate.selection and (lost := estimate.selection.lost_species):
+        lines.append(f"Missing, with no readable photo: {listing(lost)}.")
     labels = f", labelled with {_MEASURES[estimate.supports[0].name]}" if estimate.supports else ""
     lines += [f"Tree{labels}: {out / 'tree.nwk'}", f"Report: {out / 'report.html'}"]
     stdout.print("\n".join(lines), soft_wrap=True)
@@ -45,8 +50,14 @@ def _inferred(estimate: TreeEstimate, out: Path) -> Iterator[str]:
 
 
 def _placed(estimate: TreeEstimate, out: Path) -> Iterator[str]:
-    new = len(estimate.placements)
-    yield f"Placed {new} species on a tree of {len(estimate.tree.taxa) - new}."
+    if not (new := len(estimate.placements)):
+        return
+    specimens = sum(placement.specimen is not None for placement in estimate.placements)
+    kinds = {"tips" if estimate.tips.by else "species": new - specimens}
+    kinds["undetermined specimen" + "s" * (specimens > 1)] = specimens
+    what = " and ".join(f"{count} {kind}" for kind, count in kinds.items() if count)
+    tree = "that tree" if estimate.sample else f"a tree of {len(estimate.tree.taxa) - new}"
+    yield f"Placed {what} on {tree}."
     for placement in estimate.placements[:MOST_PLACEMENTS]:
         best = placement.branches[0]
         yield f"  {placement.species}: beside {listing(best.taxa, 3)} ({best.probability:.2f})"

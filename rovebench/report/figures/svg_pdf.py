@@ -49,4 +49,4 @@ def _lacking(family: str, words: str) -> set[str]:
 
 def _font_file(family: str, style: str) -> str:
     slant, weight = "italic" if "I" in style else "normal", "bold" if "B" in style else "normal"
-    return str(fontManager.findfont(FontProperties([family], slant, weight=weight)))
+    return str(fontManager.findfont(FontProperties(family=[family], style=slant, weight=weight)))

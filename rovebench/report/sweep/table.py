@@ -30,6 +30,7 @@ class Column(NamedTuple):
 
 
 _OF_EMBEDDINGS = (Column("recall_at_1", "R@1 %", 100, 1), Column("nmi", "NMI %", 100, 1))
+_OF_SPECIMENS = Column("recall_at_1_other_specimens", "R@1 %, other specimens", 100, 1)
 _OF_TREES = {
     "relative_align": (
         Column("align", "Align", 1, 2),
@@ -93,6 +94,8 @@ def result_table(results: Results, split: Split) -> ResultTable:
     has_tree = any(values_of(runs, "align") for runs in groups.values())
     last = _OF_TREES[protocol_named(results.protocol).headline] if has_tree else _WITHOUT_TREE
     columns, headline = (*_OF_EMBEDDINGS, *last), last[-1].score
+    if any(values_of(runs, _OF_SPECIMENS.score) for runs in groups.values()):
+        columns = (columns[0], _OF_SPECIMENS, *columns[1:])
 
     def converged(name: str) -> bool:
         return all(run.converged is not False for run in groups[name])

@@ -35,11 +35,10 @@ def face_to_face(
     estimate: TreeEstimate, reference: Tree, photos: PhotoSet | None
 ) -> FaceToFace | str:
     """Return the comparison, or the reason why there is none."""
-    tree = estimate.tree
+    tree, tips = estimate.tree, estimate.tips
     # This protocol keeps species as the leaves, in a polytomy where the reference has their genus.
-    match = match_reference(
-        reference, tree.taxa, protocol=PAPER_2022, genera=photos.genera if photos else None
-    )
+    stand_ins = tips.stand_ins(reference, photos.genera if photos else None)
+    match = match_reference(reference, tips.species, protocol=PAPER_2022, genera=stand_ins)
     if match.problem or match.tree is None:
         return str(match.problem)
     known, inferred = match.tree, tree.pruned(match.leaf_of)
@@ -65,11 +64,15 @@ def face_to_face(
             node = node_of.get(mask, node_of.get(mask ^ everything))
             values = [] if node is None else [support.values[node] for support in supports]
             clades[verdict].append(ReferenceClade(taxa, "/".join(map(percent, values))))
+    own = {
+        *match_names(places, reference.taxa),
+        *match_names(tips.species.values(), reference.taxa),
+    }
     return FaceToFace(
         svg=tanglegram_svg(known, inferred, warning=warning_of(estimate)),
         shared=len(places),
         recovered=clades["shared"],
         missed=clades["wrong"],
         not_in_reference=match.left_out,
-        placed_by_genus=len(places) - len(match_names(places, reference.taxa)),
+        placed_by_genus=len({tips.species[tip] for tip in places if tip not in own} - own),
     )

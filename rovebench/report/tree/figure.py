@@ -72,7 +72,7 @@ def tree_svg(estimate: TreeEstimate, tips: Mapping[str, Image.Image]) -> str:
         *(f'<g class="key" font-size="{_NOTE_SIZE}">', *key, "</g>"),
     ]
     width = photos_x + 2 * side + 4 + MARGIN
-    height = bottom + 12 + _LINE * (1 + bool(estimate.supports) + bool(estimate.placements)) + 4
+    height = bottom + 12 + _LINE * (1 + bool(estimate.supports) + (estimate.sample is None)) + 4
     return svg.figure(width, height, f"The tree of {count} species", parts)
 
 
@@ -151,8 +151,8 @@ def _key(estimate: TreeEstimate, layout: Layout, y: float) -> list[str]:
             parts.append(svg.circle(x, y, 2.8, f'fill="{fill}" {_MARK}'))
             parts.append(svg.text(x + 7, y + 4, words))
             x += svg.text_width(words, _NOTE_SIZE) + 24
-    if estimate.placements:
-        words = "New species are on their likeliest branch of the known tree, with its probability."
+    if estimate.sample is None:
+        words = "New tips are on their likeliest branch of the known tree, with its probability."
         parts.append(svg.text(MARGIN, y + _LINE + 4, words, 'fill="#0072b2"'))
     return parts
 

@@ -44,7 +44,7 @@ def write_tree_report(
     tree = estimate.tree
     illustrated = len(tree.taxa) <= MOST_SPECIES_WITH_PHOTOS
     printed = len(tree.taxa) <= MOST_SPECIES_IN_PRINT
-    album = Album(estimate.embeddings, photos, splits or {}) if estimate.embeddings else None
+    album = estimate.embeddings and Album(estimate.embeddings, estimate.tips, photos, splits or {})
     tips = album.tips(tree) if album and illustrated else {}
     figures = {"tree": tree_svg(estimate, tips)}
     comparison = face_to_face(estimate, reference, photos) if reference and printed else None
@@ -60,13 +60,15 @@ def write_tree_report(
         files["suspects.csv"] = as_csv(CSV_COLUMNS, (suspect.cells() for suspect in suspects))
         if illustrated:
             ringed = [suspect.photo.row for suspect in album.mislabelled]
-            rows = mapped_rows(album.specimens, ringed)
-            specimen_map, mapped = map_svg(album.specimens, rows, tree, ringed), len(rows)
+            rows = mapped_rows(album.by_tip, ringed)
+            specimen_map, mapped = map_svg(album.by_tip, rows, tree, ringed), len(rows)
 
     environment = templates()
     environment.filters |= {"name": plain_name, "number": "{:,}".format}
     page = environment.get_template("tree.html").render(
         estimate=estimate,
+        tips=estimate.tips,
+        counts=estimate.counts(),
         photos=photos,
         album=album,
         has_tips=bool(tips),
@@ -89,7 +91,7 @@ def _omissions(
     estimate: TreeEstimate, album: Album | None, photos: PhotoSet | None, reference: Tree | None
 ) -> list[str]:
     taxa = estimate.tree.taxa
-    notes = []
+    notes = list(estimate.selection.notes) if estimate.selection else []
     if photos and not (album and album.files):
         notes.append(
             f"No photos are shown: the input does not name the files of {photos.name} by their ids."

@@ -1,14 +1,14 @@
 """What the report says of single photos: the typical ones, the suspects, and the map."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from PIL import Image
 
 from rovebench.data.dataset import SPLITS, PhotoSet
 from rovebench.data.images import load_photo
-from rovebench.embeddings import Embeddings
+from rovebench.embeddings import Embeddings, number_species
 from rovebench.names import match_names, name_key
 from rovebench.phylo.tree import Tree
 from rovebench.report.figures.svg import data_address
@@ -19,6 +19,7 @@ from rovebench.scores.suspects import (
     find_mislabelled,
     same_files,
 )
+from rovebench.traits.tips import Tips
 
 MOST_PHOTOS_SEARCHED = 30_000
 CSV_COLUMNS = (
@@ -64,15 +65,18 @@ class Album:
     """The embedded photos, with their files if those are at hand."""
 
     def __init__(
-        self, embeddings: Embeddings, photos: PhotoSet | None, splits: Mapping[str, str]
+        self, embeddings: Embeddings, tips: Tips, photos: PhotoSet | None, splits: Mapping[str, str]
     ) -> None:
-        self.specimens = Specimens.of(embeddings)
+        self.specimens = self.by_tip = Specimens.of(embeddings)
+        if tips.by or tips.undetermined:
+            names, numbers = number_species(tips.of_rows)
+            self.by_tip = replace(self.specimens, names=names, species=numbers)
         self.searched = len(embeddings.labels) <= MOST_PHOTOS_SEARCHED
         self._ids = embeddings.ids
         self._splits = {name_key(species): split for species, split in splits.items()}
         self._images: dict[int, Image.Image] = {}
         self.files = self._digests = None
-        digest_of = {photo.id: photo.digest for photo in photos.photos} if photos else {}
+        digest_of = {p.id: p.digest for p in photos.photos + photos.undetermined} if photos else {}
         if photos and self._ids and all(each in digest_of for each in self._ids):
             self.files = [photos.root / each for each in self._ids]
             self._digests = [digest_of[each] for each in self._ids]
@@ -81,10 +85,10 @@ class Album:
     def tips(self, tree: Tree) -> dict[str, Image.Image]:
         if self.files is None:
             return {}
-        taxon_of = match_names(self.specimens.names, tree.taxa)
+        taxon_of = match_names(self.by_tip.names, tree.taxa)
         return {
-            taxon_of[name]: self._image(self.specimens.typical(species))
-            for species, name in enumerate(self.specimens.names)
+            taxon_of[name]: self._image(self.by_tip.typical(tip))
+            for tip, name in enumerate(self.by_tip.names)
             if name in taxon_of
         }
 
@@ -99,8 +103,8 @@ class Album:
                 "mislabelled",
                 f"{found.ratio:.3g} times as far from its species as from the other",
                 self._shown(found.row),
-                self._shown(specimens.typical(found.looks_like)),
-                self._shown(specimens.typical(specimens.species[found.row], without=found.row)),
+                self._shown(specimens.typical(found.looks_like, like=found.row)),
+                self._shown(specimens.typical(specimens.species[found.row], like=found.row)),
             )
             for found in (find_mislabelled(specimens) if self.searched else ())
         ]

@@ -14,7 +14,7 @@ from rovebench.phylo.io.sample_files import (
 )
 from rovebench.phylo.io.tree_files import format_nexus
 from rovebench.phylo.posterior.sample import TreeSample
-from rovebench.traits.estimate import TreeEstimate
+from rovebench.traits.estimate import Selection, TreeEstimate
 
 SUPPORT_FILE, PLACEMENTS_FILE = "support.tree", "placements.csv"
 _FIELDS = {"specimens": "specimen_support", "posterior": "posterior"}
@@ -45,7 +45,8 @@ def write_estimate_files(estimate: TreeEstimate, folder: Path) -> None:
 
 def estimate_summary(estimate: TreeEstimate) -> dict[str, Any]:
     """Return the content of summary.json, but for its list of files."""
-    summary = summary_of(_sample(estimate))
+    summary, tips = summary_of(_sample(estimate)), estimate.tips
+    selection = estimate.selection or Selection(tips)
     return summary | {
         "model": estimate.embeddings.model if estimate.embeddings else None,
         "clades": [
@@ -58,10 +59,18 @@ def estimate_summary(estimate: TreeEstimate) -> dict[str, Any]:
         "outgroup": estimate.outgroup,
         "outgroup_intruders": estimate.intruders,
         "placements": [
-            {"species": placed.species, "branches": [vars(branch) for branch in placed.branches]}
+            vars(placed) | {"branches": [vars(branch) for branch in placed.branches]}
             for placed in estimate.placements
         ],
         "unused_leaves": estimate.unused_leaves,
+        **estimate.counts(),
+        "where": selection.where,
+        "by": tips.by,
+        "species_of_tips": tips.species if tips.by else None,
+        "undetermined": list(tips.undetermined.values()),
+        "unreadable": selection.unreadable,
+        "lost_species": selection.lost_species,
+        "notes": selection.notes,
     }
 
 

@@ -4,12 +4,14 @@ import logging
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from numbers import Integral
 from types import UnionType
 
 import numpy as np
 
-from rovebench.embeddings import Embeddings, number_species
+from rovebench.data.rows import Where
+from rovebench.embeddings import Embeddings, checked_vectors
 from rovebench.errors import InputError, listing
 from rovebench.phylo.engines.inference import DEFAULT_SETTINGS, check_matrix, infer_tree
 from rovebench.phylo.posterior.sample import TreeSample
@@ -19,11 +21,13 @@ from rovebench.phylo.rooting import intruders, rooted_on, rooted_sample
 from rovebench.phylo.traits import TraitMatrix
 from rovebench.phylo.tree import Tree
 from rovebench.protocols import Protocol
-from rovebench.traits.estimate import Support, TreeEstimate
+from rovebench.traits.estimate import Placement, Selection, Support, TreeEstimate
 from rovebench.traits.leaves import leaf_traits
-from rovebench.traits.placing import place_species
+from rovebench.traits.placing import place, with_placed
 from rovebench.traits.resampling import TraitRule, can_resample, lone_species, specimen_support
 from rovebench.traits.species import species_traits
+from rovebench.traits.tips import Tips
+from rovebench.workflows.tree.selection import placeable_rows, selected
 from rovebench.workflows.tree.taxa import MatchedTaxa, match_taxa
 
 logger = logging.getLogger(__name__)
@@ -50,10 +54,13 @@ def estimate_tree(
     resamples: int = RESAMPLES,
     protocol: Protocol | None = None,
     genera: Mapping[str, str] | None = None,
+    where: Where | None = None,
+    by: str | None = None,
 ) -> TreeEstimate:
     """Infer the species' tree with its support, or place those that `known_tree` lacks on it.
 
     `genera` maps species to genera. The genus of any other species is its name's first word.
+    `where` chooses photos, as in `{"sex": "male"}`; `by` makes a tip of each species and value.
     """
     if not isinstance(data, Embeddings | TraitMatrix):
         raise InputError(
@@ -67,8 +74,11 @@ def estimate_tree(
         raise InputError(
             f"resamples must be a whole number from 0 to {MOST_RESAMPLES:,}, not {resamples!r}."
         )
-    taxa = match_taxa(species_of(data), outgroup=outgroup, known_tree=known_tree, genera=genera)
-    return infer_or_place(taxa, data, settings, resamples=resamples, protocol=protocol)
+    check_kind("where", where, Mapping | None, '{"sex": "male"}')
+    check_kind("by", by, str | None, "the name of a column")
+    data, selection = selected(data, where=where or {}, by=by, joins_views=protocol is None)
+    taxa = match_taxa(selection.tips, outgroup=outgroup, known_tree=known_tree, genera=genera)
+    return infer_or_place(taxa, data, selection, settings, resamples=resamples, protocol=protocol)
 
 
 def check_kind(argument: str, value: object, kind: type | UnionType, remedy: str) -> None:
@@ -76,13 +86,10 @@ def check_kind(argument: str, value: object, kind: type | UnionType, remedy: str
         raise InputError(f"{argument} cannot be a {type(value).__name__}. Give {remedy}.")
 
 
-def species_of(data: Embeddings | TraitMatrix) -> list[str]:
-    return number_species(data.labels)[0] if isinstance(data, Embeddings) else list(data.taxa)
-
-
 def infer_or_place(
     taxa: MatchedTaxa,
     data: Embeddings | TraitMatrix,
+    selection: Selection,
     settings: InferenceSettings,
     *,
     resamples: int,
@@ -91,22 +98,30 @@ def infer_or_place(
     on_resample: Callable[[int], None] | None = None,
 ) -> TreeEstimate:
     traits_of: TraitRule = partial(leaf_traits, protocol=protocol) if protocol else species_traits
+    tips = selection.tips
     if isinstance(data, Embeddings):
-        embeddings, traits = data, traits_of(data)
+        checked_vectors(data.vectors, len(data.labels))  # while rows have the user's numbers
+        given, labelled = data, tips.labelled(data)
+        embeddings = labelled.take(labelled.is_determined()) if tips.undetermined else labelled
+        traits = traits_of(embeddings)
     elif protocol:
         raise InputError(
             "A protocol makes traits of embeddings, but a matrix is used as it is. Leave it out."
         )
     else:
-        embeddings, traits = None, TraitMatrix(tuple(data.taxa), np.asarray(data.values, float))
+        given, embeddings = None, None
+        traits = TraitMatrix(tuple(data.taxa), np.asarray(data.values, float))
     check_matrix(traits)
     if taxa.known is not None:
         known = rooted_on(taxa.known, taxa.outgroup) if taxa.outgroup else taxa.known
-        tree, placements = place_species(known, traits)
+        new = [taxon for taxon in traits.taxa if taxon not in known.taxa]
+        placements = place(known, traits, new) if new else ()
+        placements += _place_undetermined(known, given, tips, traits_of)
         return TreeEstimate(
-            *(tree, (), traits, None, embeddings, taxa.outgroup, placements),
+            *(with_placed(known, placements), (), traits, None, given, taxa.outgroup, placements),
             intruders=_checked_outgroup(taxa.known, taxa.outgroup),
             unused_leaves=taxa.unused_leaves,
+            selection=selection,
         )
 
     sample = infer(traits, settings)
@@ -140,7 +155,9 @@ def infer_or_place(
     )
     tree = replace(tree, support=supports[0].values if supports else None)
     estimate = TreeEstimate(
-        *(tree, supports, traits, sample, embeddings, taxa.outgroup),
+        *(tree, supports, traits, sample, given, taxa.outgroup),
+        placements=_place_undetermined(sample.summary_tree, given, tips, traits_of),
+        selection=selection,
         intruders=among,
         resamples=resamples if "specimens" in measures else 0,
         specimen_support=measures.get("specimens", {}),
@@ -149,6 +166,20 @@ def infer_or_place(
     if stopped:
         raise ResamplingStopped(estimate)
     return estimate
+
+
+def _place_undetermined(
+    tree: Tree, embeddings: Embeddings | None, tips: Tips, traits_of: TraitRule
+) -> tuple[Placement, ...]:
+    """The traits are made again with these specimens, so that they have no part in the tree's."""
+    if embeddings is None or not tips.undetermined:
+        return ()
+    labelled = tips.labelled(embeddings)
+    rows = placeable_rows(labelled)
+    if not (new := sorted(set(compress(tips.of_rows, rows)))):
+        return ()
+    placements = place(tree, traits_of(labelled.take(rows | labelled.is_determined())), new)
+    return tuple(replace(each, specimen=tips.undetermined[each.species]) for each in placements)
 
 
 def _support(
@@ -175,18 +206,18 @@ def _checked_outgroup(tree: Tree, outgroup: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _checked_photos(embeddings: Embeddings) -> bool:
-    """Say whether specimens can be resampled, and warn of species with one photo."""
+    """Say whether specimens can be resampled, and warn of species with only one."""
     lone = lone_species(embeddings)
     if not can_resample(embeddings):
         logger.warning(
-            "There is no specimen support, as %d species have one photo and the rest have too few "
-            "to show how specimens vary. Add photos.",
+            "There is no specimen support, as %d species have no second specimen with the same "
+            "views, and the rest have too few to show how specimens vary. Add specimens.",
             len(lone),
         )
         return False
     if lone:
         logger.warning(
-            "Species with one photo are resampled as if they varied like the others: %s.",
+            "Species with one specimen are resampled as if they varied like the others: %s.",
             listing(lone),
         )
     return True

@@ -20,6 +20,7 @@ from rovebench.phylo.tree import Tree
 from rovebench.protocols import STANDARD_1
 from rovebench.report.tree.page import REPORT_FILES, write_tree_report
 from rovebench.traits.estimate import TreeEstimate
+from rovebench.traits.tips import Tips
 from rovebench.workflows.tree.estimate_files import (
     PLACEMENTS_FILE,
     SUPPORT_FILE,
@@ -53,13 +54,15 @@ def write_tree_estimate(
         # Whether to go on without damaged photos was settled when they were embedded.
         found, own, splits = read_photos_in_context(photos, skip_unreadable=True)
         genera, embedded = found.genera, estimate.embeddings and estimate.embeddings.ids
-        if not embedded or not set(embedded) <= {photo.id for photo in found.photos}:
+        if not embedded or not set(embedded) <= {
+            photo.id for photo in found.photos + found.undetermined
+        }:
             raise InputError(
                 f"The estimate was not made from embeddings whose ids are photos in {photos}. "
                 "Give the folder that was embedded, or leave out `photos`."
             )
-    own = None if estimate.placements else own
-    compared = chosen_reference(reference, own, estimate.tree.taxa, genera)
+    own = own if estimate.sample else None
+    compared = chosen_reference(reference, own, estimate.tips, genera)
     with claimed(Path(folder)) as out:
         write_results(estimate, out, photos=found, reference=compared, splits=splits)
 
@@ -172,13 +175,14 @@ def _same(one: Path, other: Path) -> bool:
 
 
 def chosen_reference(
-    given: Tree | None, own: Tree | None, species: Sequence[str], genera: Mapping[str, str] | None
+    given: Tree | None, own: Tree | None, tips: Tips, genera: Mapping[str, str] | None
 ) -> Tree | None:
     """Return the given reference, which must be of use, or else the folder's own if that is."""
     tree = given or own
     if tree is None:
         return None
-    match = match_reference(tree, species, protocol=STANDARD_1, genera=genera)
+    species = list(tips.species)
+    match = match_reference(tree, species, protocol=STANDARD_1, genera=tips.stand_ins(tree, genera))
     if match.problem and given:
         raise InputError(
             f"The reference cannot be compared with: {match.problem}. The species are "

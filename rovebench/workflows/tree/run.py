@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from rovebench.data.dataset import PhotoSet
 from rovebench.data.opening import read_photos_in_context
 from rovebench.data.reading.folders import is_photo
 from rovebench.data.reading.manifest import is_manifest
+from rovebench.data.rows import Where, before_embedding, photos_where
 from rovebench.embeddings import Embeddings, read_embeddings
 from rovebench.errors import InputError
 from rovebench.files import naming
@@ -27,9 +28,9 @@ from rovebench.workflows.tree.estimation import (
     RESAMPLES,
     ResamplingStopped,
     infer_or_place,
-    species_of,
 )
 from rovebench.workflows.tree.folder import TreeFolder, chosen_reference, claimed, write_results
+from rovebench.workflows.tree.selection import selected
 from rovebench.workflows.tree.taxa import match_taxa
 
 logger = logging.getLogger(__name__)
@@ -55,6 +56,8 @@ class TreeRequest:
     protocol: Protocol | None = None
     skip_unreadable: bool = False
     missing: Sequence[str] = ()  # further marks for a missing value in a matrix
+    where: Where = field(default_factory=dict)
+    by: str | None = None
 
 
 def run_tree(
@@ -86,29 +89,36 @@ def _run(
         photos, own_reference, splits = read_photos_in_context(
             source, skip_unreadable=request.skip_unreadable
         )
-        species, genera = list(photos.species), photos.genera
-    else:
-        data = _read_numbers(request)
-        species, genera = species_of(data), None
+    data = before_embedding(photos) if photos else _read_numbers(request)
+    genera = photos.genera if photos else None
     with naming(source):
+        data, selection = selected(
+            data,
+            where=request.where,
+            by=request.by,
+            joins_views=request.protocol is None,
+            unreadable=photos.unreadable if photos else None,
+        )
         taxa = match_taxa(
-            species,
+            selection.tips,
             outgroup=request.outgroup,
             known_tree=known,
             genera=genera,
             known_name=str(request.known_tree),
         )
     with naming(str(request.reference)):
-        reference = chosen_reference(given, None if known else own_reference, species, genera)
+        reference = chosen_reference(
+            given, None if known else own_reference, selection.tips, genera
+        )
 
     if photos:
-        count = len(photos.photos)
+        photos, count = photos_where(photos, request.where), len(selection.tips.of_rows)
         data = _embed(photos, request.model, lambda done: on_progress("Embedding", done, count))
     write = partial(write_results, out=out, photos=photos, reference=reference, splits=splits)
     try:
         with naming(source):
             estimate = infer_or_place(
-                *(taxa, data, settings),
+                *(taxa, data, selection, settings),
                 resamples=request.resamples,
                 protocol=request.protocol,
                 infer=infer,

@@ -1,7 +1,7 @@
 """The outgroup and the known tree, matched to the species before any slow work starts."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from rovebench.errors import InputError, listing
@@ -11,6 +11,7 @@ from rovebench.phylo.placement.probabilities import LEAST_KNOWN
 from rovebench.phylo.reference import match_reference
 from rovebench.phylo.tree import Tree
 from rovebench.protocols import PAPER_2022
+from rovebench.traits.tips import Tips
 
 logger = logging.getLogger(__name__)
 
@@ -25,21 +26,24 @@ class MatchedTaxa:
 
 
 def match_taxa(
-    species: Sequence[str],
+    tips: Tips,
     *,
     outgroup: str | Iterable[str] = (),
     known_tree: Tree | None = None,
     genera: Mapping[str, str] | None = None,
     known_name: str = "The known tree",
 ) -> MatchedTaxa:
-    check_taxon_count(len(species))
-    genus_for = genus_lookup(genera)
-    genus = {name: genus_for(name) for name in species}
-    outside = _outgroup(outgroup, genus)
+    check_taxon_count(len(tips.species))
+    outside = _outgroup(outgroup, tips.species, genera)
     if known_tree is None:
         return MatchedTaxa(outside)
 
-    known, unused = _known_part(known_tree, genus, known_name)
+    known, unused = _known_part(known_tree, tips.stand_ins(known_tree, genera), known_name)
+    if len(known.taxa) == len(tips.species) and not tips.undetermined:
+        raise InputError(
+            f"{known_name} already holds every species, or its genus, so there is nothing to "
+            "place. To compare with it, give it as the reference instead."
+        )
     on_tree = tuple(name for name in outside if name in known.taxa)
     if outside and not 0 < len(on_tree) < len(known.taxa):
         raise InputError(
@@ -51,17 +55,21 @@ def match_taxa(
     return MatchedTaxa(on_tree, known, unused)
 
 
-def _outgroup(names: str | Iterable[str], genus: Mapping[str, str]) -> tuple[str, ...]:
-    """Return the species that the names stand for. Commas part names, unless a species has one."""
+def _outgroup(
+    names: str | Iterable[str], species: Mapping[str, str], genera: Mapping[str, str] | None
+) -> tuple[str, ...]:
+    """Return the tips that the names stand for. Commas part names, unless a species has one."""
+    genus_of = genus_lookup(genera)
+    genus = {tip: genus_of(name) for tip, name in species.items()}
     texts = [names] if isinstance(names, str) else list(names)
-    whole = match_names(texts, genus)
+    whole = match_names(texts, [*species, *species.values()])
     names = [name for text in texts for name in ([text] if text in whole else text.split(","))]
     chosen: set[str] = set()
     faults = []
     for name in (name.strip() for name in names):
         key = name_key(name)
-        found = [species for species in genus if name_key(species) == key]
-        found = found or [species for species in genus if name_key(genus[species]) == key]
+        found = [tip for tip in species if key in (name_key(tip), name_key(species[tip]))]
+        found = found or [tip for tip in species if name_key(genus[tip]) == key]
         if not found:
             near = near_matches(name, [*genus, *genus.values()])
             faults.append(f"{name!r} (did you mean {' or '.join(near)}?)" if near else repr(name))
@@ -84,11 +92,6 @@ def _known_part(tree: Tree, genus: Mapping[str, str], source: str) -> tuple[Tree
             f"{source} holds {len(match.leaf_of)} of the input's species, and placing needs "
             f"{LEAST_KNOWN}. The species are {listing(genus, 5)}; the leaves are "
             f"{listing(tree.taxa, 5)}. Match the names, or add known species to the input."
-        )
-    if not match.left_out:
-        raise InputError(
-            f"{source} already holds every species, or its genus, so there is nothing to place. "
-            "To compare with it, give it as the reference instead."
         )
     own = match_names(match.leaf_of, tree.taxa)
     used = {name_key(own.get(name) or genus[name]) for name in match.leaf_of}
