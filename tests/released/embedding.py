@@ -8,6 +8,8 @@ import subprocess
 import sys
 from unittest.mock import patch
 
+import torch
+
 import rovebench
 
 DINOV2_SIZE = 56
@@ -16,10 +18,10 @@ DINOV2_FOLDER = f"hub/models--facebook--dinov2-small/snapshots/{'0' * 40}"
 
 def embed_in_fp32(photos, **model):
     """Hide GPUs and bf16, since `embed_photos` takes the fastest that the machine has."""
+    capabilities = {**torch.cpu.get_capabilities(), "avx512_bf16": False, "amx_tile": False}
     with (
         patch("torch.cuda.is_available", return_value=False),
-        patch("torch.cpu._is_avx512_bf16_supported", return_value=False),
-        patch("torch.cpu._is_amx_tile_supported", return_value=False),
+        patch("torch.cpu.get_capabilities", return_value=capabilities),
     ):
         return rovebench.embed_photos(photos, **model)
 

@@ -55,7 +55,9 @@ def test_a_dinov2_folder_gives_the_pooled_vectors_that_it_gave(dinov2):
 
 @pytest.mark.slow
 def test_dinov2_gives_the_partwise_vectors_that_it_gave(dinov2, tmp_path):
-    assert_embedded_as_in(dinov2 / "parts.npz", embed_by_parts(dinov2, tmp_path / "parts.npz"))
+    # Tokens are kept in fp16, whose rounding magnifies a CPU's: kernels without AVX differ by 2e-5.
+    embeddings = embed_by_parts(dinov2, tmp_path / "parts.npz")
+    assert_embedded_as_in(dinov2 / "parts.npz", embeddings, tolerance=2e-4)
 
 
 @pytest.mark.parametrize("name", observing.TREES)
