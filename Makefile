@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install
+.PHONY: demo test quick lint install
 
 demo: install
 	$(BIN)/rovebench demo --out runs/demo
 
 test: install
 	PATH="$(CURDIR)/$(BIN):$$PATH" pytest --numprocesses 2 --dist loadgroup
+
+quick: install
+	PATH="$(CURDIR)/$(BIN):$$PATH" pytest --numprocesses 2 --dist loadgroup -m "not slow"
 
 lint: install
 	$(BIN)/ruff check .

@@ -16,6 +16,26 @@ settings.load_profile("seeded")
 _USERS_OWN = ("AWS_", "MLFLOW_TRACKING", "MLFLOW_S3", "MLFLOW_EXP", "RAY_ADDRESS", "ROVEBENCH_")
 _FOR_TESTS = ("ROVEBENCH_TEST_DATA", "ROVEBENCH_REQUIRE_ALL")
 
+# A test is slow if it lies in one of these, or uses one of these fixtures, or is marked so.
+_SLOW_PATHS = (
+    "chart",
+    "methods/test_classifier.py",
+    "phylo/native/test_correctness.py",
+    "ray_jobs/test_experiments.py",
+    "ray_jobs/test_workers.py",
+    "services/leaderboard/test_commands.py",
+    "services/leaderboard/test_rerun.py",
+    "services/local",
+    "test_packaging.py",
+)
+_SLOW_FIXTURES = {
+    "program",  # servers, a browser, R, Helm
+    "shared",  # real datasets
+    "sweep",  # Ray
+    "address",  # a Ray cluster
+    "up",  # the local platform
+}
+
 
 def lacking(reason):
     """Skip in a user's clone; fail in CI, where everything must be present."""
@@ -33,11 +53,13 @@ def pytest_configure():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Keep each folder's tests in one process, so that its servers and sweeps start once."""
     for item in items:
-        folder = item.path.relative_to(Path(__file__).parent).parts[0]
+        path = item.path.relative_to(Path(__file__).parent)
+        # Each folder's tests stay in one process, so that its servers and sweeps start once.
         if not item.get_closest_marker("xdist_group"):
-            item.add_marker(pytest.mark.xdist_group(folder))
+            item.add_marker(pytest.mark.xdist_group(path.parts[0]))
+        if any(map(path.is_relative_to, _SLOW_PATHS)) or _SLOW_FIXTURES & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
 
 
 def pytest_runtest_setup(item):

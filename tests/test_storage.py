@@ -14,7 +14,7 @@ def bucket(s3, monkeypatch, request):
     return f"s3://lab/{request.node.originalname}"
 
 
-@pytest.fixture(params=["disk", "s3"])
+@pytest.fixture(params=["disk", pytest.param("s3", marks=pytest.mark.slow)])
 def storage(request, tmp_path):
     return Storage(
         request.getfixturevalue("bucket") if request.param == "s3" else str(tmp_path / "a")

@@ -155,13 +155,14 @@ def test_a_clade_that_the_outgroup_forces_has_no_support():
         assert [clade for clade in support if np.isnan(support[clade])] == [TREE.taxa[1:]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["upgma", "nj"])
 def test_a_tie_between_identical_species_has_no_strong_support(engine):
     values = np.array([[0.0, 0], [0, 0], [0, 0], [5, 1], [9, 9]])
     data = specimens(TraitMatrix(tuple("abcde"), values), photos=2, noise=0)
-    shares = estimate_tree(data, InferenceSettings(engine=engine), resamples=90).specimen_support
+    shares = estimate_tree(data, InferenceSettings(engine=engine), resamples=900).specimen_support
     (pair,) = (share for clade, share in shares.items() if set(clade) < set("abc"))
-    assert pair == pytest.approx(1 / 3, abs=0.2)
+    assert pair == pytest.approx(1 / 3, abs=0.05)  # three standard errors
     assert shares[tuple("abc")] == 1
 
 

@@ -11,7 +11,7 @@ def postgres(program):
         yield server
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
 def database_url(request, tmp_path):
     """An empty database of each kind."""
     if request.param == "sqlite":

@@ -53,16 +53,20 @@ def test_lighting_that_varies_within_species_does_not_decide_who_is_nearest():
 @pytest.mark.parametrize("spreads", [np.ones(300), 12 / np.arange(1, 301) ** 0.7])
 def test_species_with_one_photo_lie_no_further_out_than_the_others(spreads):
     rng, photos = np.random.default_rng(0), np.tile([1, 8], 20)
-    vectors = rng.normal(size=(40, 300)).repeat(photos, axis=0)
-    vectors += 2 * spreads * rng.normal(size=vectors.shape)
     names = tuple(np.repeat([f"G{number:02} sp" for number in range(40)], photos).tolist())
+
+    def collection():
+        vectors = rng.normal(size=(40, 300)).repeat(photos, axis=0)
+        return Embeddings(vectors + 2 * spreads * rng.normal(size=vectors.shape), names)
 
     def lone_over_others(traits):
         squares = np.square(traits.values).sum(axis=1)
         return squares[::2].mean() / squares[1::2].mean()
 
-    assert lone_over_others(leaf_traits(Embeddings(vectors, names), protocol=STANDARD_1)) > 2
-    assert lone_over_others(species_traits(Embeddings(vectors, names))) == pytest.approx(1, abs=0.2)
+    assert lone_over_others(leaf_traits(collection(), protocol=STANDARD_1)) > 2
+    # The mean has a standard error of 0.01. Noise that is understated by a tenth adds up to 0.15.
+    ratios = [lone_over_others(species_traits(collection())) for _ in range(16)]
+    assert np.mean(ratios) == pytest.approx(1, abs=0.06)
 
 
 @pytest.mark.parametrize("copies", [1, 3])
