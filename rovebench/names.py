@@ -61,6 +61,14 @@ def repeated_names(names: Iterable[str]) -> list[list[str]]:
     return [group for group in _grouped(names, spelling_key).values() if len(group) > 1]
 
 
+def lookalikes(names: Iterable[str]) -> list[list[str]]:
+    """Return groups of names that are kept apart, but differ only by stops or a possible author."""
+    groups = _grouped(names, lambda name: _bare_key(name.strip(".,;")))
+    return [
+        group for key, group in groups.items() if len(group) > 1 and key in map(name_key, group)
+    ]
+
+
 def match_names(names: Iterable[str], candidates: Iterable[str]) -> dict[str, str]:
     """Map each name to the candidate that means the same taxon, leaving out those with none.
 

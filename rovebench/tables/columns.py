@@ -1,5 +1,6 @@
 """The names under which collections keep each fact, and how they write it."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -105,10 +106,16 @@ def known(table: Table, names: Sequence[str]) -> list[str]:
     keys = [column_key(name) for name in table.header]
     places = [at for name in map(column_key, names) for at, key in enumerate(keys) if key == name]
     empty = _NO_VALUE | _NOT_KNOWN
-    return [
+    found = (
         next((row[at] for at in places if row[at].lower().rstrip(".") not in empty), "")
         for row in table.rows
-    ]
+    )
+    # A no-break space or a full-width digit must not make another specimen.
+    return [" ".join(unicodedata.normalize("NFKC", cell).split()) for cell in found]
+
+
+def views(table: Table) -> list[str]:
+    return [view.casefold().rstrip(".") for view in known(table, VIEW)]
 
 
 def plain_sex(text: str) -> str:

@@ -78,7 +78,7 @@ def _rows(text: str, separator: str) -> Iterator[TableRow]:
     try:
         for cells in reader:
             cells = [cell.strip() for cell in cells]
-            if any(cells):
+            if any(cells) and not cells[0].startswith("```"):  # as around a pasted table
                 yield TableRow(line, cells)
             line = reader.line_num + 1
     except csv.Error as error:
@@ -90,14 +90,16 @@ def _rows(text: str, separator: str) -> Iterator[TableRow]:
 def _with_sound_quotes(text: str, separator: str) -> str:
     """Drop spaces after a closing quote, and keep a quote that does not enclose a cell as text."""
     gap = re.escape(separator)
-    inside = '(?:[^"]|"")*+'
-    stray = rf'"[^"{gap}\n]*+"(?!")[^"{gap}\n]++'  # as in `"Long Meadow" north end`
-    if separator == "\t":
-        # GBIF and BOLD quote nothing, so two stray quotes must not swallow the tabs between them.
-        tabs = {line.count("\t") for line in text.split("\n") if line}
-        is_even = len(tabs) == 1 and 0 not in tabs  # then no cell holds a tab or a line break
-        inside = r'(?:[^"\t\n]|"")*+' if is_even else r'(?:(?:[^"\t]|"")*+|(?:[^"\n]|"")*+)'
-        stray = r'"[^\t\n]*'
+    counts = {line.count(separator) for line in text.split("\n") if line}
+    is_even = len(counts) == 1 and 0 not in counts  # every line looks like a row
+    one_line, whole_cell = r'(?:[^"\n]|"")*+', rf'"[^{gap}\n]*'
+    if separator == "\t":  # GBIF and BOLD quote nothing, so stray quotes must swallow no rows
+        inside = r'(?:[^"\t\n]|"")*+' if is_even else rf'(?:(?:[^"\t]|"")*+|{one_line})'
+        stray = whole_cell
+    elif is_even:  # two lines of an address may have a row's commas by chance, but hardly three
+        inside, stray = rf"{one_line}(?:\n{one_line})?", whole_cell
+    else:  # only as in `"Long Meadow" north end`
+        inside, stray = '(?:[^"]|"")*+', rf'"[^"{gap}\n]*+"(?!")[^"{gap}\n]++'
     spaces = "" if separator == " " else " *+"
     return re.sub(
         rf'(?<![^{gap}\n]){spaces}(?:("{inside}"){spaces}(?![^{gap}\n])|({stray}))',

@@ -49,7 +49,7 @@ def read_measurements(path: Path, missing: Collection[str] = ()) -> Embeddings |
             (~measured).sum(),
         )
     specimens = columns.specimens(rows.notes)
-    views = [view.casefold() for view in columns.known(rows.notes, columns.VIEW)]
+    views = columns.views(rows.notes)
     return Embeddings(
         np.where(measured, values, means[species]),
         taxa,

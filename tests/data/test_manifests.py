@@ -151,6 +151,16 @@ class TestNames:
         photos = listed(f"path,{header}", *(f"@,{row}" for row in rows.split("|")))
         assert [photo.species for photo in by_id(photos)] == names.split("|")
 
+    def test_names_that_may_be_one_are_kept_apart_and_named(self, listed, caplog):
+        photos = listed("path,species", "@,Aus albus", "@,Aus albus.", "@,Aus albus Roth")
+        assert len(photos.species) == 3
+        assert "different species: Aus albus / Aus albus Roth / Aus albus." in caplog.text
+
+    def test_typing_makes_no_other_specimen_or_view(self, listed):
+        rows = ["@,Aus a,X 1,dorsal", "@,Aus a,X\u00a0\uff11,Dorsal.", "```"]
+        photos = listed("```csv\npath,species,specimen,view", *rows).photos
+        assert [(photo.specimen, photo.view) for photo in photos] == [("X 1", "dorsal")] * 2
+
     def test_epithets_without_a_known_genus_column(self, listed, caplog):
         listed("path,Genus (valid),species", "@,Aus,albus", "@,Bus,albus")
         assert "If 'Genus (valid)' holds their genera" in caplog.text
@@ -210,3 +220,18 @@ def test_an_altered_heic_photo_is_saved_as_jpeg(cli, tmp_path):
         (photo,) = read_photos(tmp_path / step).photos
         assert (photo.id, photo.specimen) == ("phone.jpg", "7")
         assert (tmp_path / step / photo.id).read_bytes().startswith(b"\xff\xd8")
+
+
+def test_a_manifest_with_ranks_is_its_own_taxonomy(clean, twelve, cli):
+    rows = [f"{name}/0.png,{name},F{at // 4},x" for at, name in enumerate(twelve)]
+    (clean / "manifest.csv").write_text("\n".join(["image,species_name,family_name,note", *rows]))
+    (clean / "dataset.yaml").write_text("split: {val: F0, test: F2}")
+    result = cli("data", "check", clean, "--json").json
+    assert (result["splits"]["test"], result["unused_columns"]) == (twelve[8:], ["note"])
+
+
+def test_names_with_authors_keep_the_fingerprint_of_release_1(tmp_path, write_photos):
+    names = [f"{genus}us albus {end}" for genus in "ABCDEF" for end in ("L.", "ater (Say, 1823)")]
+    assert read_dataset(write_photos(tmp_path, names)).fingerprint == (
+        "bb71a12c82b11905d53307e15f8d52e59af59833e275a2ff1dda7026f39ab624"
+    )

@@ -26,8 +26,9 @@ def read(tmp_path):
 
 @given(st.lists(st.tuples(cells, cells), max_size=6), st.sampled_from(",;\t"))
 def test_round_trip(tmp_path_factory, rows, separator):
-    # Between tabs, these would be two rows that quote nothing.
-    assume(separator != "\t" or not any({"\t", "\n"} <= set(cell) for row in rows for cell in row))
+    # Such a cell would be rows that quote nothing.
+    breaks = 0 if separator == "\t" else 1
+    assume(not any(separator in cell and cell.count("\n") > breaks for row in rows for cell in row))
     path = tmp_path_factory.mktemp("table") / "table.csv"
     with path.open("w", newline="") as file:
         csv.writer(file, delimiter=separator).writerows([("species", "note"), *rows])
@@ -100,8 +101,9 @@ class TestQuotes:
         assert table.rows == (("a", '"Long Meadow" north'),)
 
     def test_rows_that_quotes_join_are_named(self, read, caplog):
-        read('species,place\na,"Old mill\nb,pond\nc,gap of 3"\nd,heath')
-        assert "join lines 2 to 4" in caplog.text
+        assert len(read('species;place\na;"Old mill\nb;pond\nc;gap of 3"\nd;heath').rows) == 4
+        assert len(read('species,place\na,"Old mill\nKent, UK"\nd,heath').rows) == 2
+        assert "join lines 2 to 3" in caplog.text
 
 
 class TestWorkbooks:
@@ -163,7 +165,7 @@ class TestErrors:
             ("", "No row names a column 'species' or 'taxon'"),
             ("name,path\na,b", "the first has 'name', 'path'"),
             ("species,path\nAus bus (L., 1758),a.jpg", "Line 2 has 3 cells"),
-            ('species,path\na,a.jpg\n"b,b.jpg\nc,c.jpg', "line 3.*quotes"),
+            ('species,path\na,a.jpg\n"b,b.jpg\nc', "line 3.*quotes"),
         ],
     )
     def test_the_file_and_the_cause_are_named(self, read, text, cause):

@@ -64,8 +64,9 @@ def check(
     every = survey.photos.photos + undetermined if survey.photos else ()
     images, specimens = len(every), count_specimens(every)
     views = Counter(sorted(photo.view for photo in every if photo.view))
-    manifest = survey.layout and survey.layout.manifest
-    unused = unused_columns(manifest) if manifest and every else []
+    layout, unused = survey.layout, []
+    if layout and layout.manifest and every:
+        unused = unused_columns(layout.manifest, is_taxonomy=layout.taxonomy == layout.manifest)
     species = len(survey.photos.species) if survey.photos else 0
     dataset = None if errors else survey.dataset
 

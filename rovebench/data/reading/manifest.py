@@ -82,7 +82,7 @@ def read_manifest(path: Path, root: Path, problems: Problems) -> list[Entry]:
     return _one_species_a_specimen(list(entries.values()), path, problems)
 
 
-def unused_columns(path: Path) -> list[str]:
+def unused_columns(path: Path, *, is_taxonomy: bool) -> list[str]:
     """Name the columns that say nothing of a photo's file, taxon, split, specimen, view or sex."""
     table = read_table(path, header_has=_FILES)
     used = {_first_key(table, names) for names in (_FILES, columns.SPECIES, columns.GENUS)}
@@ -90,6 +90,8 @@ def unused_columns(path: Path) -> list[str]:
     read += [name for names in columns.OWNER for name in names]
     if table.column(*columns.FULL_NAME) is None:
         read += columns.SUBSPECIES
+    if is_taxonomy:
+        read += [name for rank in columns.RANKS for name in columns.rank_columns(rank)]
     used.update(map(column_key, read))
     return [title for title in table.header if title and column_key(title) not in used]
 
@@ -111,10 +113,10 @@ def _described(table: Table) -> Iterator[Entry]:
     species, genera = columns.species_and_genera(table)
     others = columns.others(table, _first_key(table, _FILES), _first_key(table, columns.SPECIES))
     names = _without_higher_taxa(species, table)
-    facts = zip(names, genera, columns.specimens(table), known(table, columns.VIEW), strict=True)
+    facts = zip(names, genera, columns.specimens(table), columns.views(table), strict=True)
     for row, (name, genus, specimen, view) in enumerate(facts):
         cells_of_row = {key: column[row] for key, column in others.items()}
-        yield Entry("", name, None, genus, specimen, view.casefold(), cells_of_row)
+        yield Entry("", name, None, genus, specimen, view, cells_of_row)
 
 
 def _first_key(table: Table, names: Sequence[str]) -> str:

@@ -16,12 +16,14 @@ from rovebench.data.reading.manifest import read_manifest
 from rovebench.data.reading.properties import Properties, read_properties
 from rovebench.data.reading.published_counts import differences
 from rovebench.data.reading.taxonomy import Lineages, genera_of, read_lineages
+from rovebench.data.reading.taxonomy_table import read_taxa
 from rovebench.data.reading.tree_and_split import own_reference, own_splits
 from rovebench.data.reading.verification import verify_photos
 from rovebench.errors import InputError, listing
-from rovebench.names import is_undetermined, name_key, spelling_key
+from rovebench.names import is_undetermined, lookalikes, name_key, spelling_key
 from rovebench.phylo.tree import Tree
 from rovebench.protocols import STANDARD_1, Protocol
+from rovebench.tables.columns import RANKS
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +46,7 @@ def survey_photos(
     """Read photos and labels alone, and raise one error that lists every fault."""
     problems = Problems()
     layout = find_layout(path, problems, wants_tree=False)
-    properties = _properties(layout, problems)
+    layout, properties = _with_properties(layout, problems)
     photos, entries = _photo_set(layout, properties, problems, skip_unreadable)
     if properties.published:
         splits = {entry.species: entry.split for entry in entries if entry.split}
@@ -64,8 +66,8 @@ def survey_dataset(
     survey = Survey()
     problems = survey.problems
     with problems.collecting():
-        survey.layout = layout = find_layout(path, problems)
-        properties = _properties(layout, problems)
+        layout, properties = _with_properties(find_layout(path, problems), problems)
+        survey.layout = layout
         photos, entries = _photo_set(layout, properties, problems, skip_unreadable)
         survey.photos = photos
         counts = Counter(photo.species for photo in photos.photos)
@@ -96,11 +98,19 @@ def survey_dataset(
     return survey
 
 
-def _properties(layout: Layout, problems: Problems) -> Properties:
-    if layout.properties:
-        with problems.collecting():
-            return read_properties(layout.properties)
-    return Properties()
+def _with_properties(layout: Layout, problems: Problems) -> tuple[Layout, Properties]:
+    """Read dataset.yaml. If it needs ranks that only the manifest has, that is the taxonomy."""
+    properties = Properties()
+    with problems.collecting():
+        if layout.properties:
+            properties = read_properties(layout.properties)
+        wanted = {name_key(taxon) for taxa in properties.split.values() for taxon in taxa}
+        if layout.manifest and not layout.taxonomy and (wanted or properties.tree_from_taxonomy):
+            rows = read_taxa(layout.manifest)
+            higher = {name_key(row[rank]) for row in rows for rank in RANKS[2:] if rank in row}
+            if higher if properties.tree_from_taxonomy else higher & wanted:
+                layout = replace(layout, taxonomy=layout.manifest)
+    return layout, properties
 
 
 def _entries(layout: Layout, problems: Problems) -> list[Entry]:
@@ -136,6 +146,11 @@ def _spelled_alike(entries: list[Entry], root: Path, problems: Problems) -> list
         key: min(map(without_authorship, same) if len(set(map(spelling_key, same))) > 1 else same)
         for key, same in spellings.items()
     }
+    if alike := sorted(" / ".join(sorted(group)) for group in lookalikes(spelling.values())):
+        problems.warnings.append(
+            f"These are taken as different species: {listing(alike)}. If they are one, spell them "
+            "alike."
+        )
     order = {key: spelling_key(name) for key, name in spelling.items()}
     entries.sort(key=lambda entry: (order[key_of[entry.species]], entry.id))
     return [replace(entry, species=spelling[key_of[entry.species]]) for entry in entries]

@@ -18,6 +18,7 @@ from rovebench.phylo.io.nexus import QUOTED, quoted
 from rovebench.phylo.tree import Tree
 
 _MOST_NODES = 5_000_000
+_LONGEST_NAME = 100_000
 
 _LABEL = re.compile(rf"""(?<=[(,)])\s*+(?:({QUOTED})|([^\s(),:'][^(),:\n]*))""")
 _UNNAMED_LEAF = re.compile(r"[(,]\s*[,):]")
@@ -88,6 +89,8 @@ def _checked_depth(statement: str) -> int:
         raise InputError(
             f"The tree has more than {_MOST_NODES:,} leaves or clades. Prune it first."
         )
+    if len(statement) > _LONGEST_NAME * (statement.count(",") + 1):
+        raise InputError("The tree's names are far too long. Check that it is the right file.")
     skeleton = _LABEL.sub(lambda label: "x" if label[1] else label[2], statement)
     steps = [1 if bracket == "(" else -1 for bracket in re.findall(r"[()]", skeleton)]
     levels = list(itertools.accumulate(steps))

@@ -68,7 +68,12 @@ def parse_trait_table(
     numbers = [at for at in traits if not is_text[at]]
     if not numbers:
         raise InputError("No column holds numbers. Give each taxon its measurements.")
-    body = _without([row for row in body if not any(row.cells[at] for at in numbers)], body)
+    # A named row of `NA` is a taxon that is yet to be measured.
+    blank = [row for row in body if all(row.cells[at].lower() in missing for at in numbers)]
+    body = _without(
+        [row for row in blank if not row.cells[names] or not any(row.cells[at] for at in numbers)],
+        body,
+    )
 
     taxa, parts = _taxa(path, titles, body, names, [at for at in traits if is_text[at]])
     photos = photo_column(body, [at for at in traits if is_text[at]])
