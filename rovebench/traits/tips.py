@@ -41,7 +41,8 @@ class Tips:
         for row in sorted(first_rows(groups).tolist(), key=lambda row: not determined[row]):
             name = names[species[row]]
             if not determined[row]:
-                tip = _joined(name or UNDETERMINED, embeddings.specimen_name(row))
+                specimen = embeddings.specimen_name(row).removeprefix(f"{name}:")
+                tip = _joined(name or UNDETERMINED, specimen)
             else:
                 tip = _joined(name, values[row].strip() or "unknown") if by else name
             # A value may look like an author, which names are matched without.
