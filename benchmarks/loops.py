@@ -12,13 +12,14 @@ from torch.utils.data import DataLoader
 from torchvision import transforms
 
 from rovebench.data.dataset import Dataset
-from rovebench.methods.losses import loss_class
+from rovebench.methods.fitting import Fit, Task
+from rovebench.methods.losses import find_loss, load_loss
 from rovebench.methods.losses.base import LossContext
 from rovebench.methods.networks.hardware import default_device
 from rovebench.methods.networks.model import EmbeddingModel, ModelCard
+from rovebench.methods.process import claim_process
 from rovebench.methods.sampling import BalancedSampler
 from rovebench.methods.settings import Execution
-from rovebench.methods.training.with_loss import Task, Training
 
 
 @dataclass
@@ -29,8 +30,9 @@ class Loop:
 
 def fast_loop(task: Task, execution: Execution) -> Loop:
     """Return the loop that every trial runs."""
-    training = Training(task, execution, lambda embeddings: {})
-    return Loop(training.model, training.learner.step)
+    claim_process()
+    learner = Fit(task, execution).method.learner
+    return Loop(learner.runner.model, learner.step)
 
 
 class _Photos(torch.utils.data.Dataset):
@@ -57,7 +59,7 @@ def baseline_loop(task: Task) -> Loop:
     model = EmbeddingModel(task.backbone.build(), card).to(device).train()
     network = nn.Sequential(model.backbone, model.head)
     classes = len(task.dataset.splits["train"])
-    loss = loss_class(recipe.loss)(LossContext(classes, recipe.embedding_size)).to(device)
+    loss = load_loss(find_loss(recipe.loss))(LossContext(classes, recipe.embedding_size)).to(device)
     optimiser = torch.optim.Adam(
         [
             {"params": network.parameters(), "weight_decay": recipe.weight_decay},

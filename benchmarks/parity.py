@@ -13,10 +13,12 @@ from pathlib import Path
 from loops import Loop, baseline_loop, fast_loop
 
 from rovebench.data.opening import read_dataset
+from rovebench.methods.fitting import Showing, Task, labelled
+from rovebench.methods.naming import as_named_loss
 from rovebench.methods.networks.backbones import fetch_backbone
-from rovebench.methods.networks.runner import embed_photos
+from rovebench.methods.networks.embedder import NetworkEmbedder
+from rovebench.methods.networks.workers import Workers
 from rovebench.methods.settings import Execution, Recipe
-from rovebench.methods.training.with_loss import Task
 from rovebench.protocols import STANDARD_1
 from rovebench.scores.evaluation import evaluate
 from rovebench.scores.seeds import mean_interval
@@ -31,7 +33,9 @@ def scores_after(loop: Loop, task: Task, execution: Execution) -> dict[str, floa
     scores = {}
     for split, reference in (("train", None), ("test", dataset.reference)):
         photos = dataset.photos_of(split)
-        embeddings = embed_photos(loop.model, dataset.root, photos, execution=execution)
+        shown = Showing(dataset.root, recipe.image_size, "padded", decoded=False)(photos)
+        vectors = NetworkEmbedder(loop.model, execution, Workers()).embed(shown)
+        embeddings = labelled(vectors, photos, None)
         result = evaluate(embeddings, reference, protocol=task.protocol, genera=dataset.genera)
         scores |= {
             f"{split} {name}": result.scores[name] for name in SCORES if name in result.scores
@@ -50,7 +54,8 @@ def main() -> None:
     dataset = read_dataset(options.dataset)
     backbone = fetch_backbone("resnet18", image_size=options.image_size)
     recipe = Recipe(image_size=options.image_size, epochs=10, batch_size=32, learning_rate=1e-4)
-    tasks = [Task(dataset, backbone, recipe, STANDARD_1, seed, ()) for seed in range(options.seeds)]
+    loss, seeds = as_named_loss(recipe.loss), range(options.seeds)
+    tasks = [Task(dataset, loss, backbone, recipe, STANDARD_1, seed, ()) for seed in seeds]
     baseline = [scores_after(baseline_loop(task), task, Execution("fp32")) for task in tasks]
     fast = [scores_after(fast_loop(task, Execution()), task, Execution()) for task in tasks]
     inside = []

@@ -18,9 +18,12 @@ from pathlib import Path
 
 from synthetic import synthetic_dataset
 
+from rovebench.methods.fitting import Fit, Task
+from rovebench.methods.naming import as_named_loss
 from rovebench.methods.networks.backbones import fetch_backbone
+from rovebench.methods.process import claim_process
 from rovebench.methods.settings import Execution, Recipe
-from rovebench.methods.training.with_loss import Task, Training
+from rovebench.methods.trial import Training
 from rovebench.protocols import STANDARD_1
 from rovebench.scores.retrieval import retrieval_scores
 
@@ -47,10 +50,12 @@ def measure(photos: int) -> dict[str, float]:
         os.environ["ROVEBENCH_CACHE"] = f"{folder}/cache"
         dataset = synthetic_dataset(Path(folder), photos, (64, 32))
         backbone = fetch_backbone("test_resnet", image_size=24, pretrained=False)
-        task = Task(dataset, backbone, Recipe(image_size=24, epochs=1), STANDARD_1, seed=0)
+        recipe = Recipe(image_size=24, epochs=1)
+        task = Task(dataset, as_named_loss(recipe.loss), backbone, recipe, STANDARD_1, seed=0)
+        claim_process()
         threading.Thread(target=watch_memory, daemon=True).start()
         started = time.process_time()
-        training = Training(task, Execution(), score)
+        training = Training(Fit(task, Execution()), score)
         decoded = time.process_time()
         list(training.epochs())
         training.finish()

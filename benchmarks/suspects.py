@@ -20,7 +20,7 @@ from rovebench.data.opening import read_photos
 from rovebench.embeddings import Embeddings
 from rovebench.scores.neighbours import Specimens
 from rovebench.scores.suspects import find_duplicates, find_mislabelled
-from rovebench.workflows.embed import embed_photo_set
+from rovebench.workflows.embed import ModelFlags, embed_photo_set
 
 ROUNDS, WRONG_SHARE = 20, 0.02
 EDITS: dict[str, tuple[Callable[[Image.Image], Image.Image], int]] = {  # and the JPEG quality
@@ -99,13 +99,7 @@ def main() -> None:
     photos = read_photos(flags.photos)
     with tempfile.TemporaryDirectory() as folder:
         more, truth = with_copies(photos, flags.copies, Path(folder))
-        both = embed_photo_set(
-            more,
-            backbone=flags.backbone,
-            checkpoint=None,
-            image_size=flags.image_size,
-            on_progress=None,
-        )
+        both = embed_photo_set(more, ModelFlags(flags.backbone, None, flags.image_size))
         print_copies(more, both, truth, flags.copies)
     count = len(photos.photos)
     clean = Embeddings(both.vectors[:count], both.labels[:count])

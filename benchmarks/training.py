@@ -24,10 +24,11 @@ import torch
 from loops import baseline_loop, fast_loop
 from synthetic import synthetic_dataset
 
+from rovebench.methods.fitting import Task
+from rovebench.methods.naming import as_named_loss
 from rovebench.methods.networks.backbones import fetch_backbone
 from rovebench.methods.networks.hardware import default_device, uses_bf16
 from rovebench.methods.settings import Execution, Recipe
-from rovebench.methods.training.with_loss import Task
 from rovebench.protocols import STANDARD_1
 
 # Backbone, image size, batch, and steps in each timed round.
@@ -77,7 +78,7 @@ def main() -> None:
                 continue
             backbone = fetch_backbone(name, image_size=size, pretrained=False)
             recipe = Recipe(backbone=name, image_size=size, batch_size=batch)
-            task = Task(dataset, backbone, recipe, STANDARD_1, seed=0, splits=())
+            task = Task(dataset, as_named_loss(recipe.loss), backbone, recipe, STANDARD_1, 0, ())
             baseline, fast = (in_own_process(task, way, steps) for way in (None, execution))
             case = f"{name} at {size} px, batch {batch}"
             cases.append(

@@ -9,6 +9,8 @@ import torch
 from PIL import Image
 
 from rovebench.data.simulation.evolution import simulate_dataset
+from rovebench.methods.checkpoints import load_model, named, save_model
+from rovebench.methods.networks.embedder import NetworkEmbedder
 
 
 def write_dataset(folder):
@@ -43,3 +45,9 @@ def write_backbone(folder):
     config["pretrained_cfg"] = {"mean": [0.5, 0.4, 0.3], "std": [0.2, 0.25, 0.3], "num_classes": 0}
     (folder / "config.json").write_text(json.dumps(config))
     return folder
+
+
+def saved_and_loaded(network, folder):
+    model = named(NetworkEmbedder(network), "a network", network.card.image_size, network.card.view)
+    save_model(model, folder / "trained.safetensors")
+    return load_model(folder / "trained.safetensors").embedder.model.eval()

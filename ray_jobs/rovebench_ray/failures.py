@@ -10,6 +10,8 @@ from rovebench.workflows.sweep.settings import RunSettings
 def out_of_memory(config: RunSettings, trial: Trial) -> str:
     if trial.recipe.rank:  # batch norm needs the whole batch
         return "A worker ran out of memory. Lower --concurrent-trials or --batch-size."
+    if not trial.recipe.loss:
+        return "A worker ran out of memory. Lower --concurrent-trials or --image-size."
     held = config.chunk_size or -(-trial.recipe.batch_size // config.workers)
     return (
         f"A worker ran out of memory with {held} photos at a time. Run the same command with "

@@ -27,21 +27,21 @@ class _Trainer(DataParallelTrainer):
         ]
 
 
-def trainer_for(job: Trials, trial: Trial) -> DataParallelTrainer:
+def trainer_for(trials: Trials, trial: Trial) -> DataParallelTrainer:
     """Call this inside the trial's Tune function, which the workers' reports then reach."""
 
     def train_loop() -> None:
         from rovebench_ray.worker import train_trial
 
-        train_trial(job, trial)
+        train_trial(trials, trial)
 
     # A lone worker needs no process group, and so only it spends seconds on importing torch.
-    backend = None
-    if job.config.workers > 1:
+    backend, workers = None, trials.workers_for(trial)
+    if workers > 1:
         from ray.train.torch import TorchConfig
 
-        backend = TorchConfig(backend="nccl" if job.allotment.gpus else "gloo")
-    share, checkpoints = job.allotment, job.folder.checkpoints
+        backend = TorchConfig(backend="nccl" if trials.allotment.gpus else "gloo")
+    share, checkpoints = trials.allotment, trials.folder.checkpoints
     resources = {"CPU": share.cpus} | ({"GPU": share.gpus} if share.gpus else {})
     # Training runs on a thread, where glibc otherwise maps each large tensor afresh.
     variables = {"MALLOC_ARENA_MAX": "1"} | ({} if share.gpus else {"CUDA_VISIBLE_DEVICES": ""})
@@ -49,7 +49,7 @@ def trainer_for(job: Trials, trial: Trial) -> DataParallelTrainer:
         train_loop,
         backend_config=backend,
         scaling_config=ScalingConfig(
-            num_workers=job.config.workers, use_gpu=share.gpus > 0, resources_per_worker=resources
+            num_workers=workers, use_gpu=share.gpus > 0, resources_per_worker=resources
         ),
         run_config=RunConfig(  # type: ignore[arg-type]
             name=trial.id,  # a trainer of the same name finds the last checkpoint

@@ -4,7 +4,7 @@ import contextlib
 import io
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import Any
 
@@ -13,14 +13,14 @@ from ray.tune.schedulers import ASHAScheduler, FIFOScheduler
 from ray.tune.search import Searcher
 
 from rovebench.protocols import protocol_named
+from rovebench.scores.epochs import deciding_score
 from rovebench.tracking.records import Trial, TrialRecord
 from rovebench.workflows.sweep.config import SweepConfig
+from rovebench.workflows.sweep.platform import OnPoint
 from rovebench.workflows.sweep.trial_queue import TrialQueue
 from rovebench.workflows.sweep.trials import Trials
 from rovebench_ray.cluster import environment
 from rovebench_ray.trial import run_trial
-
-OnPoint = Callable[[Trial, Mapping[str, float]], None]
 
 # The process that drives a trial asks for no CPU, or it could starve its own workers of them.
 _DRIVER_RESOURCES = {"memory": 2.0**28}
@@ -38,33 +38,27 @@ class _Unsaved:
 
 
 class _Halving(_Unsaved, FIFOScheduler):
-    """ASHA among the search trials of each loss apart, so that no loss stops another's."""
+    """ASHA among the search trials of each method apart, so that none stops another's."""
 
     def __init__(self, config: SweepConfig) -> None:
         super().__init__()
         self.stopped: set[str] = set()
-        self._epochs = epochs = config.epochs
         self._protocol = protocol_named(config.protocol)
-        self._by_loss: dict[str | None, ASHAScheduler] = defaultdict(
-            lambda: ASHAScheduler(
-                "epoch",
-                "score",
-                "max",
-                max_t=epochs,
-                grace_period=max(1, epochs // _REDUCTION**2),
-                reduction_factor=_REDUCTION,
-            )
-        )
+        self._by_method: dict[str, Any] = {}
 
     def judge(self, trial: Trial, point: Mapping[str, float]) -> str:
-        epoch = point["epoch"]
+        epoch, epochs = point["epoch"], trial.recipe.epochs
         # Past half-way, stopping would lose more than it saves.
-        if trial.stage != "search" or not 0 < epoch <= self._epochs / 2:
+        if trial.stage != "search" or not 0 < epoch <= epochs / 2:
             return self.CONTINUE
-        halving: Any = self._by_loss[trial.recipe.loss]
-        handle = SimpleNamespace(trial_id=trial.id)
+        if trial.name not in self._by_method:
+            grace = max(1, epochs // _REDUCTION**2)
+            self._by_method[trial.name] = ASHAScheduler(
+                "epoch", "score", "max", epochs, grace_period=grace, reduction_factor=_REDUCTION
+            )
+        halving, handle = self._by_method[trial.name], SimpleNamespace(trial_id=trial.id)
         halving.on_trial_add(None, handle)
-        score = point[f"val_{trial.recipe.selection_score(self._protocol)}"]
+        score = point["_".join(deciding_score(self._protocol, trial.recipe.select_by, "val"))]
         return halving.on_trial_result(None, handle, {"epoch": epoch, "score": score})
 
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
@@ -80,15 +74,20 @@ class _FromSchedule(_Unsaved, Searcher):
     """Hands Tune the schedule's trials, and the schedule their records."""
 
     def __init__(
-        self, job: Trials, schedule: TrialQueue, halving: _Halving | None, on_point: OnPoint
+        self, trials: Trials, schedule: TrialQueue, halving: _Halving | None, on_point: OnPoint
     ) -> None:
         super().__init__()
-        self._job, self._schedule, self._halving, self._on_point = job, schedule, halving, on_point
+        self._trials, self._schedule, self._halving, self._on_point = (
+            trials,
+            schedule,
+            halving,
+            on_point,
+        )
         self._running: dict[str, Trial] = {}
         self._curves: dict[str, dict[float, dict[str, float]]] = defaultdict(dict)
 
     def suggest(self, trial_id: str) -> Any:
-        if len(self._running) >= self._job.allotment.concurrent_trials:
+        if len(self._running) >= self._trials.allotment.concurrent_trials:
             return None
         if (trial := self._schedule.next_trial()) is None:
             return None if self._schedule.has_work() else Searcher.FINISHED
@@ -103,7 +102,7 @@ class _FromSchedule(_Unsaved, Searcher):
             self._on_point(self._running[trial_id], point)
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
-        folder = self._job.folder
+        folder = self._trials.folder
         self.on_trial_result(trial_id, result or {})
         trial, curves = self._running.pop(trial_id), list(self._curves.pop(trial_id, {}).values())
         if self._halving and trial.id in self._halving.stopped:
@@ -117,10 +116,10 @@ class _FromSchedule(_Unsaved, Searcher):
         self._schedule.complete(record)
 
 
-def run_queue(job: Trials, schedule: TrialQueue, on_point: OnPoint) -> None:
+def run_queue(trials: Trials, schedule: TrialQueue, on_point: OnPoint) -> None:
     halving = None
-    if isinstance(job.config, SweepConfig) and job.config.early_stopping:
-        halving = _Halving(job.config)
+    if isinstance(trials.config, SweepConfig) and trials.config.early_stopping:
+        halving = _Halving(trials.config)
         for record in schedule.records.values():  # so that a continued search is as strict
             for point in record.curves:
                 halving.judge(record.trial, point)
@@ -129,12 +128,12 @@ def run_queue(job: Trials, schedule: TrialQueue, on_point: OnPoint) -> None:
         # Even when told to be silent, Tune prints about its scratch folder.
         contextlib.redirect_stdout(io.StringIO()),
         # For a searcher of ours, Tune would start trials one after another.
-        environment({"TUNE_MAX_PENDING_TRIALS_PG": str(job.allotment.concurrent_trials)}),
+        environment({"TUNE_MAX_PENDING_TRIALS_PG": str(trials.allotment.concurrent_trials)}),
     ):
         tune.Tuner(
-            tune.with_resources(tune.with_parameters(run_trial, job=job), _DRIVER_RESOURCES),
+            tune.with_resources(tune.with_parameters(run_trial, trials=trials), _DRIVER_RESOURCES),
             tune_config=tune.TuneConfig(
-                search_alg=_FromSchedule(job, schedule, halving, on_point),
+                search_alg=_FromSchedule(trials, schedule, halving, on_point),
                 scheduler=halving,
                 num_samples=-1,
                 # A stopped trial's workers end only with the process that drove them.

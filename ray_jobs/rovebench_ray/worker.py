@@ -8,6 +8,7 @@ from ray import train
 
 from rovebench.embeddings import write_embeddings
 from rovebench.errors import RovebenchError
+from rovebench.methods.checkpoints import save_model
 from rovebench.methods.networks.hardware import (
     default_device,
     device_name,
@@ -15,8 +16,8 @@ from rovebench.methods.networks.hardware import (
     limit_threads,
     uses_bf16,
 )
-from rovebench.methods.networks.model import save_model
 from rovebench.methods.networks.workers import Workers
+from rovebench.methods.process import claim_process
 from rovebench.tracking.records import Trial, TrialRecord
 from rovebench.workflows.sweep.trials import Trials
 from rovebench_ray.failures import out_of_memory
@@ -24,19 +25,20 @@ from rovebench_ray.failures import out_of_memory
 _STATE_FILE = "state.pt"
 
 
-def train_trial(job: Trials, trial: Trial) -> None:
-    limit_threads(job.allotment.threads)
+def train_trial(trials: Trials, trial: Trial) -> None:
+    limit_threads(trials.allotment.threads)
+    claim_process()
     try:
-        _train(job, trial)
+        _train(trials, trial)
     except (RuntimeError, MemoryError) as error:
         if is_out_of_memory(error):
-            raise RovebenchError(out_of_memory(job.config, trial)) from error
+            raise RovebenchError(out_of_memory(trials.config, trial)) from error
         raise
 
 
-def _train(job: Trials, trial: Trial) -> None:
+def _train(trials: Trials, trial: Trial) -> None:
     started = time.perf_counter()
-    config, training = job.config, job.training(trial)
+    config, training = trials.config, trials.training(trial)
     if checkpoint := train.get_checkpoint():
         with checkpoint.as_directory() as folder:
             training.restore(Path(folder, _STATE_FILE))
@@ -44,7 +46,7 @@ def _train(job: Trials, trial: Trial) -> None:
 
     workers, saved = Workers.current(), time.perf_counter()
     for point in training.epochs():
-        due = time.perf_counter() - saved >= config.checkpoint_seconds
+        due = time.perf_counter() - saved >= config.checkpoint_seconds and training.stateful_parts()
         if workers.rank == 0 and due and 0 < point["epoch"] < trial.recipe.epochs:
             with tempfile.TemporaryDirectory() as folder:
                 training.save(Path(folder, _STATE_FILE))
@@ -52,30 +54,31 @@ def _train(job: Trials, trial: Trial) -> None:
             saved = time.perf_counter()
         else:
             train.report(point)
-    embeddings = training.finish()
+    model, embeddings = training.finish()
     if workers.rank > 0:
         return
 
     with tempfile.TemporaryDirectory() as folder:
-        save_model(training.model, Path(folder, "model.safetensors"))
+        save_model(model, Path(folder, "model.safetensors"))
         for split, values in embeddings.items():
             write_embeddings(values, Path(folder, f"{split}.npz"))
-        job.save_extras(trial, Path(folder))
-        job.folder.files_of(trial).upload(Path(folder))
+        trials.save_extras(trial, Path(folder))
+        trials.folder.files_of(trial).upload(Path(folder))
     device = default_device()
     machine: dict[str, str | int] = {
         "device": device_name(device),
         "precision": "bf16" if uses_bf16(config.precision, device) else "fp32",
         "workers": workers.count,
-        "threads": job.allotment.threads,
+        "threads": trials.allotment.threads,
         "resumed_after_epoch": resumed_epochs,
     }
     record = TrialRecord(
         trial=trial,
         status="trained",
+        model=model.name,
         curves=training.curves,
         chosen_epochs=training.chosen_epochs,
         machine=machine,
         seconds={"training": time.perf_counter() - started},
     )
-    job.folder.save_record(record)
+    trials.folder.save_record(record)

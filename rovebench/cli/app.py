@@ -19,13 +19,14 @@ from rovebench.cli.leaderboard.group import leaderboard
 from rovebench.cli.leaderboard.submit import submit
 from rovebench.cli.output import stderr
 from rovebench.cli.repeated_flags import SingleValueGroup
-from rovebench.cli.sweeps.check import loss
+from rovebench.cli.sweeps.check import loss, method
 from rovebench.cli.sweeps.classify import classify
 from rovebench.cli.sweeps.demo import demo
 from rovebench.cli.sweeps.run import run
 from rovebench.cli.up import up
 from rovebench.errors import InputError, RovebenchError
 from rovebench.files import NO_ROOM
+from rovebench.methods.process import claim_process
 
 app = typer.Typer(
     cls=SingleValueGroup, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
@@ -46,6 +47,7 @@ app.command()(compare)
 app.command()(evaluate)
 app.add_typer(data, name="data")
 app.add_typer(loss, name="loss")
+app.add_typer(method, name="method")
 app.command()(up)
 app.add_typer(job, name="job")
 app.command()(submit)
@@ -89,6 +91,7 @@ def _message(error: Exception) -> str:
 
 def main() -> None:
     logging.lastResort = _ConsoleHandler(logging.WARNING)  # for the libraries' warnings
+    claim_process()
     for package in ("rovebench", "rovebench_ray"):
         logger = logging.getLogger(package)
         logger.handlers = [_ConsoleHandler()]

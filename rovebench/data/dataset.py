@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from rovebench.errors import InputError
 from rovebench.names import spelling_key
 from rovebench.phylo.tree import Tree
 
@@ -70,6 +71,13 @@ class Dataset(PhotoSet):
         if self.splits["val"]:
             return len(self.species)
         return max(map(len, self.splits.values()))
+
+    def split_named(self, typed: str) -> Split:
+        found: dict[str, Split] = {split: split for split in SPLITS if self.splits[split]}
+        name = typed.strip().lower().replace("validation", "val").replace("training", "train")
+        if name not in found:
+            raise InputError(f"{self.name} has no split {typed!r}. Give {' or '.join(found)}.")
+        return found[name]
 
     def photos_of(self, split: Split) -> tuple[Photo, ...]:
         species = set(self.splits[split])

@@ -28,6 +28,15 @@ class PhotoCache:
     sizes: NDArray[np.int64]  # height and width
     views: NDArray[np.uint8]  # photos x side x side x 3, as shown at evaluation
 
+    def image(self, row: int) -> Image.Image:
+        (height, width), start = self.sizes[row], self.starts[row]
+        return Image.fromarray(
+            self.pixels[start : start + 3 * height * width].reshape(-1, width, 3)
+        )
+
+    def shown(self, rows: NDArray[np.int64]) -> NDArray[np.uint8]:
+        return np.asarray(self.views[rows])
+
 
 class Treatment(Protocol):
     """A change to each photo before it is stored."""
@@ -38,18 +47,21 @@ class Treatment(Protocol):
     def __call__(self, photo: Photo, image: Image.Image) -> Image.Image: ...
 
 
+def decode(root: Path, photo: Photo, image_size: int) -> Image.Image:
+    """What is made of a photo is cached under its digest, so the digest must still hold."""
+    with (root / photo.id).open("rb") as file:
+        if hashlib.file_digest(file, "sha256").hexdigest() != photo.digest:
+            raise InputError(f"{file.name} has changed since the dataset was read. Start again.")
+    return working_copy(root / photo.id, image_size)
+
+
 def photo_cache(
     root: Path, photos: Sequence[Photo], image_size: int, view: View, treat: Treatment | None = None
 ) -> PhotoCache:
     """Open the cache of these photos, in this order, and make it first if there is none."""
 
-    def decode(photo: Photo) -> tuple[Image.Image, Image.Image]:
-        with (root / photo.id).open("rb") as file:
-            if hashlib.file_digest(file, "sha256").hexdigest() != photo.digest:
-                raise InputError(
-                    f"{file.name} has changed since the dataset was read. Start again."
-                )
-        image = working_copy(root / photo.id, image_size)
+    def prepare(photo: Photo) -> tuple[Image.Image, Image.Image]:
+        image = decode(root, photo, image_size)
         image = treat(photo, image) if treat else image
         return image, evaluation_view(image, image_size, view)
 
@@ -61,7 +73,7 @@ def photo_cache(
             ThreadPoolExecutor(_DECODERS) as pool,
         ):
             for first in range(0, len(photos), _PHOTOS_IN_FLIGHT):
-                for image, shown in pool.map(decode, photos[first : first + _PHOTOS_IN_FLIGHT]):
+                for image, shown in pool.map(prepare, photos[first : first + _PHOTOS_IN_FLIGHT]):
                     pixels.write(image.tobytes())
                     views.write(shown.tobytes())
                     sizes.append((image.height, image.width))

@@ -1,9 +1,7 @@
-"""What a trial trains, and how a machine carries that out."""
+"""What a trial fits, and on what terms a machine computes it."""
 
 from dataclasses import dataclass
 from typing import Literal
-
-from rovebench.protocols import Protocol
 
 Precision = Literal["auto", "fp32", "bf16"]
 SelectionScore = Literal["map_at_r", "recall_at_1"]
@@ -18,7 +16,7 @@ PARTWISE = "dinov2-parts"  # the default of `embed` and `tree`; see docs/better-
 class Recipe:
     """Everything that defines a method, apart from its seed. The defaults are the paper's."""
 
-    loss: str | None = "multisimilarity"  # None: the backbone's own features, untrained
+    loss: str | None = "multisimilarity"  # None: a method without one, or the untrained control
     backbone: str = "resnet50"
     pretrained: bool = True
     trained_stages: int | None = None  # of the backbone, from its end; None: all of it
@@ -42,9 +40,6 @@ class Recipe:
 
     def steps_per_epoch(self, training_photos: int) -> int:
         return max(1, training_photos // self.batch_size)
-
-    def selection_score(self, protocol: Protocol) -> SelectionScore:
-        return "recall_at_1" if protocol.best_epoch == "each_split" else self.select_by
 
 
 @dataclass(frozen=True)

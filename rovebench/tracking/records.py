@@ -13,6 +13,7 @@ from rovebench.data.dataset import Split
 from rovebench.errors import InputError
 from rovebench.methods.settings import Recipe
 from rovebench.protocols import Protocol
+from rovebench.scores.epochs import best_point, deciding_score
 from rovebench.storage import Storage
 
 Stage = Literal["search", "final", "control"]
@@ -67,7 +68,8 @@ class Trial(BaseModel):
         settings = {**asdict(recipe), "weights": self.weights}
         if recipe.loss is None:
             backbone = ("backbone", "weights") if self.weights else ()
-            names = ("method", "method_source", *backbone, "image_size")
+            own = ("method_source", "select_by") if recipe.method_source else ()
+            names = ("method", *own, *backbone, "image_size")
             settings = {name: settings[name] for name in names} | (recipe.arguments or {})
         unused = _FOR_EMBEDDINGS if recipe.rank else ()
         return {n: value for n, value in settings.items() if value is not None and n not in unused}
@@ -129,8 +131,8 @@ class TrialRecord(Stored):
 
     def validation_score(self, protocol: Protocol) -> float:
         """Return the score that its epoch was chosen by, which is what a search compares."""
-        name = f"val_{self.trial.recipe.selection_score(protocol)}"
-        return max(point[name] for point in self.curves if point["epoch"] > 0)
+        split, score = deciding_score(protocol, self.trial.recipe.select_by, "val")
+        return best_point(self.curves, split, score)[f"{split}_{score}"]
 
     def failed(self, error: str) -> "TrialRecord":
         unscored: dict[str, Any] = {"scores": {}, "converged": {}}

@@ -8,10 +8,11 @@ from typing import Any
 from rovebench.data.dataset import Split
 from rovebench.embeddings import Embeddings, read_embeddings
 from rovebench.errors import InputError
+from rovebench.methods.settings import Argument
 from rovebench.storage import Storage
 from rovebench.tracking.records import Stored, Trial, TrialRecord
 
-Hyperparameters = dict[str, int | float]
+Hyperparameters = dict[str, Argument]
 
 _OURS = ("results.json", "report.html", "trials", "checkpoints")  # a sweep may replace these
 
@@ -19,7 +20,7 @@ _OURS = ("results.json", "report.html", "trials", "checkpoints")  # a sweep may 
 class SweepState(Stored):
     id: str
     identity: dict[str, Any]
-    candidates: dict[str, list[Hyperparameters]]  # of each loss, in the order proposed
+    candidates: dict[str, list[Hyperparameters]]  # of each method, in the order proposed
     winners: dict[str, Hyperparameters]
     stored_in: str | None = None  # set in a folder that has only the results of the sweep
 
@@ -40,9 +41,9 @@ class SweepFolder:
                 )
             return None
         changes = "".join(
-            f"\n  {name}: was {before}, is now {identity.get(name)}"
-            for name, before in state.identity.items()
-            if before != identity.get(name)
+            f"\n  {name}: was {state.identity.get(name)}, is now {identity.get(name)}"
+            for name in state.identity | identity
+            if state.identity.get(name) != identity.get(name)
         )
         if changes:
             raise InputError(

@@ -1,31 +1,31 @@
-"""From a folder of photos to embeddings, with no training."""
+"""From a folder of photos to embeddings, by any method."""
 
-import math
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from itertools import chain
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import torch
-from numpy.typing import NDArray
-from torch import Tensor, nn
-
-from rovebench.data.dataset import PhotoSet
-from rovebench.data.opening import read_photos
+from rovebench.data.dataset import Dataset, Photo, PhotoSet, Split
+from rovebench.data.opening import read_dataset, read_photos
 from rovebench.embeddings import Embeddings
 from rovebench.errors import InputError
-from rovebench.methods.networks import runner as embedding
-from rovebench.methods.networks.backbones import fetch_backbone
-from rovebench.methods.networks.model import EmbeddingModel, ModelCard, load_model
-from rovebench.methods.networks.workers import chunks
-from rovebench.methods.parts import Parts
-from rovebench.methods.settings import PARTWISE, Recipe
+from rovebench.methods.settings import PARTWISE
+from rovebench.phylo.tree import Tree
+from rovebench.protocols import STANDARD_1, Protocol
 
-_PARTWISE_SIZES = (56, 1024)
-_PATCHES_KEPT = 768 * 256  # in which the parts are found: 768 photos at 224 px, in 150 MB
-_PHOTOS_AT_ONCE = 16
+logger = logging.getLogger(__name__)
+
+OnProgress = Callable[[int], None] | None
+
+
+@dataclass(frozen=True)
+class ModelFlags:
+    backbone: str | None = None
+    checkpoint: Path | None = None
+    image_size: int | None = None
+    method: str | None = None
+    settings: Mapping[str, Any] | Sequence[str] | None = None  # as `set` of a sweep
 
 
 def embed_photos(
@@ -35,78 +35,118 @@ def embed_photos(
     checkpoint: str | Path | None = None,
     image_size: int | None = None,
     skip_unreadable: bool = False,
-    on_progress: Callable[[int], None] | None = None,
+    on_progress: OnProgress = None,
+    method: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    split: Split | None = None,
 ) -> Embeddings:
-    """Embed a dataset's photos with a pretrained backbone, or with a trial's checkpoint."""
-    return embed_photo_set(
-        read_photos(path, skip_unreadable=skip_unreadable),
-        backbone=backbone,
-        checkpoint=Path(checkpoint) if checkpoint else None,
-        image_size=image_size,
-        on_progress=on_progress,
-    )
+    """Embed a dataset's photos with a method, or with a trial's checkpoint."""
+    from rovebench.methods.networks.hardware import callers_random_state
+
+    saved = Path(checkpoint) if checkpoint else None
+    model = ModelFlags(backbone, saved, image_size, method, settings)
+    with callers_random_state():
+        if split:
+            dataset = read_dataset(path, skip_unreadable=skip_unreadable)
+            return embed_split(dataset, dataset.split_named(split), model, on_progress=on_progress)
+        photos = read_photos(path, skip_unreadable=skip_unreadable)
+        return embed_photo_set(photos, model, on_progress=on_progress)
 
 
 def embed_photo_set(
     photos: PhotoSet,
+    model: ModelFlags,
     *,
-    backbone: str | None,
-    checkpoint: Path | None,
-    image_size: int | None,
-    on_progress: Callable[[int], None] | None,
+    tree: Tree | None = None,
+    seed: int = 0,
+    on_progress: OnProgress = None,
 ) -> Embeddings:
-    if checkpoint and (backbone or image_size):
+    """Fit the method to the whole collection, and to a tree that is known of it."""
+    whole = Dataset(
+        **{name: getattr(photos, name) for name in PhotoSet.__dataclass_fields__},
+        splits={"train": photos.species, "val": (), "test": ()},
+        reference=tree,
+        missing_from_tree=(),
+        fingerprint="",
+    )
+    return _embed(
+        whole, (*photos.photos, *photos.undetermined), model, STANDARD_1, seed, on_progress
+    )
+
+
+def embed_split(
+    dataset: Dataset,
+    split: Split,
+    model: ModelFlags,
+    *,
+    protocol: Protocol = STANDARD_1,
+    seed: int = 0,
+    on_progress: OnProgress = None,
+) -> Embeddings:
+    """Fit the method to the training split alone, as a sweep's trial of that seed does."""
+    return _embed(dataset, dataset.photos_of(split), model, protocol, seed, on_progress)
+
+
+def _embed(
+    dataset: Dataset,
+    photos: Sequence[Photo],
+    flags: ModelFlags,
+    protocol: Protocol,
+    seed: int,
+    on_progress: OnProgress,
+) -> Embeddings:
+    from rovebench.methods.fitting import Fit, Task
+    from rovebench.methods.trial import Training, epoch_scores
+    from rovebench.workflows.sweep.lone import lone_entrant
+    from rovebench.workflows.sweep.preflight import check_entrants
+
+    if flags.checkpoint:
+        return _from_checkpoint(flags, flags.checkpoint, dataset.root, photos, on_progress)
+    config, entrant = lone_entrant(
+        {
+            "method": [flags.method or flags.backbone or PARTWISE],
+            "backbone": flags.method and flags.backbone,
+            "image_size": flags.image_size,
+            "set": flags.settings,
+            "protocol": protocol.name,
+        }
+    )
+    method = entrant.method
+    if not flags.method and method.is_trained:
+        raise InputError(f"{method.name} is no backbone. Give it as --method, or ./FOLDER.")
+    if flags.method and flags.backbone and not (method.is_trained and entrant.backbone):
+        raise InputError(f"{method.name} has no use for another backbone. Leave out --backbone.")
+    check_entrants(config, [entrant], dataset)
+    # With nothing to choose an epoch on, the last one is taken.
+    splits: tuple[Split, ...] = ("val",) if dataset.splits["val"] and method.is_trained else ()
+    recipe = entrant.trial({}, seed, "final").recipe
+    task = Task(dataset, method, entrant.backbone, recipe, protocol, seed, splits)
+    # Most of the time may go into fitting, so the bar follows the photos where they are the same.
+    same = not method.is_trained and photos[:1] == dataset.photos_of("train")[:1]
+    fit = Fit(task, config.execution, on_progress=on_progress if same else None)
+    training = Training(fit, epoch_scores)
+    for point in training.epochs():
+        if "train_loss" in point:
+            logger.info("Epoch %d: loss %.4g", point["epoch"], point["train_loss"])
+    return training.embed(photos, on_progress)
+
+
+def _from_checkpoint(
+    flags: ModelFlags, path: Path, root: Path, photos: Sequence[Photo], on_progress: OnProgress
+) -> Embeddings:
+    from rovebench.methods.checkpoints import embedders_beside, load_model
+    from rovebench.methods.fitting import Showing, blaming, labelled
+    from rovebench.methods.naming import find_method
+
+    source = find_method(flags.method).source if flags.method else None
+    if flags.backbone or flags.image_size or flags.settings or (flags.method and not source):
         raise InputError(
-            "A checkpoint has its own backbone and image size. Give --checkpoint alone."
+            "A checkpoint has its own backbone and settings. Give --checkpoint alone, or with "
+            "the --method that holds its code."
         )
-    size = image_size or Recipe.image_size
-    photos = replace(photos, photos=(*photos.photos, *photos.undetermined))
-    if checkpoint:
-        model = load_model(checkpoint / "model.safetensors" if checkpoint.is_dir() else checkpoint)
-    elif backbone and backbone.lower() != PARTWISE:
-        fetched = fetch_backbone(backbone, image_size=size)
-        model = EmbeddingModel(fetched.build(), ModelCard(fetched.architecture, size, "padded"))
-    else:
-        return _embed_by_parts(photos, size, on_progress or (lambda _: None))
-    return embedding.embed_photos(model, photos.root, photos.photos, on_progress=on_progress)
-
-
-class _Patches(nn.Module):
-    """A vision transformer that gives the tokens of all its patches, end to end."""
-
-    def __init__(self, network: Any) -> None:
-        super().__init__()
-        self.network: Any = network
-        self.shape = (network.patch_embed.num_patches, network.num_features)
-        self.num_features = math.prod(self.shape)
-
-    def forward(self, images: Tensor) -> Tensor:
-        tokens = self.network.forward_features(images)
-        return tokens[:, self.network.num_prefix_tokens :].flatten(1)
-
-
-def _embed_by_parts(photos: PhotoSet, size: int, on_progress: Callable[[int], None]) -> Embeddings:
-    if not _PARTWISE_SIZES[0] <= size <= _PARTWISE_SIZES[1]:
-        raise InputError(
-            f"{PARTWISE} takes an --image-size from {_PARTWISE_SIZES[0]} to {_PARTWISE_SIZES[1]}, "
-            f"not {size}. Change it, or give another --backbone."
-        )
-    fetched = fetch_backbone("dinov2-small", image_size=size)
-    patches = _Patches(fetched.build())
-    card = ModelCard(fetched.architecture, size, "padded", unit_length=False)
-    model, count = EmbeddingModel(patches, card), len(photos.photos)
-
-    def tokens_of(rows: NDArray[np.int64], done: int) -> Iterator[Tensor]:
-        for chunk in chunks(range(len(rows)), _PHOTOS_AT_ONCE):
-            some = [photos.photos[row] for row in rows[chunk]]
-            vectors = embedding.embed_photos(model, photos.root, some).vectors
-            on_progress(done + chunk.stop)
-            yield torch.from_numpy(vectors).unflatten(1, patches.shape).half()
-
-    room = min(count, _PATCHES_KEPT // patches.shape[0])
-    sampled = np.linspace(0, count - 1, room).round().astype(np.int64)
-    others = np.setdiff1d(np.arange(count), sampled)
-    kept = list(tokens_of(sampled, 0))
-    parts = Parts.found_in([photo for tokens in kept for photo in tokens])
-    vectors = torch.cat([*map(parts.describe, chain(kept, tokens_of(others, room)))]).numpy()
-    return embedding.labelled(vectors[np.concatenate([sampled, others]).argsort()], photos.photos)
+    classes = embedders_beside(source.load()) if source else {}
+    model = load_model(path / "model.safetensors" if path.is_dir() else path, classes)
+    show = Showing(root, model.image_size, model.view, decoded=False)
+    with blaming(source):
+        vectors = show.vectors(model.embedder, photos, mixed=bool(source), on_progress=on_progress)
+    return labelled(vectors, photos, model)

@@ -13,7 +13,8 @@ from torchvision.transforms import functional
 from rovebench.errors import InputError
 from rovebench.methods.networks.backbones import fetch_backbone
 from rovebench.methods.networks.hardware import default_device, uses_bf16
-from rovebench.methods.networks.model import EmbeddingModel, ModelCard, load_model, save_model
+from rovebench.methods.networks.model import EmbeddingModel, ModelCard
+from tests.tiny import saved_and_loaded
 
 
 @pytest.mark.parametrize("name", ["ResNet18", "timm/resnet18.a1_in1k"])
@@ -22,8 +23,9 @@ def test_a_hub_backbone_gives_timms_own_features(cli, tiny_photos, tmp_path, nam
     result = cli(
         "embed", tiny_photos, "--backbone", name, "--image-size", 48, "--out", out, "--json"
     )
-    assert result.json == {"out": str(out), "images": 120, "species": 24, "embedding_size": 512}
-    saved = np.load(out)
+    saved, counts = np.load(out), {"images": 120, "species": 24, "embedding_size": 512}
+    assert result.json == {"out": str(out), **counts, "model": saved["model"]}
+    assert "(timm/resnet18.a1_in1k, 48 px)" in result.json["model"]
     assert saved["labels"][7] in saved["ids"][7]
     image = functional.to_tensor(Image.open(tiny_photos / saved["ids"][7]).convert("RGB"))
     side = max(image.shape[1:])
@@ -39,11 +41,7 @@ def test_a_transformer_is_built_for_the_image_size_and_survives_its_checkpoint(t
     backbone = fetch_backbone("test_vit", image_size=32, pretrained=False)
     card = ModelCard(backbone.architecture, 32, "centre_crop", 8, unit_length=False)
     model = EmbeddingModel(backbone.build(), card).eval()
-    save_model(model, tmp_path / "model.safetensors")
-    loaded, images = (
-        load_model(tmp_path / "model.safetensors").eval(),
-        255 * torch.rand(2, 3, 32, 32),
-    )
+    loaded, images = saved_and_loaded(model, tmp_path), 255 * torch.rand(2, 3, 32, 32)
     assert torch.equal(loaded(images), model(images))
     assert (loaded.card.view, loaded.card.unit_length) == ("centre_crop", False)
 
@@ -94,7 +92,7 @@ class TestErrors:
         assert "not a rovebench checkpoint" in refusal("--checkpoint", tiny_backbone)
 
     def test_a_checkpoint_of_a_later_release(self, refusal, tmp_path):
-        metadata = {"rovebench": json.dumps({"format_version": 2})}
+        metadata = {"rovebench": json.dumps({"format_version": 3})}
         safetensors.torch.save_file({"a": torch.ones(1)}, tmp_path / "model.safetensors", metadata)
         assert "Upgrade rovebench" in refusal("--checkpoint", tmp_path)
 

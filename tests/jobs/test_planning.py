@@ -48,7 +48,9 @@ def test_the_head_gets_the_settings_of_the_file(dry_run, sweep_file, monkeypatch
     monkeypatch.setattr(signal, "signal", lambda *_: None)
     (tmp_path / "mine.py").unlink()
     with ordered_sweep() as config:
-        assert [path.read_bytes() for path in config.loss_files] == [source]
+        assert [each.source.code for each in config.methods.values() if each.source.code] == [
+            source
+        ]
         assert config.loss[1:] == ("arcface",)
     moved = {"loss", "out", "storage", "ray_address"}
     assert config.model_dump(exclude=moved) == local.model_dump(exclude=moved)

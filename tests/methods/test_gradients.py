@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
-from rovebench.methods.losses import LOSSES, loss_class
+from rovebench.methods.losses import LOSSES, find_loss, load_loss
 from rovebench.methods.losses.base import LossContext
 from rovebench.methods.networks.workers import Workers, chunks
 from rovebench.methods.training.gradients import backpropagate
@@ -17,7 +17,7 @@ LABELS = torch.arange(7).repeat_interleave(2)
 def test_replay_gives_the_gradient_of_the_whole_batch_with_the_same_dropout(name, chunk_size):
     torch.manual_seed(0)
     first, last = nn.Linear(5, 30).double(), nn.Linear(30, 8).double()
-    loss = loss_class(name)(LossContext(7, 8)).double()
+    loss = load_loss(find_loss(name))(LossContext(7, 8)).double()
     parameters = [*first.parameters(), *last.parameters(), *loss.parameters()]
     inputs, masks = torch.randn(14, 5, dtype=torch.float64), {}
 

@@ -4,9 +4,8 @@ import torch
 from torch.nn.functional import normalize
 
 import rovebench
-from rovebench.methods.parts import Parts
+from rovebench.methods.frozen.parts import Parts
 from rovebench.scores.retrieval import retrieval_scores
-from rovebench.workflows import embed as photo_embedding
 
 WIDTH = 80
 
@@ -26,7 +25,7 @@ def specimens():
 
 
 def test_parts_tell_apart_what_the_mean_of_the_patches_cannot(monkeypatch):
-    monkeypatch.setattr("rovebench.methods.parts.PARTS", 2)
+    monkeypatch.setattr("rovebench.methods.frozen.parts.PARTS", 2)
     tokens, species = specimens()
     assert retrieval_scores(normalize(tokens.mean(dim=1)), species)["map_at_r"] < 0.5
     assert retrieval_scores(Parts.found_in(tokens).describe(tokens), species)["map_at_r"] == 1
@@ -46,7 +45,7 @@ def test_blank_photos_are_described_alike():
 
 
 def test_photos_beyond_those_that_define_the_parts_keep_their_rows(tiny_photos, monkeypatch):
-    monkeypatch.setattr(photo_embedding, "_PATCHES_KEPT", 50 * 16)
+    monkeypatch.setattr("rovebench.methods.frozen.partwise._PATCHES_KEPT", 50 * 16)
     done = []
     embeddings = rovebench.embed_photos(tiny_photos, image_size=56, on_progress=done.append)
     assert (done == sorted(done), done[-1]) == (True, 120)

@@ -8,9 +8,10 @@ import torch
 
 from rovebench.data.opening import read_dataset
 from rovebench.errors import RovebenchError
+from rovebench.methods.fitting import Fit
 from rovebench.methods.losses import LOSSES
 from rovebench.methods.settings import Execution
-from rovebench.methods.training.with_loss import Training
+from rovebench.methods.trial import Training
 from rovebench.protocols import PAPER_2022
 from rovebench.scores.retrieval import retrieval_scores
 
@@ -22,14 +23,14 @@ def retrieval(embeddings):
 
 
 def trained(task, execution=FP32, score=retrieval):
-    training = Training(task, execution, score)
-    return training, list(training.epochs()), training.finish()
+    training = Training(Fit(task, execution), score)
+    return training, list(training.epochs()), training.finish()[1]
 
 
 def first_gradient(task, execution=FP32):
-    learner = Training(task, execution, retrieval).learner
+    learner = Fit(task, execution).method.learner
     learner.step(0)
-    parameters = [*learner.embedder.model.parameters(), *learner.loss.parameters()]
+    parameters = [*learner.runner.model.parameters(), *learner.loss.parameters()]
     return torch.cat([parameter.grad.flatten() for parameter in parameters])
 
 
@@ -47,20 +48,22 @@ def test_a_seed_repeats_exactly_and_another_differs(task):
 
 
 def test_a_restored_trial_ends_exactly_like_an_undisturbed_one(task, tmp_path):
-    undisturbed = Training(task(loss="margin", epochs=5), FP32, retrieval)
+    undisturbed = Training(Fit(task(loss="margin", epochs=5), FP32), retrieval)
     for point in undisturbed.epochs():
         if point["epoch"] == 2:
             undisturbed.save(tmp_path / "state")
-    resumed = Training(task(loss="margin", epochs=5), FP32, retrieval)
+    resumed = Training(Fit(task(loss="margin", epochs=5), FP32), retrieval)
     resumed.restore(tmp_path / "state")
     assert [point["epoch"] for point in resumed.epochs()] == [3, 4, 5]
     assert resumed.curves[-1]["train_loss"] == undisturbed.curves[-1]["train_loss"]
-    assert np.array_equal(resumed.finish()["test"].vectors, undisturbed.finish()["test"].vectors)
+    assert np.array_equal(
+        resumed.finish()[1]["test"].vectors, undisturbed.finish()[1]["test"].vectors
+    )
 
 
 def test_batch_norm_keeps_its_statistics_and_trains_its_scale(task):
     before = task().backbone.build().bn1
-    after = trained(task())[0].model.backbone.cpu().bn1
+    after = trained(task())[0].finish()[0].embedder.model.backbone.cpu().bn1
     assert torch.equal(before.running_var, after.running_var)
     assert not torch.equal(before.weight, after.weight)
 
@@ -71,7 +74,7 @@ def test_batch_norm_keeps_its_statistics_and_trains_its_scale(task):
 def test_only_the_last_stages_are_trained(task, stages, expected):
     before = task().backbone.build().state_dict()
     training, curves, _ = trained(task(trained_stages=stages))
-    after = training.model.backbone.cpu().state_dict()
+    after = training.finish()[0].embedder.model.backbone.cpu().state_dict()
     changed = {name for name in before if not torch.equal(before[name], after[name])}
     assert {name.split(".")[0] for name in changed} == expected
     assert curves[0]["train_map_at_r"] != curves[-1]["train_map_at_r"]  # the new layer learns
@@ -119,7 +122,7 @@ class TestChoiceOfEpoch:
 
 def test_only_the_paper_has_class_vectors_for_held_out_species(task):
     tasks = task(loss="proxynca"), task(loss="proxynca", protocol=PAPER_2022)
-    counts = [len(Training(one, FP32, retrieval).learner.loss.class_vectors) for one in tasks]
+    counts = [len(Fit(one, FP32).method.learner.loss.class_vectors) for one in tasks]
     assert counts == [len(tasks[0].dataset.splits["train"]), 24]
 
 
@@ -152,7 +155,7 @@ def test_divergence_names_its_cause_and_a_remedy(task):
 @pytest.mark.gpu
 @pytest.mark.parametrize("loss", LOSSES)
 def test_a_step_on_the_gpu_never_waits_for_it(task, loss):
-    learner = Training(task(loss=loss), Execution(), retrieval).learner
+    learner = Fit(task(loss=loss), Execution()).method.learner
     learner.step(0)
     torch.cuda.set_sync_debug_mode("error")
     try:
@@ -164,7 +167,7 @@ def test_a_step_on_the_gpu_never_waits_for_it(task, loss):
 
 
 def test_training_imports_only_what_a_bare_gpu_machine_has():
-    code = "import sys, rovebench.methods.training.with_loss; print(*sys.modules)"
+    code = "import sys, rovebench.methods.trial; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )

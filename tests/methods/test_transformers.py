@@ -16,7 +16,8 @@ from rovebench.errors import InputError
 from rovebench.methods.networks.backbones import fetch_backbone
 from rovebench.methods.networks.folding import folded
 from rovebench.methods.networks.freezing import freeze_all_but
-from rovebench.methods.networks.model import EmbeddingModel, ModelCard, load_model, save_model
+from rovebench.methods.networks.model import EmbeddingModel, ModelCard
+from tests.tiny import saved_and_loaded
 
 pytestmark = pytest.mark.slow  # the library takes seconds to import
 
@@ -161,9 +162,8 @@ def test_a_checkpoint_needs_nothing_else(tmp_path, kind):
     model = ours(tmp_path / "model", 64, embedding_size=4)
     for values in model.parameters():
         values.data += 0.1 * torch.rand(values.shape)
-    save_model(model, tmp_path / "trained.safetensors")
     (tmp_path / "model").rename(tmp_path / "gone")
-    loaded = load_model(tmp_path / "trained.safetensors").eval()
+    loaded = saved_and_loaded(model, tmp_path)
     assert torch.equal(loaded(photos(64)), model(photos(64)))
 
 

@@ -9,9 +9,9 @@ from rovebench.data.opening import read_dataset
 from rovebench.storage import Storage
 from rovebench.tracking.records import TrialRecord
 from rovebench.tracking.sweep_folder import SweepFolder
+from rovebench.workflows.sweep.allotment import Allotment
 from rovebench.workflows.sweep.config import SweepConfig
 from rovebench.workflows.sweep.embedding_trials import EmbeddingTrials
-from rovebench_ray.cluster import Allotment
 from rovebench_ray.scorer import Scorer
 from rovebench_ray.trial import run_trial
 from rovebench_service.client import ServiceClient
@@ -37,7 +37,7 @@ def test_a_service_that_is_down_costs_no_training(
 
     def attempt(scorer):  # with no backbone and no Ray, it cannot train again
         config, share = SweepConfig(data="a", out="b"), Allotment(1, 1, 0, 1)
-        job = EmbeddingTrials(config, folder, share, read_dataset(tiny_photos), None, scorer)
+        job = EmbeddingTrials(config, folder, share, read_dataset(tiny_photos), {}, {}, scorer)
         run_trial({"trial": done.trial.model_dump_json()}, job)
         return folder.record_of(done.trial)
 

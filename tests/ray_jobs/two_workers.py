@@ -11,11 +11,12 @@ import numpy as np
 import torch
 
 from rovebench.data.opening import read_dataset
+from rovebench.methods.fitting import Fit, Task
 from rovebench.methods.losses import LOSSES
+from rovebench.methods.naming import as_named_loss
 from rovebench.methods.networks.backbones import fetch_backbone
 from rovebench.methods.networks.workers import Workers
 from rovebench.methods.settings import Execution, Recipe
-from rovebench.methods.training.with_loss import Task, Training
 from rovebench.protocols import STANDARD_1
 from rovebench_ray.cluster import ray_session
 
@@ -26,15 +27,13 @@ def compare_with_one_worker(task, folder):
     together, errors = Workers.current(), {}
 
     def learner(loss, workers, chunk_size=None):
-        recipe = replace(task.recipe, loss=loss)
-        made = Training(replace(task, recipe=recipe), Execution("fp32", chunk_size), dict).learner
-        made.embedder.workers = workers
-        return made
+        one = replace(task, method=as_named_loss(loss), recipe=replace(task.recipe, loss=loss))
+        return Fit(one, Execution("fp32", chunk_size), workers).method.learner
 
     def after_two_steps(one):
         one.step(0)
         one.step(1)
-        parameters = [*one.embedder.model.parameters(), *one.loss.parameters()]
+        parameters = [*one.runner.model.parameters(), *one.loss.parameters()]
         return [p.grad for p in parameters] + [p.detach() for p in parameters]
 
     for loss in LOSSES:
@@ -52,8 +51,8 @@ def compare_with_one_worker(task, folder):
         return images[rows]
 
     for total in (7, 1):
-        shared = learner("margin", together).embedder.embed(views, total)
-        alone = learner("margin", Workers()).embedder.embed(images.__getitem__, total)
+        shared = learner("margin", together).runner.embed(views, total)
+        alone = learner("margin", Workers()).runner.embed(images.__getitem__, total)
         errors[f"{total} photos"] = float(np.abs(shared - alone).max())
     report = {"count": together.count, "errors": errors, "embedded": embedded}
     (folder / f"worker{together.rank}.json").write_text(json.dumps(report))
@@ -61,9 +60,8 @@ def compare_with_one_worker(task, folder):
 
 def main(photos, backbone, folder):
     recipe = Recipe(image_size=32, embedding_size=16, batch_size=14, learning_rate=1e-3)
-    task = Task(
-        read_dataset(photos), fetch_backbone(str(backbone), image_size=32), recipe, STANDARD_1, 0
-    )
+    network = fetch_backbone(str(backbone), image_size=32)
+    task = Task(read_dataset(photos), as_named_loss("margin"), network, recipe, STANDARD_1, 0)
     with ray_session(None):
         import ray
         from ray.train import RunConfig, ScalingConfig

@@ -5,8 +5,8 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from rovebench.errors import InputError
+from rovebench.workflows.sweep.allotment import allot
 from rovebench.workflows.sweep.config import SweepConfig
-from rovebench_ray.cluster import allot
 
 NODES_VARIABLE = "ROVEBENCH_RAY_NODES"
 _MOST_NODES_PLANNED = 1000  # of a group; KubeRay's "no limit" is 2**31 - 1

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from rovebench.storage import is_remote, local_copy
 from rovebench.workflows.sweep.config import SweepConfig
 from rovebench.workflows.sweep.config_file import read_config
 from rovebench_ray.submission.order import unpack
@@ -26,14 +25,13 @@ def ordered_sweep() -> Iterator[SweepConfig]:
         logger.warning("The head has no MLFLOW_TRACKING_URI, so no MLflow runs are kept.")
     with tempfile.TemporaryDirectory(prefix="rovebench-") as scratch:
         for name, source in order.files.items():
-            path = Path(scratch, "losses", name)
+            path = Path(scratch, "code", name)
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(source)
         settings = order.settings | {"out": str(Path(scratch, "out", order.name))}
-        settings["loss"] = [
-            f"{scratch}/losses/{loss}" if loss.rpartition(":")[0] in order.files else loss
-            for loss in settings["loss"]
-        ]
-        if is_remote(backbone := settings.get("backbone", "")):
-            settings["backbone"] = str(local_copy(backbone))
+        for key in {"loss", "method"} & set(settings):
+            settings[key] = [
+                f"{scratch}/code/{name}" if name.rpartition(":")[0] in order.files else name
+                for name in settings[key]
+            ]
         yield read_config(None, settings)

@@ -1,4 +1,4 @@
-"""A sweep's settings and loss files, packed to travel in one environment variable.
+"""A sweep's settings and the files of its losses and methods, packed into one variable.
 
 KubeRay pastes a job's variables into a shell command, and Ray expands `$NAME` in them. As base64,
 nothing that a user wrote can mean anything to either.
@@ -27,7 +27,7 @@ _SETTINGS = "job.json"
 class Order:
     name: str
     settings: dict[str, Any]  # of SweepConfig, without `out`
-    files: dict[str, bytes]  # by the relative paths that settings["loss"] uses
+    files: dict[str, bytes]  # by the relative paths that `loss` and `method` use
 
     @property
     def storage(self) -> str:
@@ -41,9 +41,9 @@ class Order:
                 archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
         if packed.tell() > MOST_PACKED_BYTES:
             raise InputError(
-                f"The loss files ({listing(Path(name).name for name in self.files)}) take "
+                f"The code files ({listing(Path(name).name for name in self.files)}) take "
                 f"{packed.tell():,} bytes compressed, and a job carries {MOST_PACKED_BYTES:,}. "
-                "Install so large a loss in the cluster's image, as an entry point."
+                "Install code so large in the cluster's image, as an entry point."
             )
         return {"env_vars": {VARIABLE: base64.b64encode(packed.getvalue()).decode()}}
 

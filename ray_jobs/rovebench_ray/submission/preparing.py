@@ -54,8 +54,9 @@ def prepare_job(
         if "://" in place and not is_remote(place):
             raise InputError(f"{file}: cannot use {place}. Give a path or s3://BUCKET/FOLDER.")
     settings = config.model_dump(mode="json", exclude_unset=True, exclude={"out", "ray_address"})
-    losses, files = _shipped_losses(config)
-    settings["loss"] = losses
+    names, files = _shipped_code(config)
+    losses, methods = names[: len(config.losses)], names[len(config.losses) :]
+    settings |= {key: given for key, given in (("loss", losses), ("method", methods)) if given}
 
     cluster = queue.cluster()
     if cluster.nodes is not None:
@@ -76,6 +77,11 @@ def prepare_job(
         storage = _upload_place(config.backbone, cluster)
         uploads["backbone"] = backbone_upload(Path(config.backbone), storage)
     settings |= {setting: str(each.place) for setting, each in uploads.items()}
+    for at, method in enumerate(list(config.methods.values())[len(losses) :]):
+        if upload and method.backbone and Path(method.backbone, "config.json").is_file():
+            storage = _upload_place(method.backbone, cluster)
+            uploads[method.name] = each = backbone_upload(Path(method.backbone), storage)
+            methods[at] = f"{each.place}{method.suffix}"
 
     name = name or _name_for(file, config, settings)
     settings["storage"] = str(
@@ -87,15 +93,15 @@ def prepare_job(
     return PreparedJob(attempt, order, to_send, queue.manifest(attempt, order))
 
 
-def _shipped_losses(config: SweepConfig) -> tuple[list[str], dict[str, bytes]]:
-    """Return the losses with each file's path in the order, which names its content."""
-    losses, files = [], {}
-    for loss, source in zip(config.loss, config.losses.values(), strict=True):
-        if source.code is not None:
-            path = f"{source.version}/{Path(loss.rpartition(':')[0]).name}"
-            files[path], loss = source.code, f"{path}:{source.name}"
-        losses.append(loss)
-    return losses, files
+def _shipped_code(config: SweepConfig) -> tuple[list[str], dict[str, bytes]]:
+    """Return the losses and methods with each file's path in the order, which names its content."""
+    names, files = [], {}
+    for name, method in zip(config.named, config.methods.values(), strict=True):
+        if (source := method.source) and source.code is not None:
+            path = f"{source.version}/{Path(name.rpartition(':')[0]).name}"
+            files[path], name = source.code, f"{path}:{method.name}"
+        names.append(name)
+    return names, files
 
 
 def _upload_place(local: str, cluster: Cluster) -> Storage:

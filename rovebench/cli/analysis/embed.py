@@ -1,27 +1,40 @@
 """`rovebench embed`"""
 
+import sys
+from contextlib import AbstractContextManager, redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
-from rovebench.cli.output import JsonFlag, print_json, stderr, stdout
+from rovebench.cli.output import JsonFlag, WhereFlag, print_json, stdout
 from rovebench.errors import InputError
 from rovebench.methods.settings import PARTWISE, Recipe
+from rovebench.protocols import STANDARD_1, protocol_named
 
-if TYPE_CHECKING:
-    from rovebench.data.dataset import PhotoSet
-    from rovebench.embeddings import Embeddings
-
+MethodFlag = Annotated[
+    str | None,
+    typer.Option(
+        help=f"A backbone, X-parts, a loss or FILE.py:CLASS, as for `run`. Default {PARTWISE}.",
+        show_default=False,
+    ),
+]
+SetFlag = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="NAME=VALUE", help="A setting of the method.", show_default=False
+    ),
+]
 BackboneFlag = Annotated[
     str | None,
     typer.Option(
-        help=f"dinov2, bioclip, a timm name or a folder. Default {PARTWISE}.", show_default=False
+        help="dinov2, bioclip, a timm name, a hub id or a folder: frozen, or for the --method.",
+        show_default=False,
     ),
 ]
 CheckpointFlag = Annotated[
     Path | None,
-    typer.Option(help="A trial's model.safetensors, in place of a backbone.", show_default=False),
+    typer.Option(help="A trial's model.safetensors, in place of fitting.", show_default=False),
 ]
 ImageSizeFlag = Annotated[
     int | None,
@@ -32,50 +45,74 @@ ImageSizeFlag = Annotated[
 SkipFlag = Annotated[bool, typer.Option("--skip-unreadable", help="Leave out damaged photos.")]
 
 
+def methods_aside() -> AbstractContextManager[object]:
+    """What a user's code prints is no part of a command's results."""
+    return redirect_stdout(sys.stderr)
+
+
 def embed(
     photos: Annotated[Path, typer.Argument(help="A dataset's folder or manifest.")],
     out: Annotated[Path, typer.Option(help="The .npz file to write.")],
+    method: MethodFlag = None,
+    changes: SetFlag = None,
     backbone: BackboneFlag = None,
     checkpoint: CheckpointFlag = None,
     image_size: ImageSizeFlag = None,
+    split: Annotated[
+        str | None,
+        typer.Option(help="train, val or test: fit to the training split, and embed only this."),
+    ] = None,
+    split_seed: Annotated[
+        int | None, typer.Option(min=0, help="With --split: picks the held-out clades. Default 0.")
+    ] = None,
+    protocol: Annotated[
+        str | None, typer.Option(help="With --split: standard-1 (default) or paper-2022.")
+    ] = None,
+    where: WhereFlag = None,
+    seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, help="For a method that trains.")] = 0,
     skip_unreadable: SkipFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Embed every photo, with a pretrained backbone or a trained model.
+    """Embed photos with a method, fitted to all of them or to the training split, or a checkpoint.
 
-    Example: rovebench embed photos --backbone resnet18 --out photos.npz
+    Example: rovebench embed photos --method resnet18 --out photos.npz
     """
-    from rovebench.data.opening import read_photos
+    from rovebench.cli.analysis.tree_progress import step_progress
+    from rovebench.data.opening import read_dataset, read_photos
+    from rovebench.data.rows import parse_where, photos_where
     from rovebench.embeddings import write_embeddings
+    from rovebench.workflows.embed import ModelFlags, embed_photo_set, embed_split
 
     if out.suffix.lower() != ".npz" or out.is_dir():
         raise InputError(f"--out {out} must name a file that ends in .npz.")
-    found = read_photos(photos, skip_unreadable=skip_unreadable)
-    embeddings = embed_folder(found, backbone, checkpoint, image_size)
-    out.parent.mkdir(parents=True, exist_ok=True)
+    if not split and (protocol or split_seed is not None):
+        raise InputError("--protocol and --split-seed say how to split. Give --split too.")
+    if split and where:
+        raise InputError("A split is scored whole. Leave out --where, or --split.")
+    model = ModelFlags(backbone, checkpoint, image_size, method, changes)
+    with methods_aside(), step_progress() as show:
+        how: dict[str, Any] = {"seed": seed, "on_progress": lambda n: show("Embedding", n, total)}
+        if split:
+            rules = protocol_named(protocol or STANDARD_1.name)
+            dataset = read_dataset(
+                photos, split_seed=split_seed or 0, skip_unreadable=skip_unreadable, protocol=rules
+            )
+            part = dataset.split_named(split)
+            total = len(dataset.photos_of(part))
+            embeddings = embed_split(dataset, part, model, protocol=rules, **how)
+        else:
+            found = read_photos(photos, skip_unreadable=skip_unreadable)
+            found = photos_where(found, parse_where(where or ()))
+            total = len(found.photos) + len(found.undetermined)
+            embeddings = embed_photo_set(found, model, **how)
     write_embeddings(embeddings, out)
     (images, size), species = embeddings.vectors.shape, len(set(embeddings.labels))
     if as_json:
-        print_json({"out": str(out), "images": images, "species": species, "embedding_size": size})
+        counts = {"images": images, "species": species, "embedding_size": size}
+        print_json({"out": str(out), **counts, "model": embeddings.model})
     else:
         stdout.print(
-            f"{out}: {images} photos of {species} species, {size} values each", soft_wrap=True
-        )
-
-
-def embed_folder(
-    photos: "PhotoSet", backbone: str | None, checkpoint: Path | None, image_size: int | None
-) -> "Embeddings":
-    from rich.progress import Progress
-
-    from rovebench.workflows.embed import embed_photo_set
-
-    with Progress(console=stderr, transient=True, disable=not stderr.is_terminal) as progress:
-        bar = progress.add_task("Embedding", total=len(photos.photos))
-        return embed_photo_set(
-            photos,
-            backbone=backbone,
-            checkpoint=checkpoint,
-            image_size=image_size,
-            on_progress=lambda done: progress.update(bar, completed=done),
+            f"{out}: {images} photos of {species} species, {size} values each, by "
+            f"{embeddings.model}",
+            soft_wrap=True,
         )

@@ -5,7 +5,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rovebench.cli.analysis.embed import BackboneFlag, CheckpointFlag, ImageSizeFlag, SkipFlag
+from rovebench.cli.analysis.embed import (
+    BackboneFlag,
+    CheckpointFlag,
+    ImageSizeFlag,
+    MethodFlag,
+    SetFlag,
+    SkipFlag,
+    methods_aside,
+)
 from rovebench.cli.output import JsonFlag, WhereFlag, print_json
 from rovebench.errors import InputError
 from rovebench.protocols import protocol_named
@@ -63,6 +71,8 @@ def tree(
         list[str] | None,
         typer.Option(metavar="MARK", help="What a matrix has for a missing value, such as -999."),
     ] = None,
+    method: MethodFlag = None,
+    changes: SetFlag = None,
     backbone: BackboneFlag = None,
     checkpoint: CheckpointFlag = None,
     image_size: ImageSizeFlag = None,
@@ -76,7 +86,8 @@ def tree(
     from rovebench.cli.analysis.tree_outcome import print_outcome
     from rovebench.cli.analysis.tree_progress import infer_with_progress, step_progress
     from rovebench.data.rows import parse_where
-    from rovebench.workflows.tree.run import ModelFlags, TreeRequest, run_tree
+    from rovebench.workflows.embed import ModelFlags
+    from rovebench.workflows.tree.run import TreeRequest, run_tree
 
     settings = _settings(
         engine=engine.strip().lower(),
@@ -89,7 +100,7 @@ def tree(
     )
     request = TreeRequest(
         *(source, out, settings),
-        model=ModelFlags(backbone, checkpoint, image_size),
+        model=ModelFlags(backbone, checkpoint, image_size, method, changes),
         outgroup=outgroup or (),
         known_tree=known_tree,
         reference=reference,
@@ -100,7 +111,7 @@ def tree(
         where=parse_where(where or ()),
         by=by,
     )
-    with step_progress() as on_progress:
+    with methods_aside(), step_progress() as on_progress:
         estimate, summary = run_tree(request, infer=infer_with_progress, on_progress=on_progress)
     if as_json:
         print_json(summary)

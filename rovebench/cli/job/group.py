@@ -128,11 +128,11 @@ def describe() -> None:
 def run() -> None:
     """On the head: run the sweep that submit sent."""
     from rovebench.report.sweep.terminal import print_results
-    from rovebench.workflows.sweep.run import run_sweep
     from rovebench_ray.submission.entry import ordered_sweep
+    from rovebench_ray.sweeps import sweep_on_ray
 
     with ordered_sweep() as config:
-        results = run_sweep(config, stderr)
+        results = sweep_on_ray(config, stderr)
     print_results(results, stdout)
     print_text(f"Results: {config.storage}")
     if results.failures:

@@ -54,7 +54,7 @@ def submit(
     cluster: Annotated[str | None, cluster_flag("The RayCluster, if there are several.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Send a sweep to a cluster, with its dataset and loss files, and print the job's name.
+    """Send a sweep to a cluster, with its dataset and code files, and print the job's name.
 
     The same command continues a sweep that was stopped or lost.
 

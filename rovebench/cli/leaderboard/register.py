@@ -2,7 +2,7 @@
 
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -20,10 +20,6 @@ from rovebench.cli.leaderboard.shared import (
 from rovebench.cli.output import JsonFlag, print_json, stderr, stdout
 from rovebench.methods.settings import Recipe
 from rovebench.protocols import STANDARD_1, protocol_named
-
-if TYPE_CHECKING:
-    from rovebench.data.dataset import Dataset
-    from rovebench.methods.networks.backbones import Backbone
 
 
 def register(
@@ -51,6 +47,9 @@ def register(
 
     Example: rovebench leaderboard register moths --data photos --backbone resnet18
     """
+    from rovebench.embeddings import write_embeddings
+    from rovebench.methods.networks.backbones import fetch_backbone
+    from rovebench.workflows.embed import ModelFlags, embed_split
     from rovebench_leaderboard.forms import Training, definition_for, filled
     from rovebench_leaderboard.sweeps import pretraining_of
 
@@ -61,8 +60,6 @@ def register(
         definition = definition_for(
             dataset, name=name.lower(), protocol=protocol, split_seed=split_seed, **choices
         )
-        from rovebench.methods.networks.backbones import fetch_backbone
-
         fetched = fetch_backbone(backbone, image_size=image_size)
         benchmark = client.register(definition)
 
@@ -73,7 +70,12 @@ def register(
         if not controls:
             training = {"backbone": network, "deterministic": True, "settings": settings}
             training["pretraining"] = pretraining_of(fetched.origin) or "unknown"
-            files = {"untrained": _embedded(dataset, fetched, image_size, protocol)}
+            stderr.print(f"Embedding {benchmark.photos:,} test photos with the untrained backbone.")
+            model, rules = ModelFlags(backbone, None, image_size), protocol_named(protocol)
+            with tempfile.TemporaryDirectory() as folder:
+                file = Path(folder, "test.npz")
+                write_embeddings(embed_split(dataset, "test", model, protocol=rules), file)
+                files = {"untrained": file.read_bytes()}
             controls = [client.add_control(name, filled(Training, training), files)]
         (control,) = scored(client, controls[:1], wait)
     if as_json:
@@ -87,17 +89,3 @@ def register(
         )
         print_entry(client, control)
     exit_if_failed([control])
-
-
-def _embedded(dataset: "Dataset", backbone: "Backbone", image_size: int, protocol: str) -> bytes:
-    from rovebench.embeddings import write_embeddings
-    from rovebench.methods.networks.model import EmbeddingModel, ModelCard
-    from rovebench.methods.networks.runner import embed_photos
-
-    photos = dataset.photos_of("test")
-    stderr.print(f"Embedding {len(photos):,} test photos with the untrained backbone.")
-    card = ModelCard(backbone.architecture, image_size, protocol_named(protocol).evaluation_view)
-    embeddings = embed_photos(EmbeddingModel(backbone.build(), card), dataset.root, photos)
-    with tempfile.TemporaryDirectory() as folder:
-        write_embeddings(embeddings, file := Path(folder, "test.npz"))
-        return file.read_bytes()

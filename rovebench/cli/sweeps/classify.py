@@ -49,6 +49,9 @@ def classify(
     from rovebench.workflows.classification.config import ClassifyConfig
     from rovebench.workflows.classification.run import run_classification
     from rovebench.workflows.sweep.config_file import read_settings
+    from rovebench_ray.sweeps import connect
 
     config = read_settings(ClassifyConfig, file, given)
-    flags.show(run_classification(config, stderr), config.out, print_classification, as_json)
+    flags.show(
+        run_classification(config, stderr, connect), config.out, print_classification, as_json
+    )

@@ -49,7 +49,7 @@ RayAddress = Annotated[
 
 def settings_among(arguments: Mapping[str, Any]) -> dict[str, Any]:
     return {
-        name: ",".join(value) if isinstance(value, list) else value
+        name: ",".join(value) if isinstance(value, list) and name != "set" else value
         for name, value in arguments.items()
         if name not in ("file", "as_json")
     }

@@ -20,11 +20,19 @@ def run(
     skip_unreadable: flags.SkipUnreadable = None,
     loss: Annotated[
         list[str] | None,
-        flag(METHOD, "A name, pml:NAME or FILE.py:CLASS. Default: the paper's seven.", "A,B"),
+        flag(METHOD, "A name, pml:NAME or FILE.py:CLASS. Without --method: the seven.", "A,B"),
     ] = None,
-    seeds: Annotated[int | None, flag(METHOD, "Trials for each loss. Default 5.")] = None,
+    method: Annotated[
+        list[str] | None,
+        flag(METHOD, "dinov2-parts, a frozen backbone or FILE.py:CLASS; add -whitened.", "A,B"),
+    ] = None,
+    set: Annotated[
+        list[str] | None, flag(METHOD, "An argument of your own method's class.", "NAME=V,V")
+    ] = None,
+    seeds: Annotated[int | None, flag(METHOD, "Trials for each method. Default 5.")] = None,
     backbone: Annotated[
-        str | None, flag(METHOD, "dinov2, bioclip, a timm name or a folder. Default resnet50.")
+        str | None,
+        flag(METHOD, "Of losses and the control: a name or folder. Default resnet50."),
     ] = None,
     pretrained: Annotated[bool | None, flag(METHOD, "Default: pretrained.")] = None,
     trained_stages: Annotated[
@@ -55,7 +63,7 @@ def run(
     ] = None,
     search: Annotated[str | None, flag(SEARCH, "grid (default), random or optuna.")] = None,
     search_trials: Annotated[
-        int | None, flag(SEARCH, "Candidates for each loss, if not a grid. Default 10.")
+        int | None, flag(SEARCH, "Candidates for each method, if not a grid. Default 10.")
     ] = None,
     search_seeds: Annotated[
         int | None,
@@ -81,12 +89,12 @@ def run(
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Train losses over seeds, score their embeddings and trees, and write a report.
+    """Fit methods and losses over seeds, score their embeddings and trees, and write a report.
 
     Several values for a hyperparameter, or a range LOW:HIGH, start a search on validation.
     The same command continues a sweep that was interrupted.
 
-    Example: rovebench run --data photos --loss triplet,arcface --seeds 3 --out runs/first
+    Example: rovebench run --data photos --method dinov2-parts --loss triplet --out runs/first
     """
     given = flags.settings_among(locals())
     from rovebench.workflows.sweep.config_file import read_config
@@ -96,6 +104,6 @@ def run(
 
 def run_and_show(config: "SweepConfig", *, as_json: bool) -> None:
     from rovebench.report.sweep.terminal import print_results
-    from rovebench.workflows.sweep.run import run_sweep
+    from rovebench_ray.sweeps import sweep_on_ray
 
-    flags.show(run_sweep(config, stderr), config.out, print_results, as_json)
+    flags.show(sweep_on_ray(config, stderr), config.out, print_results, as_json)

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,13 @@ from torch.nn.functional import cross_entropy
 
 from rovebench.data.dataset import Photo, PhotoSet, Split
 from rovebench.embeddings import Embeddings
+from rovebench.methods.checkpoints import FittedModel, named
 from rovebench.methods.classifier.distortion import distort
 from rovebench.methods.classifier.parts import Masks, PartOfPhoto
 from rovebench.methods.networks.backbones import Backbone
-from rovebench.methods.networks.hardware import default_device, to_device, uses_bf16
+from rovebench.methods.networks.embedder import NetworkEmbedder
+from rovebench.methods.networks.hardware import to_device, uses_bf16
 from rovebench.methods.networks.model import EmbeddingModel, ModelCard
-from rovebench.methods.networks.runner import Embedder
 from rovebench.methods.networks.workers import Workers
 from rovebench.methods.photo_cache import photo_cache
 from rovebench.methods.settings import Execution, Recipe
@@ -60,7 +61,8 @@ class ClassifierTraining(Resumable):
         architecture, classes = task.backbone.architecture, len(self._classes)
         card = ModelCard(architecture, recipe.image_size, "padded", classes, unit_length=False)
         self.model = EmbeddingModel(task.backbone.build(), card)
-        self._embedder = Embedder(self.model, execution, default_device(), Workers())
+        self._embedder = NetworkEmbedder(self.model, execution, Workers())
+        self._runner = self._embedder.runner
         self._optimiser = torch.optim.SGD(
             self.model.parameters(),
             recipe.learning_rate,
@@ -79,27 +81,30 @@ class ClassifierTraining(Resumable):
             logits = self._logits("val")
             scores = accuracy(logits, self._classes)
             point |= {f"val_{name}": value for name, value in scores.items()}
-            if epoch > 0:
-                self._keep_if_best("val", "val_top_1", point, logits, with_weights=True)
             self.curves.append(point)
+            self._keep_if_best("val", "top_1", logits, self._embedder)
             yield point
 
-    def finish(self) -> dict[Split, Embeddings]:
-        self.model.load_state_dict(self._chosen_weights)
-        return {"val": self._logits("val"), "test": self._logits("test")}
+    def finish(self) -> tuple[FittedModel, dict[Split, Embeddings]]:
+        self.model.load_state_dict(self._chosen.tensors)
+        recipe = self._task.recipe
+        about = f"{recipe.rank} classifier ({recipe.backbone}, seed {self._task.seed})"
+        model = named(self._embedder, about, recipe.image_size, "padded", self._task.photos.species)
+        splits: tuple[Split, ...] = ("val", "test")
+        return model, {split: replace(self._logits(split), model=model.name) for split in splits}
 
-    def _stateful_parts(self) -> tuple[Any, ...]:
+    def stateful_parts(self) -> tuple[Any, ...]:
         return self.model, self._optimiser
 
     def _train_epoch(self, epoch: int, steps: int) -> dict[str, float]:
-        started, recipe, device = time.perf_counter(), self._task.recipe, self._embedder.device
+        started, recipe, device = time.perf_counter(), self._task.recipe, self._runner.device
         # A resumed trial then needs no random state.
         rng = np.random.default_rng([self._task.seed, epoch])
         torch.manual_seed(int(rng.integers(2**31)))
         stage = _RATE_STAGES * (epoch - 1) // recipe.epochs
         self._optimiser.param_groups[0]["lr"] = recipe.learning_rate * _RATE_DROP**stage
         nn.Module.train(self.model)  # with batch norm, which the model's own train() freezes
-        bf16 = uses_bf16(self._embedder.execution.precision, device)
+        bf16 = uses_bf16(self._runner.execution.precision, device)
         losses = []
         drawn = rng.permutation(len(self._labels))[: steps * recipe.batch_size]
         for rows in np.split(drawn, steps):
@@ -123,7 +128,7 @@ class ClassifierTraining(Resumable):
 
     def _logits(self, split: Split) -> Embeddings:
         views = self._views[split]
-        logits = self._embedder.embed(lambda rows: np.array(views[rows]), len(views))
+        logits = self._runner.embed(lambda rows: np.array(views[rows]), len(views))
         if not np.isfinite(logits).all():
             raise diverged(f"The outputs became NaN in epoch {len(self.curves)}", self._task.recipe)
         return Embeddings(logits, self._names(split), tuple(p.id for p in self._task.splits[split]))

@@ -1,9 +1,7 @@
 """Trying a loss on made-up embeddings, before any time is spent on photos."""
 
-import threading
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -11,24 +9,18 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from rovebench.errors import InputError
+from rovebench.methods.findings import Finding, attempted
+from rovebench.methods.losses import load_loss
 from rovebench.methods.losses.base import Loss, LossContext
-from rovebench.methods.losses.sources import ANY_FAULT, LossSource
 from rovebench.methods.sampling import BalancedSampler
+from rovebench.methods.sources import ANY_FAULT, Source
 from rovebench.phylo.tree import Tree
 from rovebench.scores.retrieval import retrieval_scores
 
 _SPECIES, _PHOTOS, _BATCH, _WIDTH = 16, 12, 32, 128
 _TELLING_FEATURES, _NOISY_FEATURES = 8, 24
 _STEPS, _LEAST_GAIN = 300, 0.15
-_SECONDS = 45
 _NAMES = tuple(f"species {number}" for number in range(_SPECIES))
-
-
-@dataclass(frozen=True)
-class Finding:
-    check: str
-    verdict: Literal["ok", "warning", "failed"]
-    detail: str
 
 
 def _toy_tree() -> Tree:
@@ -70,9 +62,9 @@ def _ordinary_batch(context: LossContext) -> tuple[Tensor, Tensor]:
     return embeddings, torch.arange(_BATCH) // 2 % context.classes
 
 
-def try_once(source: LossSource, context: LossContext) -> None:
+def try_once(source: Source, context: LossContext) -> None:
     """Refuse a loss that cannot take a single step."""
-    loss_type = source.load()
+    loss_type = load_loss(source)
     try:
         _gradients(loss_type(context), *_ordinary_batch(context))
     except ANY_FAULT as error:
@@ -115,8 +107,8 @@ def _learn_toy_problem(loss: Loss, tree: Tree) -> str:
     return outcome
 
 
-def _findings(source: LossSource) -> Iterator[Finding]:
-    loss_type, tree = source.load(), _toy_tree()
+def loss_findings(source: Source) -> Iterator[Finding]:
+    loss_type, tree = load_loss(source), _toy_tree()
     embeddings, labels = _ordinary_batch(_toy_context(tree))
 
     def fresh(tree: Tree = tree) -> Loss:
@@ -140,7 +132,8 @@ def _findings(source: LossSource) -> Iterator[Finding]:
         return _learn_toy_problem(fresh(), tree)
 
     # The checks that are not vital matter in rare batches, on some trees or with several workers.
-    for check, vital, attempt in (
+    yield from attempted(
+        source,
         ("runs", True, runs),
         ("finite gradients", True, finite(embeddings, labels)),
         ("two equal embeddings", False, finite(embeddings[labels], labels)),
@@ -149,33 +142,4 @@ def _findings(source: LossSource) -> Iterator[Finding]:
         ("a species off the tree", False, finite(embeddings, labels, tree.pruned(_NAMES[1:]))),
         ("repeatable", False, repeats),
         ("learns", True, learns),
-    ):
-        try:
-            yield Finding(check, "ok", attempt())
-        except ANY_FAULT as error:
-            yield Finding(check, "failed" if vital else "warning", source.describe(error))
-            if vital:
-                return
-
-
-def check_loss(source: LossSource) -> list[Finding]:
-    """Run the checks up to the first that fails. A loss that is too slow is left running."""
-    findings: list[Finding] = []
-    refusals: list[InputError] = []
-
-    def collect() -> None:
-        try:
-            for finding in _findings(source):
-                findings.append(finding)
-        except InputError as error:
-            refusals.append(error)
-
-    thread = threading.Thread(target=collect, daemon=True)
-    thread.start()
-    thread.join(_SECONDS)
-    if refusals:
-        raise refusals[0]
-    if thread.is_alive():
-        advice = f"The checks took over {_SECONDS} s. Replace loops with tensor operations."
-        return [*findings, Finding("speed", "failed", advice)]
-    return findings
+    )

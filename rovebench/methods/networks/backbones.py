@@ -62,6 +62,12 @@ class Backbone:
         return network
 
 
+def backbone_names() -> list[str]:
+    import timm
+
+    return ["dinov2", *NAMES, *timm.list_models()]
+
+
 def _timm_name(name: str) -> str:
     import timm
 
@@ -75,7 +81,7 @@ def _timm_name(name: str) -> str:
     if "/" in name:
         return name if name.startswith("hf-hub:") else f"hf-hub:{name}"
     if not timm.is_model(name.lower()):
-        guesses = near_matches(name, [*NAMES, *timm.list_models()])
+        guesses = near_matches(name, backbone_names())
         raise InputError(
             f"Unknown backbone {name!r}. Give a name, such as "
             f"{' or '.join(guesses or ['resnet50'])}, a hub id or a folder."
@@ -160,7 +166,7 @@ def fetch_backbone(name: str, *, image_size: int, pretrained: bool = True) -> Ba
     import safetensors.torch
 
     if name.lower() == PARTWISE:
-        raise InputError(f"{PARTWISE} serves only `embed` and `tree`. Give --backbone dinov2.")
+        raise InputError(f"{PARTWISE} is a method. Give it as --method, or --backbone dinov2.")
     try:
         foreign, place = foreign_source(name, pretrained=pretrained), name.removeprefix("hf-hub:")
         if not foreign and (config := _transformers_config(place)):

@@ -3,9 +3,14 @@
 import ctypes
 import os
 import platform
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 
+import numpy as np
 import torch
 
+from rovebench.methods.process import is_claimed
 from rovebench.methods.settings import Precision
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
@@ -32,9 +37,11 @@ def uses_bf16(precision: Precision, device: torch.device) -> bool:
     return any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_tile")))
 
 
-def prepare_process(device: torch.device) -> None:
-    """Make this process repeatable and fast. The settings are global, and stay."""
-    if device.type == "cuda":
+def prepare_process() -> None:
+    """Make this process repeatable and fast, if it is ours: the settings are global, and stay."""
+    if not is_claimed():
+        return
+    if default_device().type == "cuda":
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
         torch.use_deterministic_algorithms(True, warn_only=True)
         torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
@@ -43,6 +50,18 @@ def prepare_process(device: torch.device) -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)
         libc.mallopt(_M_TRIM_THRESHOLD, -1)
+
+
+@contextmanager
+def callers_random_state() -> Iterator[None]:
+    """Fitting seeds the global generators. Leave them as the calling program had them."""
+    of_python, of_numpy = random.getstate(), np.random.get_state()
+    with torch.random.fork_rng(range(torch.cuda.device_count())):
+        try:
+            yield
+        finally:
+            random.setstate(of_python)
+            np.random.set_state(of_numpy)
 
 
 def to_device(values: torch.Tensor, device: torch.device) -> torch.Tensor:

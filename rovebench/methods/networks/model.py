@@ -1,19 +1,13 @@
-"""The embedding model and its checkpoint file."""
+"""The embedding model."""
 
-import json
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any, Self
 
-import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from rovebench.errors import InputError
 from rovebench.methods.networks.backbones import Architecture
 from rovebench.methods.views import View
-
-_FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -59,28 +53,3 @@ class EmbeddingModel(nn.Module):
             if isinstance(module, nn.BatchNorm1d | nn.BatchNorm2d | nn.BatchNorm3d):
                 module.eval()
         return self
-
-
-def save_model(model: EmbeddingModel, path: Path) -> None:
-    tensors = {key: value.cpu().contiguous() for key, value in model.state_dict().items()}
-    header = {"format_version": _FORMAT_VERSION, **asdict(model.card)}
-    safetensors.torch.save_file(tensors, path, metadata={"rovebench": json.dumps(header)})
-
-
-def load_model(path: Path) -> EmbeddingModel:
-    try:
-        with safetensors.safe_open(path, "pt") as file:
-            header = json.loads((file.metadata() or {})["rovebench"])
-        if (version := header.pop("format_version")) != _FORMAT_VERSION:
-            raise InputError(f"{path} has format version {version}. Upgrade rovebench to read it.")
-        card = ModelCard(Architecture(**header.pop("architecture")), **header)
-        model = EmbeddingModel(card.architecture.build(), card)
-        model.load_state_dict(safetensors.torch.load_file(path))
-    except InputError:
-        raise
-    except (safetensors.SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
-        raise InputError(
-            f"{path} is not a rovebench checkpoint ({type(error).__name__}: {error}). Give the "
-            "model.safetensors of a trial, under trials/ in the folder of a sweep."
-        ) from error
-    return model

@@ -1,8 +1,6 @@
 """Running a model on images, fast."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -10,31 +8,22 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from rovebench.data.dataset import Photo
-from rovebench.data.rows import embeddings_of
-from rovebench.embeddings import Embeddings
 from rovebench.methods.networks.folding import folded
-from rovebench.methods.networks.hardware import (
-    default_device,
-    prepare_process,
-    to_device,
-    uses_bf16,
-)
+from rovebench.methods.networks.hardware import prepare_process, to_device, uses_bf16
 from rovebench.methods.networks.model import EmbeddingModel
 from rovebench.methods.networks.workers import Workers, chunks
 from rovebench.methods.settings import Execution
-from rovebench.methods.views import evaluation_view, working_copy
 
 _BATCH = {"cpu": 32, "cuda": 256}
 
 
-class Embedder:
+class Runner:
     """A model on a device, with its parameters shared by a faster twin."""
 
     def __init__(
         self, model: EmbeddingModel, execution: Execution, device: torch.device, workers: Workers
     ) -> None:
-        prepare_process(device)
+        prepare_process()
         self.model = model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.execution, self.device, self.workers = execution, device, workers
         self._bf16 = uses_bf16(execution.precision, device)
@@ -59,33 +48,3 @@ class Embedder:
         self._twin.train()
         vectors = self.workers.gather(torch.cat(outputs), total)
         return (normalize(vectors) if self.model.card.unit_length else vectors).cpu().numpy()
-
-
-def labelled(vectors: NDArray[np.float32], photos: Sequence[Photo]) -> Embeddings:
-    return embeddings_of(photos, vectors)
-
-
-def embed_photos(
-    model: EmbeddingModel,
-    root: Path,
-    photos: Sequence[Photo],
-    *,
-    execution: Execution | None = None,
-    on_progress: Callable[[int], None] | None = None,
-) -> Embeddings:
-    """Embed photos straight from their files, telling `on_progress` how many are decoded."""
-    card = model.card
-
-    def shown(photo: Photo) -> NDArray[np.uint8]:
-        image = working_copy(root / photo.id, card.image_size)
-        return np.asarray(evaluation_view(image, card.image_size, card.view))
-
-    def views(rows: slice) -> NDArray[np.uint8]:
-        batch = np.stack(list(decoders.map(shown, photos[rows])))
-        if on_progress:
-            on_progress(rows.stop)
-        return batch
-
-    embedder = Embedder(model, execution or Execution(), default_device(), Workers())
-    with ThreadPoolExecutor(2) as decoders:
-        return labelled(embedder.embed(views, len(photos)), photos)

@@ -98,7 +98,7 @@ class NewUNet:
         path, device = output.records / MODEL_FILE, default_device()
         checkpoint = output.records / "training.safetensors"
         if not path.exists():
-            prepare_process(device)
+            prepare_process()
             torch.manual_seed(self.recipe.seed)
             model = self.earlier or pretrained_unet(self.size)
             model.image_size = self.size

@@ -9,7 +9,7 @@ from torch import Tensor
 from rovebench.data.dataset import Flip
 from rovebench.methods.losses.base import Loss
 from rovebench.methods.networks.hardware import to_device
-from rovebench.methods.networks.runner import Embedder
+from rovebench.methods.networks.runner import Runner
 from rovebench.methods.photo_cache import PhotoCache
 from rovebench.methods.sampling import BalancedSampler
 from rovebench.methods.settings import Recipe
@@ -25,7 +25,7 @@ class Learner:
 
     def __init__(
         self,
-        embedder: Embedder,
+        runner: Runner,
         loss: Loss,
         photos: PhotoCache,
         labels: Sequence[int],
@@ -35,11 +35,11 @@ class Learner:
         flip: Flip,
         draw_with_replacement: bool,
     ) -> None:
-        self.embedder = embedder
-        self.loss = loss.to(embedder.device)
+        self.runner = runner
+        self.loss = loss.to(runner.device)
         self.optimiser = torch.optim.Adam(
             [
-                {"params": list(embedder.model.parameters()), "weight_decay": recipe.weight_decay},
+                {"params": list(runner.model.parameters()), "weight_decay": recipe.weight_decay},
                 {"params": list(loss.parameters()), "lr": recipe.loss_learning_rate},
             ],
             lr=recipe.learning_rate,
@@ -48,7 +48,7 @@ class Learner:
         self._recipe, self._seed, self._flip = recipe, seed, flip
         self._labels, self._photo_sizes = np.asarray(labels, dtype=np.int64), photos.sizes
         self._sampler = BalancedSampler(labels, with_replacement=draw_with_replacement)
-        self._augment = Augmenter(photos, recipe.image_size, embedder.device)
+        self._augment = Augmenter(photos, recipe.image_size, runner.device)
 
     def step(self, number: int) -> Tensor:
         """Update the parameters. The loss stays on the device: reading it would stall a GPU."""
@@ -57,12 +57,12 @@ class Learner:
         crops = draw_crops(batch, self._photo_sizes[batch], self._flip, rng)
         self.optimiser.zero_grad()
         value = backpropagate(
-            lambda rows: self.embedder.in_training(self._augment(crops[rows])),
+            lambda rows: self.runner.in_training(self._augment(crops[rows])),
             self._batch_loss,
-            to_device(torch.from_numpy(self._labels[batch]), self.embedder.device),
+            to_device(torch.from_numpy(self._labels[batch]), self.runner.device),
             seed=int(rng.integers(2**31)),
-            workers=self.embedder.workers,
-            chunk_size=self.embedder.execution.chunk_size,
+            workers=self.runner.workers,
+            chunk_size=self.runner.execution.chunk_size,
         )
         self._share_gradients()
         self.optimiser.step()
@@ -74,10 +74,10 @@ class Learner:
         return torch.stack([self.loss(*part) for part in parts]).sum()
 
     def _share_gradients(self) -> None:
-        workers = self.embedder.workers
+        workers = self.runner.workers
         of_model, of_loss = (
             [parameter.grad for parameter in module.parameters() if parameter.grad is not None]
-            for module in (self.embedder.model, self.loss)
+            for module in (self.runner.model, self.loss)
         )
         if workers.rank > 0:
             # Each worker has the loss's whole gradient. All take the first one's, bit for bit.

@@ -27,15 +27,16 @@ from rovebench.tracking.results import DatasetFacts, Results, ScoreRow
 from rovebench.tracking.sweep_lock import sweep_lock
 from rovebench.workflows.classification.config import ClassifyConfig
 from rovebench.workflows.classification.trials import ClassifierTrials
+from rovebench.workflows.sweep.allotment import Allotment
+from rovebench.workflows.sweep.platform import Cluster, Connect
 from rovebench.workflows.sweep.preflight import check_places
 from rovebench.workflows.sweep.session import Session
 from rovebench.workflows.sweep.trial_queue import TrialQueue
-from rovebench_ray.cluster import Allotment
 
 PROTOCOL = "classification-1"
 
 
-def run_classification(config: ClassifyConfig, console: Console) -> Results:
+def run_classification(config: ClassifyConfig, console: Console, connect: Connect) -> Results:
     """Run the trials that the sweep still lacks, write its files, and return its results."""
     check_places(config)
     place = dataset_path(local_copy(config.data)).absolute()
@@ -57,17 +58,15 @@ def run_classification(config: ClassifyConfig, console: Console) -> Results:
         for recipe in config.recipes(name)
     ]
 
-    def make_trials(share: Allotment) -> ClassifierTrials:
-        import ray
-
-        stored = {name: ray.put(backbone) for name, backbone in backbones.items()}
+    def make_trials(cluster: Cluster, share: Allotment) -> ClassifierTrials:
+        stored = {name: cluster.share(backbone) for name, backbone in backbones.items()}
         return ClassifierTrials(config, session.folder, share, photos, splits, masks, stored)
 
     with sweep_lock(config.out, config.storage):
         session = Session(config, identity, provenance, photos.name)
         queue = TrialQueue(session.folder, len(trials), scoring={})
         queue.add(trials)
-        session.run(queue, make_trials, console)
+        session.run(queue, connect, make_trials, console)
         records = [queue.records[trial.id] for trial in trials]
         results = _results(photos, splits, identity | {"published": config.published}, records)
         means = {

@@ -1,13 +1,14 @@
 """The trials of `rovebench classify`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from rovebench.data.dataset import PhotoSet
 from rovebench.data.reading.photo_splits import PhotoSplit
 from rovebench.methods.classifier.parts import Masks
+from rovebench.methods.networks.backbones import Backbone
 from rovebench.scores.accuracy import accuracy, class_names
 from rovebench.tracking.records import Trial, TrialRecord
 from rovebench.workflows.classification.config import ClassifyConfig
@@ -22,15 +23,13 @@ class ClassifierTrials(Trials[ClassifyConfig]):
     photos: PhotoSet
     splits: PhotoSplit
     masks: Masks | None
-    backbones: Mapping[str, Any]  # by architecture: references into Ray's object store
+    backbones: Mapping[str, Callable[[], Backbone]]  # by architecture; only workers fetch them
 
     def training(self, trial: Trial) -> "Resumable":
-        import ray
-
         from rovebench.methods.classifier.training import ClassifierTask, ClassifierTraining
 
         photos, recipe = self.on_this_machine(self.photos), trial.recipe
-        backbone = ray.get(self.backbones[recipe.backbone])
+        backbone = self.backbones[recipe.backbone]()
         task = ClassifierTask(photos, self.splits, self.masks, backbone, recipe, trial.seed)
         return ClassifierTraining(task, self.config.execution)
 

@@ -4,9 +4,7 @@ import math
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import fields
 from functools import cached_property
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -19,8 +17,8 @@ from pydantic import (
 )
 
 from rovebench.errors import InputError
-from rovebench.methods.losses import LOSSES, find_loss, loss_name
-from rovebench.methods.losses.sources import FILE_LOSS, LossSource
+from rovebench.methods.losses import LOSSES, loss_name
+from rovebench.methods.naming import NamedMethod, as_named_loss, find_method
 from rovebench.methods.settings import Recipe, SelectionScore
 from rovebench.phylo.posterior.settings import EngineName
 from rovebench.protocols import STANDARD_1, protocol_named
@@ -92,12 +90,32 @@ ValuesOrRange = Annotated[
     BeforeValidator(_rates_or_range),
 ]
 
+Options = tuple[Any, ...] | Range
+
+
+def _argument(value: Any) -> Any:
+    """Keep the text: only the method's class knows what kind of value it stands for."""
+    if isinstance(value, str) and re.fullmatch(r"[-+.\deE ]+:[-+.\deE ]+", value):
+        return dict(zip(("low", "high"), value.split(":"), strict=True))
+    if isinstance(value, dict | Range):
+        return value
+    return [str(item) for item in listed(value) if item is not None]
+
+
+Arguments = Annotated[
+    Annotated[Values[str], Tag("values")] | Annotated[Range, Tag("range")],
+    Discriminator(lambda value: "range" if isinstance(value, dict | Range) else "values"),
+    BeforeValidator(_argument),
+]
+
 
 class SweepConfig(RunSettings):
     protocol: Annotated[str, AfterValidator(lambda name: protocol_named(name).name)] = (
         STANDARD_1.name
     )
     loss: Values[Annotated[str, AfterValidator(loss_name)]] = tuple(LOSSES)
+    method: Values[Annotated[str, Field(min_length=1)]] | None = None
+    set: dict[str, Arguments] | None = None  # arguments of the classes of users' methods
     seeds: Seeds = 5
     backbone: Place = Recipe.backbone
     pretrained: bool = Recipe.pretrained
@@ -114,7 +132,7 @@ class SweepConfig(RunSettings):
     published: Annotated[Literal["table4", "table4-cub"], ANY_CASE] | None = None
 
     search: Annotated[Literal["grid", "random", "optuna"], ANY_CASE] = "grid"
-    search_trials: Count = 10  # candidates a loss, unless the search is a grid
+    search_trials: Count = 10  # candidates a method, unless the search is a grid
     search_seeds: Seeds | None = None
     early_stopping: bool = False
 
@@ -158,7 +176,7 @@ class SweepConfig(RunSettings):
             raise ValueError("the published figures compare only under protocol paper-2022")
         if paper and "select_by" in self.model_fields_set:
             raise ValueError(f"{self.protocol} always chooses by recall_at_1; leave out select_by")
-        if self.candidates * self.seeds_per_candidate * len(self.loss) > MOST_TRIALS:
+        if self.candidates(self.space) * self.seeds_per_candidate * len(self.named) > MOST_TRIALS:
             raise ValueError(f"a search may have {MOST_TRIALS:,} trials at most")
         return self
 
@@ -168,35 +186,42 @@ class SweepConfig(RunSettings):
         return {"tree_engine": self.tree_engine, "tree_moves": self.tree_moves}
 
     @property
-    def loss_files(self) -> tuple[Path, ...]:
-        found = filter(None, map(FILE_LOSS.fullmatch, self.loss))
-        return tuple(dict.fromkeys(Path(match["file"]).expanduser() for match in found))
+    def losses(self) -> tuple[str, ...]:
+        """The paper's seven are the default only where no method is given either."""
+        return () if self.method and "loss" not in self.model_fields_set else self.loss
+
+    @property
+    def named(self) -> tuple[str, ...]:
+        return (*self.losses, *(self.method or ()))
 
     @cached_property
-    def losses(self) -> dict[str, LossSource]:
-        """The losses by name. Their files are read once, and then travel with these settings."""
-        sources: dict[str, LossSource] = {}
-        for source in map(find_loss, self.loss):
-            # Trials' folders are named after the loss, and some disks ignore letter case.
-            if source.name.lower() in map(str.lower, sources):
-                raise InputError(f"Two losses are named {source.name}. Rename one's class.")
-            sources[source.name] = source
-        return sources
+    def methods(self) -> dict[str, NamedMethod]:
+        """By name. Their files are read once, and then travel with these settings."""
+        methods: dict[str, NamedMethod] = {}
+        for method in (*map(as_named_loss, self.losses), *map(find_method, self.method or ())):
+            # Trials' folders are named after the method, and some disks ignore letter case.
+            if method.name.lower() in map(str.lower, methods):
+                raise InputError(
+                    f"Two methods are named {method.name}. Leave one out, or rename its class."
+                )
+            methods[method.name] = method
+        return methods
 
     @property
-    def space(self) -> dict[str, tuple[float, ...] | Range]:
+    def options(self) -> dict[str, Options]:
+        return {name: getattr(self, name) for name in SEARCHABLE} | (self.set or {})
+
+    @property
+    def space(self) -> dict[str, Options]:
         """The hyperparameters that have more than one value."""
-        options = {name: getattr(self, name) for name in SEARCHABLE}
-        return {name: o for name, o in options.items() if isinstance(o, Range) or len(o) > 1}
+        return {name: o for name, o in self.options.items() if isinstance(o, Range) or len(o) > 1}
 
-    @property
-    def candidates(self) -> int:
-        """How many settings of the hyperparameters each loss tries."""
-        if not self.space:
-            return 0
-        if any(isinstance(options, Range) for options in self.space.values()):
+    def candidates(self, space: Mapping[str, Options]) -> int:
+        """How many settings of these hyperparameters a method tries."""
+        lists = [options for options in space.values() if not isinstance(options, Range)]
+        if len(lists) < len(space):
             return self.search_trials
-        grid = math.prod(len(getattr(self, name)) for name in self.space)
+        grid = math.prod(map(len, lists)) if space else 0
         return grid if self.search == "grid" else min(grid, self.search_trials)
 
     @property
@@ -204,15 +229,9 @@ class SweepConfig(RunSettings):
         whole_grid = self.search == "grid" and not self.early_stopping
         return self.search_seeds or (self.seeds if whole_grid else 1)
 
-    def recipe(self, loss: str, chosen: Mapping[str, Any]) -> Recipe:
-        """Return the recipe of a loss, with the chosen values of the searched hyperparameters."""
-        given: dict[str, Any] = {
-            field.name: getattr(self, field.name, None) for field in fields(Recipe)
-        }
-        fixed = {name: given[name][0] for name in SEARCHABLE if name not in self.space}
-        named = {"loss": loss, "loss_source": self.losses[loss].version}
-        return Recipe(**{**given, **fixed, **chosen, **named})
-
     def identity(self) -> dict[str, Any]:
-        losses = [source.label for source in self.losses.values()]
-        return super().identity() | {"loss": losses}
+        """Leave out `method` and `set` where unused: a job's name is a hash of this."""
+        labels = [method.label for method in self.methods.values()]
+        losses, methods = labels[: len(self.losses)], labels[len(self.losses) :]
+        identity = super().identity() | {"loss": losses, "method": methods}
+        return {name: v for name, v in identity.items() if v or name not in ("method", "set")}

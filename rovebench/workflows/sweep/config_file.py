@@ -11,9 +11,10 @@ from pydantic_core import ErrorDetails
 
 from rovebench.data.catalogue import PUBLISHED
 from rovebench.errors import InputError
-from rovebench.methods.losses.sources import FILE_LOSS
+from rovebench.methods.naming import split_suffix
+from rovebench.methods.sources import FILE_CLASS
 from rovebench.names import near_matches
-from rovebench.workflows.sweep.config import SweepConfig
+from rovebench.workflows.sweep.config import SEARCHABLE, SweepConfig
 from rovebench.workflows.sweep.settings import RunSettings, listed
 from rovebench.yaml_files import read_yaml
 
@@ -23,8 +24,30 @@ _EXPERIMENTS = Path(__file__).with_name("experiments")
 _COMMANDS = {"table2": "classify", "table3": "classify", "table4": "run", "table4-cub": "run"}
 _FORMAT_VERSION = "1"
 _MOST_BYTES = 100_000
-_MOST_DEPTH = 2
+_MOST_DEPTH = 3
+SETTABLE = (
+    *(*SEARCHABLE, "pretrained", "trained_stages", "image_size", "epochs", "accumulate"),
+    *("select_by", "precision", "chunk_size", "compile"),
+)
 _NULLS = ("", "~", "null")
+
+
+def setting_name(typed: str) -> str:
+    return re.sub(r"[\s-]+", "_", typed.strip("- ").lower())
+
+
+def assignments(given: Any) -> dict[str, Any]:
+    """Read `set`: a mapping, or texts of the form NAME=VALUE."""
+    if isinstance(given, Mapping):
+        return {setting_name(name): value for name, value in given.items()}
+    found: dict[str, Any] = {}
+    for text in [given] if isinstance(given, str) else given or ():
+        name, _, value = str(text).partition("=")
+        if not name.strip() or not value.strip():
+            raise InputError(f"--set {text} is not NAME=VALUE, such as epochs=10.")
+        if found.setdefault(setting_name(name), value.strip()) != value.strip():
+            raise InputError(f"--set gives {name} twice. For a search, write {name}=A,B.")
+    return found
 
 
 def _plain(node: yaml.Node, depth: int = 0) -> Any:
@@ -38,7 +61,7 @@ def _plain(node: yaml.Node, depth: int = 0) -> Any:
         return [_plain(item, depth + 1) for item in node.value]
     mapping = {}
     for key, value in node.value:
-        name = re.sub(r"[\s-]+", "_", str(_plain(key, _MOST_DEPTH)).strip("- ").lower())
+        name = setting_name(str(_plain(key, _MOST_DEPTH)))
         if name in mapping:
             raise ValueError(f"line {key.start_mark.line + 1} sets {name} a second time")
         mapping[name] = _plain(value, depth + 1)
@@ -77,11 +100,20 @@ def _read_file(path: Path) -> dict[str, Any]:
         settings["backbone"] = (
             [*map(beside, models)] if isinstance(models, list) else beside(models)
         )
+
+    def code_beside(name: Any) -> Any:
+        if not isinstance(name, str):
+            return name
+        base, suffix = split_suffix(name)
+        is_file = FILE_CLASS.fullmatch(base) and base[0] != "~"
+        return (str(path.parent / base) if is_file else beside(base)) + suffix
+
     if "loss" in settings:
         settings["loss"] = [
-            str(path.parent / loss) if FILE_LOSS.fullmatch(str(loss)) and loss[0] != "~" else loss
-            for loss in listed(settings["loss"])
+            code_beside(loss) if ":" in str(loss) else loss for loss in listed(settings["loss"])
         ]
+    if settings.get("method"):
+        settings["method"] = [*map(code_beside, listed(settings["method"]))]
     return settings
 
 
@@ -102,6 +134,16 @@ def _describe(problem: ErrorDetails, kind: type[RunSettings]) -> str:
     return f"{name}: {message}{'' if problem['type'] == 'value_error' else shown}"
 
 
+def _with_set_sorted(settings: dict[str, Any]) -> dict[str, Any]:
+    """`--set epochs=5` is `--epochs 5`. The rest of `set` is for users' methods."""
+    changes = assignments(settings.get("set"))
+    flags = {name: changes.pop(name) for name in list(changes) if name in SETTABLE}
+    if twice := [name for name in flags if name in settings]:
+        raise InputError(f"{twice[0]} is given both on its own and by set. Give it once.")
+    rest = {name: value for name, value in settings.items() if name != "set"}
+    return rest | flags | ({"set": changes} if changes else {})
+
+
 def read_config(path: Path | None, flags: Mapping[str, Any]) -> SweepConfig:
     return read_settings(SweepConfig, path, flags)
 
@@ -112,7 +154,12 @@ def read_settings(kind: type[Config], path: Path | None, flags: Mapping[str, Any
     command = _COMMANDS.get(str(settings.get("published")).lower())
     if command and (command == "run") != (kind is SweepConfig):
         raise InputError(f"{path} is for another command. Use: rovebench {command} {path}")
-    settings |= {name: value for name, value in flags.items() if value is not None}
+    given = {name: value for name, value in flags.items() if value is not None}
+    if kind is SweepConfig:
+        settings, given = _with_set_sorted(settings), _with_set_sorted(given)
+        if "set" in settings and "set" in given:
+            given["set"] = settings["set"] | given["set"]
+    settings |= given
     try:
         return kind(**settings)
     except ValidationError as error:

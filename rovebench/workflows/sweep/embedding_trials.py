@@ -1,21 +1,25 @@
-"""The trials of `rovebench run`: train an embedding, then score it and its trees.
+"""The trials of `rovebench run`: fit a method, then score its embeddings and trees.
 
-Each of a trial's processes unpickles the job, so it imports what it needs only when it runs.
+Each of a trial's processes unpickles this, so it imports what it needs only when it runs.
 """
 
 import tempfile
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from rovebench.data.dataset import Dataset, Split
 from rovebench.embeddings import Embeddings
+from rovebench.methods.naming import NamedMethod
+from rovebench.methods.networks.backbones import Backbone
 from rovebench.phylo.posterior.settings import InferenceSettings
 from rovebench.protocols import Protocol, protocol_named
+from rovebench.scores.epochs import best_point
 from rovebench.tracking.records import Trial, TrialRecord
 from rovebench.workflows.sweep.config import SweepConfig
+from rovebench.workflows.sweep.platform import Scorer
 from rovebench.workflows.sweep.trials import Trials
-from rovebench_ray.scorer import Scorer
 
 if TYPE_CHECKING:
     from rovebench.methods.training.resumable import Resumable
@@ -24,7 +28,8 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class EmbeddingTrials(Trials[SweepConfig]):
     dataset: Dataset
-    backbone: Any  # a reference into Ray's object store: only the workers fetch the weights
+    methods: Mapping[str, NamedMethod]  # by the name of their trials
+    backbones: Mapping[str, Callable[[], Backbone | None]]  # likewise; only workers fetch them
     scorer: Scorer
 
     @property
@@ -32,24 +37,21 @@ class EmbeddingTrials(Trials[SweepConfig]):
         return protocol_named(self.config.protocol)
 
     def training(self, trial: Trial) -> "Resumable":
-        import ray
-
-        from rovebench.methods.training.with_loss import Task, Training
+        from rovebench.methods.fitting import Fit, Task
+        from rovebench.methods.networks.workers import Workers
+        from rovebench.methods.trial import Training
 
         task = Task(
             self.on_this_machine(self.dataset),
-            ray.get(self.backbone),
-            trial.recipe,
-            self.protocol,
-            trial.seed,
-            self._splits(trial),
-            self.config.losses.get(trial.recipe.loss or ""),
+            self.methods[trial.name],
+            self.backbones[trial.name](),
+            *(trial.recipe, self.protocol, trial.seed, self._splits(trial)),
         )
-        return Training(task, self.config.execution, self._score_epoch)
+        return Training(Fit(task, self.config.execution, Workers.current()), self._score_epoch)
 
     def save_extras(self, trial: Trial, folder: Path) -> None:
-        if (loss := self.config.losses.get(trial.recipe.loss or "")) and loss.code:
-            (folder / "loss.py").write_bytes(loss.code)
+        if (source := self.methods[trial.name].source) and source.code:
+            (folder / ("loss.py" if trial.recipe.loss else "method.py")).write_bytes(source.code)
 
     def score(self, record: TrialRecord) -> TrialRecord:
         from rovebench.phylo.io.sample_files import write_tree_sample
@@ -68,7 +70,7 @@ class EmbeddingTrials(Trials[SweepConfig]):
             result = self.scorer.score(embeddings, self.dataset, self.protocol, inference)
             scores[split] = dict(result.scores)
             if self.protocol.best_epoch == "each_split" and record.curves:
-                scores[split]["nmi"] = max(point[f"{split}_nmi"] for point in record.curves[1:])
+                scores[split]["nmi"] = best_point(record.curves, split, "nmi")[f"{split}_nmi"]
             if not (result.sample and result.scored_tree and result.reference):
                 continue
             converged[split] = result.sample.converged
@@ -85,12 +87,11 @@ class EmbeddingTrials(Trials[SweepConfig]):
         return tuple(split for split in trial.splits if split in self.dataset.scored_splits)
 
     def _score_epoch(self, embeddings: Embeddings) -> dict[str, float]:
+        from rovebench.methods.trial import epoch_scores
         from rovebench.scores.clustering import nmi
-        from rovebench.scores.retrieval import retrieval_scores
 
         vectors, labels, protocol = embeddings.vectors, embeddings.labels, self.protocol
-        found = retrieval_scores(vectors, labels)
-        scores = {name: found[name] for name in ("recall_at_1", "map_at_r")}
+        scores = epoch_scores(embeddings)
         if protocol.best_epoch == "each_split":  # the paper reports the best NMI of any epoch
             clusters = self.dataset.paper_clusters
             scores["nmi"] = nmi(vectors, labels, protocol=protocol, dataset_species=clusters)

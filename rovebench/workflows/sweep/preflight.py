@@ -3,19 +3,16 @@
 import logging
 import shutil
 import sys
+from collections.abc import Collection
 from contextlib import redirect_stdout
 
 from rovebench.data.dataset import Dataset
 from rovebench.errors import InputError
-from rovebench.methods.losses.check import try_once
-from rovebench.methods.losses.context import loss_context
-from rovebench.methods.networks.backbones import Backbone
 from rovebench.protocols import protocol_named
 from rovebench.storage import is_remote
 from rovebench.workflows.sweep.config import Range, SweepConfig
+from rovebench.workflows.sweep.entrants import Entrant
 from rovebench.workflows.sweep.settings import RunSettings
-from rovebench_ray.cluster import cluster_address
-from rovebench_ray.scorer import Scorer
 
 logger = logging.getLogger(__name__)
 
@@ -34,18 +31,33 @@ def check_places(config: RunSettings) -> None:
 
 def check_setup(config: SweepConfig) -> None:
     check_places(config)
-    elsewhere = cluster_address(config) or Scorer.of(config).is_remote
+    elsewhere = config.cluster_address or config.evaluation_url or config.phylogeny_url
     if config.tree_engine == "revbayes" and not elsewhere and not shutil.which("rb"):
         raise InputError(
             "RevBayes (rb) is not on the PATH. Install it, or use --tree-engine native."
         )
 
 
-def check_backbone(config: SweepConfig, backbone: Backbone) -> None:
-    if config.trained_stages:
-        from rovebench.methods.networks.freezing import freeze_all_but
+def check_entrants(config: SweepConfig, entrants: Collection[Entrant], dataset: Dataset) -> None:
+    from rovebench.methods.losses.check import try_once
+    from rovebench.methods.losses.context import loss_context
+    from rovebench.methods.networks.freezing import freeze_all_but
 
-        freeze_all_but(backbone.architecture.build(), config.trained_stages)
+    protocol = protocol_named(config.protocol)
+    if any(each.method.is_trained for each in entrants) and len(dataset.splits["train"]) < 2:
+        raise InputError(
+            f"{dataset.name} has one species to train on, and nothing can be learned from telling "
+            "one species apart. Give more training species."
+        )
+    losses = [each for each in entrants if each.method.kind == "loss"]
+    with redirect_stdout(sys.stderr):  # what a loss prints is no part of the results
+        for source in (each.method.source for each in losses):
+            if source and source.version:
+                try_once(source, loss_context(dataset, protocol, source, config.embedding_size[0]))
+    if losses and losses[0].backbone:
+        if config.trained_stages:
+            freeze_all_but(losses[0].backbone.architecture.build(), config.trained_stages)
+        _warn_of_few_steps(config, dataset)
 
 
 def check_dataset(config: SweepConfig, dataset: Dataset) -> None:
@@ -54,11 +66,9 @@ def check_dataset(config: SweepConfig, dataset: Dataset) -> None:
             f"Under {config.protocol}, {dataset.name} has no validation split to search on. "
             "Use --protocol standard-1, or give one value for each setting."
         )
-    protocol = protocol_named(config.protocol)
-    with redirect_stdout(sys.stderr):  # what a loss prints is no part of the results
-        for source in config.losses.values():
-            if source.version:
-                try_once(source, loss_context(dataset, protocol, source, config.embedding_size[0]))
+
+
+def _warn_of_few_steps(config: SweepConfig, dataset: Dataset) -> None:
     photos, batch_size = len(dataset.photos_of("train")), min(config.batch_size)
     rates = config.learning_rate
     rate = rates.high if isinstance(rates, Range) else max(rates)

@@ -44,7 +44,7 @@ class SweepProgress(Progress):
     def show_point(self, trial: Trial, point: Mapping[str, float]) -> None:
         if trial.id not in self._bars:
             self._bars[trial.id] = self.add_task(trial.label, total=trial.recipe.epochs, note="")
-        last = point["epoch"] == trial.recipe.epochs
+        last = point["epoch"] == trial.recipe.epochs > 1  # an own method may not say how many
         note = "scoring" if last else _on_validation(point, "val_")
         self.update(self._bars[trial.id], completed=point["epoch"], note=note)
 

@@ -1,10 +1,10 @@
-"""What every sweep has: its folder, its runs in MLflow, its progress bars, and Ray."""
+"""What every sweep has: its folder, its runs in MLflow and its progress bars."""
 
 import logging
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich.console import Console
 
@@ -13,15 +13,16 @@ from rovebench.tracking.mlflow_runs import Tracker
 from rovebench.tracking.records import Trial, TrialRecord
 from rovebench.tracking.results import Results, versions
 from rovebench.tracking.sweep_folder import SweepFolder, open_sweep
+from rovebench.workflows.sweep.allotment import Allotment, allot
+from rovebench.workflows.sweep.platform import Cluster, Connect
 from rovebench.workflows.sweep.progress import SweepProgress
 from rovebench.workflows.sweep.settings import RunSettings
 from rovebench.workflows.sweep.trial_queue import TrialQueue
-from rovebench_ray.cluster import Allotment, allot, cluster_address, ray_session
-
-if TYPE_CHECKING:
-    from rovebench.workflows.sweep.trials import Trials
+from rovebench.workflows.sweep.trials import Trials
 
 logger = logging.getLogger(__name__)
+
+MakeTrials = Callable[[Cluster, Allotment], Trials]
 
 
 class Session:
@@ -46,11 +47,11 @@ class Session:
         )
 
     def run(
-        self, queue: TrialQueue, make_trials: "Callable[[Allotment], Trials]", console: Console
+        self, queue: TrialQueue, connect: Connect, make_trials: MakeTrials, console: Console
     ) -> list[TrialRecord]:
-        """Run the trials that have not ended. `make_trials` is called once Ray is up."""
+        """Run the trials that have not ended. `make_trials` is called once the cluster is up."""
         try:
-            self._run(queue, make_trials, SweepProgress(console, queue.size))
+            self._run(queue, connect, make_trials, SweepProgress(console, queue.size))
         except BaseException:
             self._tracker.abandon()
             logger.warning("The sweep stopped. The same command continues it from where it is.")
@@ -77,7 +78,8 @@ class Session:
     def _run(
         self,
         queue: TrialQueue,
-        make_trials: "Callable[[Allotment], Trials]",
+        connect: Connect,
+        make_trials: MakeTrials,
         progress: SweepProgress,
     ) -> None:
         def on_point(trial: Trial, point: Mapping[str, float]) -> None:
@@ -93,17 +95,12 @@ class Session:
             queue.report_to(on_record)
             if not queue.has_work():
                 return
-            with ray_session(cluster_address(self._config)), progress:
-                import ray
-
-                from rovebench_ray.tuning import run_queue
-
-                nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-                share = allot(self._config, nodes)
+            with connect(self._config.cluster_address) as cluster, progress:
+                share = allot(self._config, cluster.nodes())
                 logger.info(
                     "Trials to run: %d, on %s, up to %d at a time.",
                     queue.size - len(queue.records),
                     "GPUs" if share.gpus else "the CPU",
                     share.concurrent_trials,
                 )
-                run_queue(make_trials(share), queue, on_point)
+                cluster.run(make_trials(cluster, share), queue, on_point)

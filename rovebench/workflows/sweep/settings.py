@@ -79,6 +79,11 @@ class RunSettings(Settings):
     def execution(self) -> Execution:
         return Execution(self.precision, self.chunk_size, self.compile)
 
+    @property
+    def cluster_address(self) -> str | None:
+        address = self.ray_address or os.environ.get("RAY_ADDRESS")
+        return None if address == "local" else address or None
+
     def identity(self) -> dict[str, Any]:
         """Return the settings that may not change while a sweep is under way."""
         return self.model_dump(mode="json", exclude=_MAY_CHANGE)

@@ -11,8 +11,8 @@ from rovebench.data.published.installation import dataset_path
 from rovebench.storage import is_remote, local_copy
 from rovebench.tracking.records import Trial, TrialRecord
 from rovebench.tracking.sweep_folder import SweepFolder
+from rovebench.workflows.sweep.allotment import Allotment
 from rovebench.workflows.sweep.settings import RunSettings
-from rovebench_ray.cluster import Allotment
 
 if TYPE_CHECKING:
     from rovebench.methods.training.resumable import Resumable
@@ -34,6 +34,10 @@ class Trials(ABC, Generic[Config]):
     @abstractmethod
     def score(self, record: TrialRecord) -> TrialRecord:
         """Add the scores of a trained trial. Called once its workers are gone."""
+
+    def workers_for(self, trial: Trial) -> int:
+        """Only training with a loss is shared among workers."""
+        return self.config.workers if trial.recipe.loss else 1
 
     def save_extras(self, trial: Trial, folder: Path) -> None:
         """Add to the files of a trained trial."""

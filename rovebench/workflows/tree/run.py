@@ -9,7 +9,6 @@ from typing import Any
 
 from rovebench.data.archives import is_archive
 from rovebench.data.catalogue import is_published
-from rovebench.data.dataset import PhotoSet
 from rovebench.data.opening import read_photos_in_context
 from rovebench.data.reading.folders import is_photo
 from rovebench.data.reading.manifest import is_manifest
@@ -24,6 +23,7 @@ from rovebench.phylo.traits import TraitMatrix
 from rovebench.protocols import Protocol
 from rovebench.traits.estimate import TreeEstimate
 from rovebench.traits.measured import read_measurements
+from rovebench.workflows.embed import ModelFlags, embed_photo_set
 from rovebench.workflows.tree.estimation import (
     RESAMPLES,
     ResamplingStopped,
@@ -37,18 +37,11 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class ModelFlags:
-    backbone: str | None = None
-    checkpoint: Path | None = None
-    image_size: int | None = None
-
-
-@dataclass(frozen=True)
 class TreeRequest:
     source: Path
     out: Path
     settings: InferenceSettings
-    model: ModelFlags = ModelFlags()
+    model: ModelFlags = field(default_factory=ModelFlags)
     outgroup: Sequence[str] = ()
     known_tree: Path | None = None
     reference: Path | None = None
@@ -113,7 +106,12 @@ def _run(
 
     if photos:
         photos, count = photos_where(photos, request.where), len(selection.tips.of_rows)
-        data = _embed(photos, request.model, lambda done: on_progress("Embedding", done, count))
+        data = embed_photo_set(
+            *(photos, request.model),
+            tree=known,  # never the reference, which the report compares with
+            seed=settings.seed,
+            on_progress=lambda done: on_progress("Embedding", done, count),
+        )
     write = partial(write_results, out=out, photos=photos, reference=reference, splits=splits)
     try:
         with naming(source):
@@ -145,15 +143,9 @@ def _means_photos(source: Path) -> bool:
 def _read_numbers(request: TreeRequest) -> Embeddings | TraitMatrix:
     if request.model != ModelFlags() or request.skip_unreadable:
         raise InputError(
-            f"{request.source} is not a folder of photos, so --backbone, --checkpoint, "
-            "--image-size and --skip-unreadable do not apply. Leave them out."
+            f"{request.source} is not a folder of photos, so --method, --set, --backbone, "
+            "--checkpoint, --image-size and --skip-unreadable do not apply. Leave them out."
         )
     if request.source.suffix.lower() in (".npz", ".npy"):  # the reader says what an .npy lacks
         return read_embeddings(request.source)
     return read_measurements(request.source, request.missing)
-
-
-def _embed(photos: PhotoSet, model: ModelFlags, on_progress: Callable[[int], None]) -> Embeddings:
-    from rovebench.workflows.embed import embed_photo_set  # torch loads only for photos
-
-    return embed_photo_set(photos, **vars(model), on_progress=on_progress)

@@ -15,6 +15,7 @@ import sqlalchemy as sa
 
 from rovebench.embeddings import write_embeddings
 from rovebench.errors import InputError, listing
+from rovebench.scores.submitted import checked_files
 from rovebench.storage import Storage
 from rovebench_leaderboard.access import OPERATOR, Caller, ForbiddenError
 from rovebench_leaderboard.benchmarks import definition_of, mark_changed
@@ -23,7 +24,6 @@ from rovebench_leaderboard.jobs import Files, Order
 from rovebench_leaderboard.reading import stored_entry
 from rovebench_leaderboard.settings import Settings
 from rovebench_leaderboard.tables import entries
-from rovebench_leaderboard.uploads import checked_files
 from rovebench_service.jobs.job import UnavailableError
 from rovebench_service.jobs.queue import JobQueue
 

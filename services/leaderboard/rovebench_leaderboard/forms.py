@@ -12,11 +12,10 @@ from rovebench.data.dataset import Dataset, Split
 from rovebench.errors import InputError
 from rovebench.phylo.io.tree_files import format_newick
 from rovebench.protocols import protocol_named
+from rovebench.scores.submitted import MOST_PHOTOS
 from rovebench_leaderboard.views import MlflowRun
 
-MOST_PHOTOS = 200_000
 MOST_SPECIES = 20_000
-MOST_SEEDS = 20
 SEEDS_TO_RANK = 3
 NAME_PATTERN = r"^[a-z0-9][a-z0-9._-]{0,63}$"
 

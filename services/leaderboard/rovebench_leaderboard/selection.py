@@ -13,9 +13,9 @@ from rovebench.errors import InputError, listing
 from rovebench.files import naming
 from rovebench.names import name_key
 from rovebench.scores.held_out import fitted_among
+from rovebench.scores.submitted import id_key, non_finite
 from rovebench.storage import Storage
 from rovebench_leaderboard.forms import Definition, ListedPhoto
-from rovebench_leaderboard.uploads import id_key, non_finite
 
 logger = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from pytorch_metric_learning import distances, losses, miners, reducers, regular
 from torch.nn.functional import normalize
 
 from rovebench.errors import InputError
-from rovebench.methods.losses import LOSSES, loss_class, loss_name
+from rovebench.methods.losses import LOSSES, find_loss, load_loss, loss_name
 from rovebench.methods.losses.base import LossContext
 from rovebench.methods.losses.miner import DistanceWeightedMiner, Triplets, negative_probabilities
 
@@ -21,7 +21,7 @@ PAIR_LOSSES = ["triplet", "margin", "lifted", "contrastive", "multisimilarity"]
 
 def make_loss(name, *, as_run=False, size=128):
     torch.manual_seed(0)
-    return loss_class(name)(LossContext(10, size, as_run))
+    return load_loss(find_loss(name))(LossContext(10, size, as_run))
 
 
 def value_and_gradient(loss, embeddings, labels):

@@ -9,7 +9,7 @@ from pytorch_metric_learning import losses as pml
 
 from rovebench.data.opening import read_dataset
 from rovebench.errors import InputError
-from rovebench.methods.losses import find_loss, loss_class, loss_name
+from rovebench.methods.losses import find_loss, load_loss, loss_name
 from rovebench.methods.losses.base import LossContext
 from rovebench.methods.losses.check import try_once
 from rovebench.methods.losses.context import loss_context
@@ -104,8 +104,8 @@ def test_an_installed_package_offers_a_loss(tmp_path, monkeypatch):
     (info / "entry_points.txt").write_text(f"[rovebench.losses]\n{offers}")
     monkeypatch.syspath_prepend(tmp_path)
     assert find_loss("My-Spread").label == "my_spread@spread 1.2"
-    assert loss_class("my_spread")(LossContext(2, 1))(torch.ones(1, 1), None) == 4
-    assert loss_class("triplet").__name__ == "Triplet"
+    assert load_loss(find_loss("my_spread"))(LossContext(2, 1))(torch.ones(1, 1), None) == 4
+    assert load_loss(find_loss("triplet")).__name__ == "Triplet"
 
 
 @pytest.mark.parametrize("protocol", [STANDARD_1, PAPER_2022], ids=lambda protocol: protocol.name)

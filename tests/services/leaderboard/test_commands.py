@@ -12,10 +12,12 @@ import pytest
 
 from rovebench.data.opening import read_dataset
 from rovebench.embeddings import Embeddings, read_embeddings, write_embeddings
+from rovebench.methods.fitting import Fit, Task
 from rovebench.methods.losses import find_loss
+from rovebench.methods.naming import NamedMethod
 from rovebench.methods.networks.backbones import fetch_backbone
 from rovebench.methods.settings import Execution, Recipe
-from rovebench.methods.training.with_loss import Task, Training
+from rovebench.methods.trial import Training, epoch_scores
 from rovebench.protocols import STANDARD_1
 from rovebench.scores.retrieval import retrieval_scores
 from rovebench.storage import Storage
@@ -215,7 +217,7 @@ def test_a_rerun_of_a_loss_file_trains_as_a_sweep_does_but_sees_no_held_out_name
     assert "Give a --backbone that you trust" in cli(*rerun).stderr
 
     # Each seed takes a process that imports torch, so two of them are there already.
-    monkeypatch.setattr("rovebench.cli.leaderboard.rerun._claim", lambda *_: None)
+    monkeypatch.setattr("rovebench.workflows.rerun.entry.reserve", lambda *_: None)
     for seed in (0, 2):
         save_random(dataset, f"reruns/entry-{entry['id']}/seed{seed}.npz", seed)
     verified = cli(*rerun, "--backbone", tiny_backbone, "--set", "precision=fp32", "--json").json
@@ -223,15 +225,12 @@ def test_a_rerun_of_a_loss_file_trains_as_a_sweep_does_but_sees_no_held_out_name
     assert verified["settings"]["loss_source"] == source.version
     assert set(Path("seen").read_text().split()) == set(dataset.splits["train"])
 
-    task = Task(dataset, fetch_backbone(str(tiny_backbone), image_size=32), recipe, STANDARD_1, 1)
-    training = Training(
-        Task(**vars(task) | {"loss": source}),
-        Execution("fp32"),
-        lambda found: retrieval_scores(found.vectors, found.labels),
-    )
+    backbone = fetch_backbone(str(tiny_backbone), image_size=32)
+    task = Task(dataset, NamedMethod("loss", source=source), backbone, recipe, STANDARD_1, 1)
+    training = Training(Fit(task, Execution("fp32")), epoch_scores)
     list(training.epochs())
     ours = read_embeddings(f"reruns/entry-{entry['id']}/seed1.npz")
-    assert ours.vectors == pytest.approx(training.finish()["test"].vectors, abs=1e-4)
+    assert ours.vectors == pytest.approx(training.finish()[1]["test"].vectors, abs=1e-4)
 
 
 def test_a_rerun_of_other_code_replaces_fitted_scores(cli, dataset, tinted_photos):
@@ -265,7 +264,7 @@ def test_a_rerun_names_the_pretraining_of_the_weights_that_it_used(
     (entry,) = cli("submit", sweep, "--pretraining", "none", "--no-wait", "--json").json["entries"]
     used = {"weights": "timm/resnet18.a1_in1k@abc"}
     monkeypatch.setattr("rovebench.cli.leaderboard.rerun._own_training", lambda *_: (None, used))
-    monkeypatch.setattr("rovebench.cli.leaderboard.rerun._claim", lambda *_: None)
+    monkeypatch.setattr("rovebench.workflows.rerun.entry.reserve", lambda *_: None)
     for seed in range(3):
         save_random(dataset, f"done/seed{seed}.npz", seed)
     flags = ["--data", dataset.root, "--out", "done", "--no-wait", "--json"]

@@ -11,10 +11,10 @@ from rovebench.data.opening import read_dataset
 from rovebench.embeddings import read_embeddings
 from rovebench.errors import InputError
 from rovebench.phylo.io.tree_files import read_tree
+from rovebench.protocols import STANDARD_1, protocol_named
 from rovebench.workflows.rerun import running
-from rovebench.workflows.rerun.running import Method, rerun_seeds
+from rovebench.workflows.rerun.running import Benchmark, Command, rerun_seeds
 from rovebench.workflows.rerun.sealing import seal
-from rovebench_leaderboard.forms import definition_for
 
 
 @pytest.fixture(scope="module")
@@ -51,11 +51,9 @@ def test_the_sealed_copy_has_the_held_out_pixels_and_nothing_else_of_them(datase
 def test_the_method_gets_no_secret_and_must_write_a_file(dataset, tmp_path, monkeypatch):
     for name in ("ROVEBENCH_TOKEN", "AWS_SECRET_ACCESS_KEY", "PGPASSWORD", "PHOTOS"):
         monkeypatch.setenv(name, "not-for-the-method")
-    definition = definition_for(dataset, name="tiny", protocol="standard-1")
+    benchmark = Benchmark(dataset, STANDARD_1, dataset.photos_of("test"))
     with pytest.raises(InputError, match=r"wrote no \.npz"):
-        rerun_seeds(
-            Method("env > seen", folder=tmp_path), dataset, definition, seeds=3, out=tmp_path
-        )
+        rerun_seeds(Command("env > seen", folder=tmp_path), benchmark, seeds=3, out=tmp_path)
     seen = (tmp_path / "seen").read_text()
     assert "ROVEBENCH_SEED=0" in seen
     assert "not-for-the-method" not in seen
@@ -76,13 +74,13 @@ def test_the_epoch_is_chosen_as_the_protocol_says(dataset, tmp_path, monkeypatch
             np.savez(epochs / f"epoch{epoch}.npz", embeddings=vectors, ids=[*key], labels=[*key])
 
     monkeypatch.setattr(running, "_run", run)
-    definition = definition_for(dataset, name="tiny", protocol=protocol)
-    files = rerun_seeds(Method("unused"), dataset, definition, seeds=3, out=tmp_path)
+    benchmark = Benchmark(dataset, protocol_named(protocol), dataset.photos_of("test"))
+    files = rerun_seeds(Command("unused"), benchmark, seeds=3, out=tmp_path)
     for embeddings in map(read_embeddings, files):
         assert set(embeddings.vectors[:, 0]) == {chosen}
         assert embeddings.ids == tuple(photo.id for photo in dataset.photos_of("test"))
 
     files[1].unlink()
     key.clear()
-    assert rerun_seeds(Method("unused"), dataset, definition, seeds=3, out=tmp_path) == files
+    assert rerun_seeds(Command("unused"), benchmark, seeds=3, out=tmp_path) == files
     assert runs == [0, 1, 2, 1]

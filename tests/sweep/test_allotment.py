@@ -1,8 +1,8 @@
 import pytest
 
 from rovebench.errors import InputError
+from rovebench.workflows.sweep.allotment import allot
 from rovebench.workflows.sweep.config import SweepConfig
-from rovebench_ray.cluster import allot
 
 
 @pytest.mark.parametrize(

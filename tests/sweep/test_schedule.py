@@ -1,5 +1,6 @@
 import math
 from collections import Counter
+from unittest.mock import patch
 
 import pytest
 
@@ -9,6 +10,7 @@ from rovebench.storage import Storage
 from rovebench.tracking.records import TrialRecord
 from rovebench.tracking.sweep_folder import SweepFolder, open_sweep
 from rovebench.workflows.sweep.config import SweepConfig
+from rovebench.workflows.sweep.entrants import Entrants
 from rovebench.workflows.sweep.schedule import Schedule
 
 BACKBONE = Backbone(Architecture("resnet18", {}, (0.5,) * 3, (0.5,) * 3), None, "random")
@@ -29,7 +31,10 @@ def play(path, *, most=math.inf, at_once=1, outcome=outcome, **settings):
     config = SweepConfig(data="a", out="b", loss="triplet,margin", **{"seeds": 2} | settings)
     folder = SweepFolder(Storage(str(path)))
     state = open_sweep(folder, folder, config.identity())
-    schedule, started, running = Schedule(config, BACKBONE, folder, state), [], []
+    with patch("rovebench.workflows.sweep.entrants.fetch_backbone", return_value=BACKBONE):
+        entrants = Entrants(config)
+        schedule = Schedule(config, entrants.control(), entrants.by_name, folder, state)
+    started, running = [], []
     while (schedule.has_work() or running) and len(started) - len(running) < most:
         while len(running) < at_once and (trial := schedule.next_trial()):
             started.append(trial)

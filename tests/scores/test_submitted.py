@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rovebench.errors import InputError
-from rovebench_leaderboard.uploads import checked_files
+from rovebench.scores.submitted import checked_files
 from tests.services.leaderboard import toy
 from tests.services.leaderboard.toy import IDS, LABELS, npz
 

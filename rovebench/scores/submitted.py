@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Protocol
 
 import numpy as np
 from numpy.lib import format as npy
@@ -18,8 +18,9 @@ from rovebench.embeddings import ARRAYS, Embeddings, load_embeddings
 from rovebench.errors import InputError, listing
 from rovebench.files import naming
 from rovebench.names import name_key
-from rovebench_leaderboard.forms import MOST_PHOTOS, MOST_SEEDS, ListedPhoto
 
+MOST_PHOTOS = 200_000
+MOST_SEEDS = 20
 MOST_COLUMNS = 8192
 MOST_UNPACKED_BYTES = 512 * 2**20  # of one file, at 8 bytes a number
 MOST_UNPACKED_IN_ALL = 2 * 2**30
@@ -28,6 +29,15 @@ LARGEST_VALUE = 1e30
 _NAMES_SHOWN = 10
 _PHOTOS_COMPARED = 128
 _LEAST_DIFFERENCE = 1e-3  # independent noise in MOST_COLUMNS columns differs by 1e-2
+
+
+class ListedPhoto(Protocol):
+    @property
+    def id(self) -> str: ...
+    @property
+    def species(self) -> str: ...
+    @property
+    def digest(self) -> str: ...
 
 
 def checked_files(

@@ -70,8 +70,6 @@ def test_home_folders_and_addresses_are_not_taken_as_relative(read, monkeypatch)
 def test_ranges(read, typed):
     config = read(f"data: a\nout: b\nsearch: optuna\nweight_decay: {typed}\nbatch_size: 8,16")
     assert config.space == {"weight_decay": Range(low=1e-5, high=1e-3), "batch_size": (8, 16)}
-    recipe = config.recipe("margin", {"weight_decay": 2e-4, "batch_size": 16})
-    assert (recipe.weight_decay, recipe.batch_size, recipe.learning_rate) == (2e-4, 16, 1e-5)
 
 
 @pytest.mark.parametrize(
@@ -133,7 +131,7 @@ def test_a_loss_file_is_found_beside_the_settings_and_known_by_its_content(read,
     def losses(code):
         (tmp_path / "mine.py").write_text(code)
         config = read("data: a\nout: b\nloss: triplet, mine.py:Mine")
-        assert config.loss_files == (tmp_path / "mine.py",)
+        assert config.methods["Mine"].source.target == f"{tmp_path}/mine.py:Mine"
         return config.identity()["loss"]
 
     assert losses("one") == ["triplet", "Mine@7692c3ad3540bb80"]  # by sha256sum
@@ -142,7 +140,7 @@ def test_a_loss_file_is_found_beside_the_settings_and_known_by_its_content(read,
 
 def test_two_losses_of_one_name_are_refused(read, tmp_path):
     (tmp_path / "mine.py").touch()
-    with pytest.raises(InputError, match="Two losses are named Triplet"):
+    with pytest.raises(InputError, match="Two methods are named Triplet"):
         read("data: a\nout: b\nloss: triplet, mine.py:Triplet").identity()
 
 

@@ -1,0 +1,69 @@
+"""Sweeps on Ray: the library's workflows, given a cluster and the platform's services."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from rich.console import Console
+
+from rovebench.tracking.results import Results
+from rovebench.workflows.sweep import run
+from rovebench.workflows.sweep.config import SweepConfig
+from rovebench.workflows.sweep.config_file import read_config
+from rovebench.workflows.sweep.platform import OnPoint
+from rovebench.workflows.sweep.trial_queue import TrialQueue
+from rovebench.workflows.sweep.trials import Trials
+from rovebench_ray.cluster import ray_session
+from rovebench_ray.scorer import Scorer
+
+T = TypeVar("T")
+
+
+class RayCluster:
+    """Ray is imported late, because it reads some of its settings only then."""
+
+    def nodes(self) -> list[Mapping[str, float]]:
+        import ray
+
+        return [node["Resources"] for node in ray.nodes() if node["Alive"]]
+
+    def share(self, value: T) -> Callable[[], T]:
+        import ray
+
+        return partial(ray.get, ray.put(value))
+
+    def run(self, trials: Trials, queue: TrialQueue, on_point: OnPoint) -> None:
+        from rovebench_ray.tuning import run_queue
+
+        run_queue(trials, queue, on_point)
+
+
+@contextmanager
+def connect(address: str | None) -> Iterator[RayCluster]:
+    with ray_session(address):
+        yield RayCluster()
+
+
+def sweep_on_ray(config: SweepConfig, console: Console) -> Results:
+    scorer = Scorer.of(config)
+    scorer.check()
+    return run.run_sweep(config, console, connect, scorer)
+
+
+def run_sweep(file: str | Path | None = None, **settings: Any) -> dict[str, Any]:
+    """Do what `rovebench run` does, and return the content of results.json.
+
+    The settings are named like its flags, and override those of the YAML file.
+    """
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return [*map(plain, value)]
+        return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+    flags = {name: plain(value) for name, value in settings.items()}
+    config = read_config(Path(file) if file else None, flags)
+    return sweep_on_ray(config, Console(stderr=True)).as_json()

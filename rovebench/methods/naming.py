@@ -1,0 +1,140 @@
+"""What a method's name means, in every command. Importing this does not import torch."""
+
+import inspect
+import re
+from dataclasses import dataclass, field, replace
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any, Literal
+
+from rovebench.errors import InputError, listing
+from rovebench.methods.interface import Method
+from rovebench.methods.losses import find_loss, installed_losses, letters_of, load_loss
+from rovebench.methods.networks.backbones import backbone_names
+from rovebench.methods.settings import PARTWISE
+from rovebench.methods.sources import FILE_CLASS, Source, entry_source, file_source
+from rovebench.names import near_matches
+
+PARTS, WHITENED = "-parts", "-whitened"
+_ENTRY_POINTS = "rovebench.methods"
+
+
+@dataclass(frozen=True)
+class NamedMethod:
+    """A method as plain values, which can be sent to another machine."""
+
+    # What a user's code holds is "unknown" until it has been `examined`.
+    kind: Literal["frozen", "parts", "loss", "own", "unknown"]
+    backbone: str | None = None  # its own; a loss takes that of the settings
+    source: Source | None = None
+    whitened: bool = False
+    deterministic: bool = False
+    defaults: dict[str, Any] = field(default_factory=dict)  # of the arguments of an own class
+
+    @property
+    def suffix(self) -> str:
+        return PARTS * (self.kind == "parts") + WHITENED * self.whitened
+
+    @property
+    def name(self) -> str:
+        """What tables call it. The way to a folder says nothing about a method."""
+        if self.source:
+            return self.source.name + self.suffix
+        place = self.backbone or ""
+        if "://" in place or Path(place, "config.json").is_file():
+            place = Path(place).resolve().name
+        return place + self.suffix
+
+    @property
+    def label(self) -> str:
+        version = self.source and self.source.version
+        return f"{self.name}@{version}" if version else self.name
+
+    @property
+    def is_trained(self) -> bool:
+        return self.kind in ("loss", "own")
+
+    def examined(self) -> "NamedMethod":
+        """Run a user's code, to learn whether it is a loss or a method, and what it takes."""
+        if self.kind != "unknown" or self.source is None:
+            return self
+        found, name = self.source.load(), self.source.name
+        if not (isinstance(found, type) and issubclass(found, Method)):
+            try:
+                load_loss(self.source)
+            except InputError as error:
+                raise InputError(f"{name} is no rovebench.Method, and no loss: {error}") from None
+            return replace(self, kind="loss")
+        if inspect.isabstract(found):
+            raise InputError(f"{name} has no fit(self, training). See docs/methods.md.")
+        parameters = inspect.signature(found).parameters.values()
+        named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+        if required := [p.name for p in named if p.default is p.empty]:
+            raise InputError(f"Give {name} a default for each argument: {listing(required)}.")
+        # Nothing else can be typed as a setting.
+        plain = bool | int | float | str | None
+        return replace(
+            self,
+            kind="own",
+            backbone=found.backbone,
+            deterministic=bool(found.deterministic),
+            defaults={p.name: p.default for p in named if isinstance(p.default, plain)},
+        )
+
+
+def frozen(backbone: str) -> NamedMethod:
+    return NamedMethod("frozen", backbone, deterministic=True)
+
+
+def as_named_loss(typed: str) -> NamedMethod:
+    return NamedMethod("loss", source=find_loss(typed))
+
+
+def split_suffix(typed: str) -> tuple[str, str]:
+    """Return the name without what rovebench adds to it, and that ending."""
+    typed = typed.strip()
+    found = re.fullmatch(rf"(.+?)((?:{PARTS})?(?:{WHITENED})?)", typed, re.IGNORECASE | re.DOTALL)
+    if not found or Path(typed, "config.json").expanduser().is_file():
+        return typed, ""
+    return found[1], found[2].lower()
+
+
+def find_method(typed: str) -> NamedMethod:
+    """Look a name up, without running any of a user's code."""
+    base, suffix = split_suffix(typed)
+    whitened = suffix.endswith(WHITENED)
+    installed = {letters_of(name): name for name in entry_points(group=_ENTRY_POINTS).names}
+    losses = {letters_of(name): name for name in installed_losses()}
+    key = letters_of(base + suffix.removesuffix(WHITENED))
+    if key in installed and key not in (*losses, letters_of(PARTWISE)):
+        return NamedMethod("unknown", None, entry_source(_ENTRY_POINTS, installed[key]), whitened)
+    if suffix.startswith(PARTS):
+        if backbone := _backbone(base):
+            return NamedMethod("parts", backbone, whitened=whitened, deterministic=True)
+    elif FILE_CLASS.fullmatch(base):
+        return NamedMethod("unknown", source=file_source(base), whitened=whitened)
+    elif re.search(r"\.py\b", base):
+        raise InputError(f"Give {base!r} as FILE.py:CLASS, such as my_method.py:MyMethod.")
+    elif key not in losses and (backbone := _backbone(base)):
+        return replace(frozen(backbone), whitened=whitened)
+    else:
+        try:
+            return replace(as_named_loss(base), whitened=whitened)
+        except InputError:
+            if base.lower().startswith("pml:"):
+                raise
+    known = [PARTWISE, *losses.values(), *installed.values(), *backbone_names()]
+    guess = "".join(f" Did you mean {name}?" for name in near_matches(typed, known)[:1])
+    raise InputError(
+        f"Unknown method {typed!r}.{guess} Give {PARTWISE}, a backbone such as resnet18, a loss "
+        f"such as triplet, or FILE.py:CLASS, each perhaps with {WHITENED} at its end."
+    )
+
+
+def _backbone(name: str) -> str | None:
+    """Return the one spelling of a backbone, or None if that can be none."""
+    path = Path(name).expanduser()
+    if "/" in name or name.startswith(".") or (path / "config.json").is_file():
+        return str(path) if name.startswith("~") else name
+    known = name.lower().partition(".")[0].replace("dinov2_", "dinov2-") in backbone_names()
+    return name.lower() if known else name if path.is_dir() else None

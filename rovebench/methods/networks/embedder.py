@@ -1,0 +1,109 @@
+"""A network as an embedder."""
+
+import hashlib
+import json
+import math
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from rovebench.errors import InputError
+from rovebench.methods.feature_cache import cached_features
+from rovebench.methods.interface import Embedder
+from rovebench.methods.networks.backbones import Backbone
+from rovebench.methods.networks.hardware import default_device, uses_bf16
+from rovebench.methods.networks.model import EmbeddingModel, ModelCard
+from rovebench.methods.networks.runner import Runner
+from rovebench.methods.networks.workers import Workers
+from rovebench.methods.photos import Photos
+from rovebench.methods.settings import Execution
+from rovebench.methods.views import View
+
+
+def digest_of(description: object, tensors: dict[str, Tensor]) -> str:
+    digest = hashlib.sha256(json.dumps(description, sort_keys=True).encode())
+    for name, tensor in sorted(tensors.items()):
+        digest.update(name.encode())
+        digest.update(tensor.cpu().contiguous().flatten().view(torch.uint8).numpy().data)
+    return digest.hexdigest()
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkEmbedder(Embedder):
+    model: EmbeddingModel
+    execution: Execution = field(default_factory=Execution)
+    # Only a network in training has these. A frozen one takes what it can from the cache.
+    workers: Workers | None = None
+
+    @classmethod
+    def frozen(
+        cls, backbone: Backbone, image_size: int, view: View, execution: Execution
+    ) -> "NetworkEmbedder":
+        card = ModelCard(backbone.architecture, image_size, view)
+        return cls(EmbeddingModel(backbone.build(), card), execution)
+
+    @cached_property
+    def runner(self) -> Runner:
+        return Runner(self.model, self.execution, default_device(), self.workers or Workers())
+
+    def embed(self, photos: Photos) -> NDArray[np.float32]:
+        return self._features("pooled", photos, lambda some: _run(self.runner, some))
+
+    def patches(self, photos: Photos) -> Tensor:
+        """Return photos x patches x width, in half precision."""
+
+        def tokens(some: Photos) -> NDArray[np.float16]:
+            flat = _run(self._patch_runner, some).astype(np.float16)
+            return flat.reshape(len(some), *self.patch_shape)
+
+        return torch.from_numpy(self._features("patches", photos, tokens))
+
+    @property
+    def patch_shape(self) -> tuple[int, int]:
+        network: Any = self.model.backbone
+        if not hasattr(network, "num_prefix_tokens"):
+            raise InputError(
+                f"{self.model.card.architecture.name} gives no patches to find parts in. Use a "
+                "vision transformer, such as dinov2."
+            )
+        return network.patch_embed.num_patches, network.num_features
+
+    @cached_property
+    def _patch_runner(self) -> Runner:
+        patches = _Patches(self.model.backbone, math.prod(self.patch_shape))
+        model = EmbeddingModel(patches, replace(self.model.card, unit_length=False))
+        return Runner(model, self.execution, default_device(), Workers())
+
+    @cached_property
+    def _key(self) -> str:
+        device = default_device()
+        rounding = [device.type, uses_bf16(self.execution.precision, device)]
+        return digest_of([asdict(self.model.card), rounding], self.model.state_dict())[:32]
+
+    def _features(self, kind: str, photos: Photos, compute: Callable[[Photos], Any]) -> Any:
+        if self.workers:
+            return compute(photos)
+        return cached_features(f"{self._key}-{kind}", photos, compute)
+
+
+def _run(runner: Runner, photos: Photos) -> NDArray[np.float32]:
+    return runner.embed(lambda rows: photos[rows].as_array(), len(photos))
+
+
+class _Patches(nn.Module):
+    """A vision transformer that gives the tokens of all its patches, end to end."""
+
+    def __init__(self, network: nn.Module, values: int) -> None:
+        super().__init__()
+        self.network: Any = network
+        self.num_features = values
+
+    def forward(self, images: Tensor) -> Tensor:
+        tokens = self.network.forward_features(images)
+        return tokens[:, self.network.num_prefix_tokens :].flatten(1)

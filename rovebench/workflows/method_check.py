@@ -1,0 +1,34 @@
+"""The whole of `rovebench method check`."""
+
+import tempfile
+from pathlib import Path
+
+from rovebench.data.opening import read_dataset
+from rovebench.data.simulation.evolution import simulate_dataset
+from rovebench.errors import InputError
+from rovebench.methods.check import method_findings
+from rovebench.methods.findings import Finding, in_time
+from rovebench.methods.fitting import Task
+from rovebench.protocols import STANDARD_1
+from rovebench.workflows.embed import ModelFlags
+from rovebench.workflows.sweep.lone import lone_entrant
+
+_ADVICE = "Try less work, with --set or a small --backbone such as resnet18."
+
+
+def check_own_method(flags: ModelFlags) -> tuple[str, list[Finding]]:
+    """Return the method's name, and how it fares on simulated beetles."""
+    given = {"backbone": flags.backbone, "image_size": flags.image_size, "set": flags.settings}
+    _, entrant = lone_entrant({"method": [flags.method], **given})
+    method = entrant.method
+    if method.kind != "own" or method.source is None:
+        other = " Use `rovebench loss check`." if method.kind == "loss" else ""
+        raise InputError(f"{method.name} is no subclass of rovebench.Method of your own.{other}")
+    with tempfile.TemporaryDirectory() as folder:
+        simulate_dataset(Path(folder, "beetles"), species=24, photos_per_species=5, image_size=64)
+        dataset, recipe = (
+            read_dataset(Path(folder, "beetles")),
+            entrant.trial({}, 0, "final").recipe,
+        )
+        task = Task(dataset, method, entrant.backbone, recipe, STANDARD_1, seed=0)
+        return method.name, in_time(method_findings(task, method.source), _ADVICE)
