@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import rovebench
+from rovebench.workflows.sweep.config_file import read_config
 
 MANUAL = (Path(__file__).parents[1] / "docs" / "python.md").read_text()
 
@@ -24,6 +25,10 @@ def test_the_manuals_examples_run(
         "embed_photos": {"backbone": str(tiny_backbone), "image_size": 32},
         "estimate_tree": {"settings": rovebench.InferenceSettings(moves=20_000), "resamples": 3},
     }
+    swept = []  # tests/ray_jobs runs a real one
+    monkeypatch.setitem(
+        vars(rovebench), "run_sweep", lambda **s: swept.append(read_config(None, s)) or {"runs": []}
+    )
     for name, options in quick.items():
         monkeypatch.setitem(vars(rovebench), name, partial(getattr(rovebench, name), **options))
     monkeypatch.chdir(tmp_path)
@@ -34,6 +39,7 @@ def test_the_manuals_examples_run(
     names = {}
     for example in re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL):
         exec(example, names)
+    assert list(swept[0].methods) == ["dinov2-parts", "resnet18"]
     by_command = cli("evaluate", "test.npz", "--reference", "photos/phylogeny.nwk", "--json").json
     assert by_command["relative_align"] == pytest.approx(names["result"].scores["relative_align"])
     assert {clade.taxa for clade in names["sample"].clades[:2]} == {("a", "b"), ("c", "d")}

@@ -7,7 +7,7 @@ import pytest
 
 from rovebench.methods.losses import LOSSES
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "methods.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs" / "losses.md").read_text()
 (EXAMPLE,) = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
 RESULT = "return cross_entropy(10 * cosines, labels)"
 VALUE = RESULT.removeprefix("return ")

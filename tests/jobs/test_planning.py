@@ -176,3 +176,17 @@ def test_a_job_from_a_later_release_is_named_as_such(monkeypatch):
         variables = Order("job", {}, {}).runtime_env()["env_vars"]
     with pytest.raises(InputError, match="newer rovebench"):
         unpack(variables)
+
+
+def test_a_methods_file_and_settings_travel_and_are_not_run(
+    dry_run, sweep_file, monkeypatch, tmp_path
+):
+    file = sweep_file("method: [resnet18, own.py:Own-whitened]\nset: {width: [8, 16]}\n")
+    (tmp_path / "own.py").write_text("raise SystemExit")
+    local = read_config(file, {}).identity()
+    monkeypatch.setenv("ROVEBENCH_JOB", variables_of(dry_run(file))["ROVEBENCH_JOB"])
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    (tmp_path / "own.py").unlink()
+    with ordered_sweep() as config:
+        assert list(config.methods) == ["resnet18", "Own-whitened"]
+        assert config.identity() == local

@@ -1,4 +1,4 @@
-"""docs/methods.md, from an empty file to a ranked row, as a job on a platform of real parts.
+"""docs/losses.md, from an empty file to a ranked row, as a job on a platform of real parts.
 
 PostgreSQL, SeaweedFS, MLflow, the three services and a Ray head all run, and nothing is mocked.
 """
@@ -47,10 +47,10 @@ def platform(program, s3, tmp_path_factory):
 @pytest.fixture(scope="module")
 def job(platform, documented, tiny_photos, tiny_backbone, tmp_path_factory):
     folder = tmp_path_factory.mktemp("researcher")
-    source = documented("methods.md", "class MyLoss")
+    source = documented("losses.md", "class MyLoss")
     (folder / "my_loss.py").write_text(source)
     (folder / "photos").symlink_to(tiny_photos)
-    _, _, *words = shlex.split(documented("methods.md", "rovebench run").replace("\\\n", ""))
+    _, _, *words = shlex.split(documented("losses.md", "rovebench run").replace("\\\n", ""))
     settings = {flag[2:]: value for flag, value in zip(words[::2], words[1::2], strict=True)}
     settings |= TINY | {"backbone": str(tiny_backbone)}
     (folder / "sweep.yaml").write_text(yaml.safe_dump(settings))
@@ -143,9 +143,7 @@ def test_the_sweep_becomes_a_ranked_row(
     token = cli("leaderboard", "token", "create", "Beetle lab").stdout.strip()
 
     monkeypatch.setenv("ROVEBENCH_TOKEN", token)
-    command = documented("methods.md", "rovebench submit").replace(
-        "runs/mine", job.state["results"]
-    )
+    command = documented("losses.md", "rovebench submit").replace("runs/mine", job.state["results"])
     # A backbone from a folder does not say what it was trained on.
     submitted = cli(*shlex.split(command)[1:], "--pretraining", "none", "--json")
     assert submitted.code == 0, submitted.stderr

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import shlex
 import shutil
 import sys
@@ -10,8 +11,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import rovebench
 from rovebench.data.opening import read_dataset
 from rovebench.embeddings import Embeddings, read_embeddings, write_embeddings
+from rovebench.errors import InputError
 from rovebench.methods.fitting import Fit, Task
 from rovebench.methods.losses import find_loss
 from rovebench.methods.naming import NamedMethod
@@ -24,8 +27,10 @@ from rovebench.storage import Storage
 from rovebench.tracking.records import Trial, TrialRecord
 from rovebench.tracking.results import collect_results
 from rovebench.tracking.sweep_folder import SweepFolder
+from rovebench.workflows.rerun.entry import Claim
 from rovebench_leaderboard.client import LeaderboardClient
-from rovebench_leaderboard.forms import definition_for
+from rovebench_leaderboard.forms import Submission, definition_for
+from tests.methods.own import written
 from tests.services.replicas import replica
 
 OPERATOR = "token-of-operator"
@@ -271,3 +276,48 @@ def test_a_rerun_names_the_pretraining_of_the_weights_that_it_used(
     rerun = cli("leaderboard", "rerun", entry["id"], *flags).json
     assert rerun["pretraining"] == "as timm/resnet18.a1_in1k"
     assert cli("leaderboard", "withdraw", entry["id"]).code == 0
+
+
+def entry_with(server, dataset, settings):
+    save_random(dataset, "sent.npz", seed=len(str(settings)))
+    form = {"method": "Mine", "code_url": "", "backbone": "x", "pretraining": "x"}
+    form = Submission(**form, deterministic=True, settings=settings)
+    return server.submit("tiny", form, {"sent.npz": Path("sent.npz").read_bytes()}).id
+
+
+def test_a_rerun_of_an_own_method_never_runs_it_beside_the_labels(
+    cli, server, dataset, tiny_photos, tmp_path
+):
+    trace = f"import os; print(os.getpid(), file=open({str(tmp_path / 'pids')!r}, 'a'))"
+    method = written(tmp_path, trace=("import rovebench", f"import rovebench; {trace}"))
+    claimed = {"method": "Colours", "method_source": "0", "image_size": "32", "power": "0.5"}
+    number = entry_with(server, dataset, claimed | {"note": "/etc/passwd"})
+    rerun = ["leaderboard", "rerun", number, "--data", tiny_photos]
+    assert "then give --method" in cli(*rerun).stderr
+    verified = cli(*rerun, "--method", method, "--json").json
+    assert (verified["verified"], verified["deterministic"]) == (True, True)
+    assert (verified["settings"]["power"], verified["settings"]["note"]) == ("0.5", "none")
+    assert str(os.getpid()) not in Path("pids").read_text().split()
+    ours = rovebench.embed_photos(
+        tiny_photos, method=method, image_size=32, settings={"power": 0.5}, split="test"
+    )
+    assert read_embeddings(f"reruns/entry-{number}/seed0.npz").vectors == pytest.approx(
+        ours.vectors
+    )
+
+
+@pytest.mark.parametrize(
+    ("method", "weights", "expected"),
+    [
+        ("dinov2-parts-whitened", "facebook/dinov2-small@0", "dinov2-small-parts-whitened"),
+        ("evil.py:Evil", "timm/resnet18.a1_in1k@0", "resnet18.a1_in1k"),
+        ("someone/model", "someone/model@0", None),
+    ],
+)
+def test_an_entry_can_name_only_weights_whose_maker_is_known(method, weights, expected):
+    claim = Claim(1, "", {"method": method, "weights": weights})
+    if expected:
+        assert claim.trusted_method(None) == expected
+    else:
+        with pytest.raises(InputError, match="Give a --backbone that you trust"):
+            claim.trusted_method(None)

@@ -1,0 +1,113 @@
+import pytest
+
+from rovebench.errors import InputError
+from rovebench.methods.networks.backbones import Architecture, Backbone
+from rovebench.storage import Storage
+from rovebench.tracking.records import TrialRecord
+from rovebench.tracking.sweep_folder import SweepFolder, open_sweep
+from rovebench.workflows.sweep.config_file import read_config
+from rovebench.workflows.sweep.entrants import Entrants
+from rovebench.workflows.sweep.schedule import Schedule
+from tests.methods.own import PROBE, written
+
+
+@pytest.fixture(autouse=True)
+def no_download(monkeypatch):
+    def fetch(name, **_):
+        return Backbone(Architecture(name, {}, (0,) * 3, (1,) * 3), None, f"{name}@0")
+
+    monkeypatch.setattr("rovebench.workflows.sweep.entrants.fetch_backbone", fetch)
+
+
+@pytest.fixture
+def trials(tmp_path):
+    """Return all the trials of a sweep in which the largest first argument scores best."""
+
+    def play(text="", **flags):
+        (tmp_path / "sweep.yaml").write_text(f"data: a\nout: b\nseeds: 2\n{text}")
+        config = read_config(tmp_path / "sweep.yaml", flags)
+        found, folder = Entrants(config), SweepFolder(Storage(str(tmp_path / "out")))
+        state = open_sweep(folder, folder, config.identity())
+        schedule, started = Schedule(config, found.control(), found.by_name, folder, state), []
+        while trial := schedule.next_trial():
+            started.append(trial)
+            score = next(iter((trial.recipe.arguments or {0: 0}).values()))
+            curves = [{"epoch": 1, "val_map_at_r": score}]
+            schedule.complete(TrialRecord(trial=trial, status="finished", curves=curves))
+        assert len(started) == schedule.size == len({trial.id for trial in started})
+        return started
+
+    return play
+
+
+def test_methods_replace_the_default_losses_and_a_deterministic_one_runs_once(trials):
+    found = trials("method: [dinov2-parts, ResNet18, triplet-whitened]")
+    assert [trial.label for trial in found] == [
+        *("untrained backbone", "dinov2-parts", "resnet18"),
+        *("triplet-whitened seed 0", "triplet-whitened seed 1"),
+    ]
+    assert [trial.weights for trial in found[:3]] == ["resnet50@0", "dinov2@0", "resnet18@0"]
+
+
+def test_a_loss_is_the_same_trial_by_either_flag(trials, tmp_path):
+    by_loss = trials(loss="triplet")
+    (tmp_path / "out/sweep.json").unlink()
+    assert trials(method="triplet") == by_loss
+
+
+def test_each_method_searches_only_what_it_takes(trials, tmp_path):
+    written(tmp_path)
+    text = "method: mine.py:Colours, resnet18\nloss: triplet\nbatch size: 8,16\nsearch_seeds: 1\n"
+    found = trials(text + "set: {Power: [0.5, 2.0, 1.5], centred: yes}", set=["note=007"])
+    searched = [trial.name for trial in found if trial.stage == "search"]
+    assert sorted(searched) == 3 * ["Colours"] + 2 * ["triplet"]
+    (final,) = (t for t in found if (t.name, t.stage) == ("Colours", "final"))
+    assert final.recipe.arguments == {"power": 2.0, "steps": 2, "centred": True, "note": "007"}
+    assert (final.weights, "batch_size" in final.settings) == ("", False)
+
+
+@pytest.mark.parametrize(
+    ("flags", "epochs", "weights"),
+    [({}, 30, "resnet18@0"), ({"epochs": 4, "backbone": "dinov2"}, 4, "dinov2@0")],
+)
+def test_an_own_class_keeps_its_defaults_unless_a_flag_is_given(
+    trials, tmp_path, flags, epochs, weights
+):
+    last = trials(method=written(tmp_path, PROBE, "Probe"), **flags)[-1]
+    assert (last.settings["epochs"], last.recipe.epochs, last.weights) == (epochs, epochs, weights)
+
+
+def test_a_range_of_an_own_argument(trials, tmp_path):
+    flags = {"set": ["power=0.1:10"], "search": "optuna", "search_trials": 6}
+    powers = [t.settings["power"] for t in trials(method=written(tmp_path), **flags)[1:]]
+    assert (len(set(powers)), powers[-1]) == (6, max(powers))
+    assert all(0.1 <= power <= 10 for power in powers)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ({"set": ["powr=2"]}, "No method takes the setting powr. They take centred, note, power"),
+        ({"set": ["power"]}, "is not NAME=VALUE"),
+        ({"set": ["power=1", "Power=2"]}, "twice"),
+        ({"set": ["power=0,5"]}, "decimal comma"),
+        ({"set": ["steps=many"]}, "Cannot set steps to 'many'"),
+        ({"set": ["power=nan"]}, "Cannot set power"),
+        ({"set": ["steps=1:9"], "search": "random"}, "A range gives fractions"),
+        ({"set": ["epochs=2"], "epochs": 3}, "both on its own and by set"),
+        ({"batch_size": "8,16"}, "None of the methods has a use for batch_size"),
+    ],
+)
+def test_settings_that_cannot_be_used(trials, tmp_path, flags, message):
+    with pytest.raises(InputError, match=message):
+        trials(method=written(tmp_path), **flags)
+
+
+def test_a_folder_refuses_another_method_or_an_edited_one(trials, tmp_path):
+    trials(loss="triplet")
+    with pytest.raises(InputError, match="method: was None"):
+        trials(loss="triplet", method="resnet18")
+    (tmp_path / "out/sweep.json").unlink()
+    trials(method=written(tmp_path))
+    with pytest.raises(InputError, match=r"method: was \['Colours@"):
+        trials(method=written(tmp_path, edit=("steps=2", "steps=3")))
