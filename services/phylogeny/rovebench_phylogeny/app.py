@@ -8,9 +8,11 @@ from typing import Annotated, Literal
 from fastapi import FastAPI, File, HTTPException, Response, UploadFile
 from fastapi.responses import PlainTextResponse
 
-from rovebench.errors import InputError
+from rovebench.errors import InputError, listing
+from rovebench.files import naming
 from rovebench.phylo.engines.inference import check_matrix
-from rovebench.phylo.io.matrix_files import read_matrix
+from rovebench.phylo.io.matrix_files import read_trait_rows
+from rovebench.phylo.io.newick import require_distinct
 from rovebench.phylo.io.records import SampleRecord
 from rovebench.phylo.io.sample_files import write_tree_sample
 from rovebench.phylo.traits import TraitMatrix
@@ -105,6 +107,12 @@ def _read_upload(upload: UploadFile) -> TraitMatrix:
         file.write(upload.file.read())
         file.flush()
         try:
-            return read_matrix(file.name)
+            rows = read_trait_rows(Path(file.name))
+            with naming(file.name):
+                require_distinct(rows.matrix.taxa)
+                if rows.notes and rows.notes.header:  # a warning would not reach the caller
+                    titles = listing(map(repr, rows.notes.header))
+                    raise InputError(f"The columns {titles} are not numbers. Remove them.")
+            return rows.matrix
         except InputError as error:
             raise InputError(str(error).replace(file.name, upload.filename or "matrix")) from None

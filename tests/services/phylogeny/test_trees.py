@@ -80,8 +80,8 @@ def test_a_file_goes_in_and_the_commands_files_come_out(http, client, tmp_path):
     assert set(get_args(FileName)) == set(SAMPLE_FILES)
     for name in set(SAMPLE_FILES) - {"summary.json"}:
         assert http.get(f"/v1/jobs/{job['id']}/files/{name}").text == (tmp_path / name).read_text()
-    refusal = http.post("/v1/matrix-files", files={"matrix": ("mine.csv", b"\xff\xfe")})
-    assert refusal.json()["detail"].startswith("mine.csv is not UTF-8")
+    refusal = http.post("/v1/matrix-files", files={"matrix": ("mine.csv", b"\x00\xff\x00")})
+    assert refusal.json()["detail"].startswith("mine.csv is not text")
 
 
 @pytest.mark.parametrize(
