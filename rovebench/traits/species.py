@@ -90,7 +90,7 @@ def _view_by_view(
     spreads = [_spread(means) for means, whitened in found if whitened and means.any()]
     return [
         means * np.sqrt(np.mean(spreads) / _spread(means))
-        if spreads and means.any() and not whitened
+        if spreads and np.abs(means).max() > _NEGLIGIBLE and not whitened
         else means
         for means, whitened in found
     ]

@@ -37,7 +37,7 @@ def joined(has: NDArray[np.bool_], blocks: Sequence[NDArray[np.float64]]) -> NDA
         return np.zeros((len(has), 1))
     shared = np.eye(len(has))
     for _ in range(_STEPS_A_VIEW * len(seen)):
-        total = sum(_completed(products, present, shared) for present, products in seen)
+        total = np.sum([_completed(products, present, shared) for present, products in seen], 0)
         shared = _centred(total, slice(None))
         shared /= shared.trace()
     return _points(shared)

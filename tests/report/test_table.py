@@ -43,6 +43,14 @@ def test_losses_are_ranked_with_ties_and_the_unconverged_and_controls_are_not():
     ]
 
 
+def test_recall_among_other_specimens_stands_beside_the_old_score_where_it_is_known():
+    runs = [row("margin", 0.7, recall_at_1_other_specimens=0.375)]
+    table = result_table(results_with(runs, []), "test")
+    assert table.header[:2] == ["R@1 %", "R@1 %, other specimens"]
+    assert table.cells(table.rows[0])[:2] == ["50.0", "37.5"]
+    assert "R@1 %, other specimens" not in result_table(results(), "test").header
+
+
 def test_the_papers_protocol_ranks_by_its_own_score():
     assert ranking(result_table(results("paper-2022"), "test"))[0] == ("1", "margin")
 

@@ -70,6 +70,14 @@ def test_a_view_of_one_species_alone_changes_nothing():
     np.testing.assert_allclose(squares(extra), squares(dorsal), atol=1e-9)
 
 
+def test_a_view_that_is_one_placeholder_for_all_changes_nothing():
+    whole = photographed(species(7, traits=200, seed=0)[1], specimens=3, noise=0.5)
+    blank = replace(whole, vectors=whole.vectors.copy())
+    blank.vectors[1::2] = whole.vectors[1]
+    dorsal = without(whole, "ventral", whole.labels)
+    np.testing.assert_allclose(squares(blank), squares(dorsal), atol=1e-9)
+
+
 class TestResampling:
     MATRIX = species(6, traits=40, seed=0)[1]
 

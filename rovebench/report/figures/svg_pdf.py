@@ -48,5 +48,6 @@ def _lacking(family: str, words: str) -> set[str]:
 
 
 def _font_file(family: str, style: str) -> str:
-    slant, weight = "italic" if "I" in style else "normal", "bold" if "B" in style else "normal"
-    return str(fontManager.findfont(FontProperties(family=[family], style=slant, weight=weight)))
+    font = FontProperties(family=[family], weight="bold" if "B" in style else "normal")
+    font.set_style("italic" if "I" in style else "normal")
+    return str(fontManager.findfont(font))

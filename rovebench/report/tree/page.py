@@ -44,7 +44,8 @@ def write_tree_report(
     tree = estimate.tree
     illustrated = len(tree.taxa) <= MOST_SPECIES_WITH_PHOTOS
     printed = len(tree.taxa) <= MOST_SPECIES_IN_PRINT
-    album = estimate.embeddings and Album(estimate.embeddings, estimate.tips, photos, splits or {})
+    embedded = estimate.embeddings
+    album = Album(embedded, estimate.tips, photos, splits or {}) if embedded else None
     tips = album.tips(tree) if album and illustrated else {}
     figures = {"tree": tree_svg(estimate, tips)}
     comparison = face_to_face(estimate, reference, photos) if reference and printed else None
