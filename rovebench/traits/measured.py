@@ -13,8 +13,11 @@ from rovebench.names import is_undetermined
 from rovebench.phylo.io.matrix_files import read_trait_rows
 from rovebench.phylo.traits import TraitMatrix
 from rovebench.tables import columns
+from rovebench.traits.species import species_traits
 
 logger = logging.getLogger(__name__)
+
+MEASUREMENTS = "measurements"  # the `model` of rows that embed no photos
 
 
 def read_measurements(path: Path, missing: Collection[str] = ()) -> Embeddings | TraitMatrix:
@@ -54,10 +57,18 @@ def read_measurements(path: Path, missing: Collection[str] = ()) -> Embeddings |
         np.where(measured, values, means[species]),
         taxa,
         rows.photos,
+        model=None if rows.photos else MEASUREMENTS,
         specimens=tuple(specimens) if any(specimens) else None,
         views=tuple(views) if any(views) else None,
         columns={key: tuple(cells) for key, cells in columns.others(rows.notes).items()},
     )
+
+
+def measured_traits(rows: Embeddings) -> TraitMatrix:
+    """Return no more traits than were measured: columns of padding would sharpen the posterior."""
+    traits = species_traits(rows)
+    kept = traits.values[:, : rows.vectors.shape[1] * len(set(rows.views or [""]))]
+    return TraitMatrix(traits.taxa, kept * np.sqrt(kept.size / traits.values.size))
 
 
 def _means(values: NDArray[np.float64], species: NDArray[np.intp]) -> NDArray[np.float64]:

@@ -58,11 +58,13 @@ def test_what_is_not_used_is_named(name, unused, caplog):
     assert unused in caplog.text
 
 
-@pytest.mark.parametrize(("name", "width"), [("specimen_rows.csv", 2), ("embeddings_table.csv", 3)])
-def test_rows_of_specimens_get_specimen_support(tree, tmp_path, name, width):
+@pytest.mark.parametrize(
+    ("name", "width", "traits"), [("specimen_rows.csv", 2, 2), ("embeddings_table.csv", 3, 128)]
+)
+def test_rows_of_specimens_get_specimen_support(tree, tmp_path, name, width, traits):
     assert read_measurements(INPUTS / name).vectors.shape == (8, width)
     summary = tree(name, "--json", "--resamples", 5).json
-    assert len(read_matrix(tmp_path / "out/traits.nex").taxa) == 4
+    assert read_matrix(tmp_path / "out/traits.nex").values.shape == (4, traits)
     assert [0 <= clade["specimen_support"] <= 1 for clade in summary["clades"]] == [True] * 2
 
 

@@ -23,6 +23,7 @@ from rovebench.phylo.tree import Tree
 from rovebench.protocols import Protocol
 from rovebench.traits.estimate import Placement, Selection, Support, TreeEstimate
 from rovebench.traits.leaves import leaf_traits
+from rovebench.traits.measured import MEASUREMENTS, measured_traits
 from rovebench.traits.placing import place, with_placed
 from rovebench.traits.resampling import TraitRule, can_resample, lone_species, specimen_support
 from rovebench.traits.species import species_traits
@@ -98,6 +99,8 @@ def infer_or_place(
     on_resample: Callable[[int], None] | None = None,
 ) -> TreeEstimate:
     traits_of: TraitRule = partial(leaf_traits, protocol=protocol) if protocol else species_traits
+    if isinstance(data, Embeddings) and data.model == MEASUREMENTS and not protocol:
+        traits_of = measured_traits
     tips = selection.tips
     if isinstance(data, Embeddings):
         checked_vectors(data.vectors, len(data.labels))  # while rows have the user's numbers
