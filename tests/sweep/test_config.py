@@ -102,7 +102,7 @@ def test_ranges(read, typed):
         ("format_version: 2", "Upgrade rovebench"),
         ("\tepochs: 3", "line 3"),
         ("loss: &a [*a]", "nests deeper"),
-        ("loss: " + "[" * 40_000, "Cannot read the settings"),
+        ("loss: " + "[" * 40_000, "not valid YAML"),
         ("#" * 200_000, "too large"),
     ],
     ids=lambda text: text[:30],
