@@ -51,12 +51,12 @@ def trainer_for(trials: Trials, trial: Trial) -> DataParallelTrainer:
         scaling_config=ScalingConfig(
             num_workers=workers, use_gpu=share.gpus > 0, resources_per_worker=resources
         ),
-        run_config=RunConfig(  # type: ignore[arg-type]
+        run_config=RunConfig(  # type: ignore[call-arg]  # mypy sees the first Ray Train's
             name=trial.id,  # a trainer of the same name finds the last checkpoint
             storage_path=checkpoints.root,
             storage_filesystem=checkpoints.filesystem,
             checkpoint_config=CheckpointConfig(num_to_keep=2),
-            callbacks=[TuneReportCallback()],
+            callbacks=[TuneReportCallback()],  # type: ignore[list-item]
             worker_runtime_env={"env_vars": variables},
         ),
     )

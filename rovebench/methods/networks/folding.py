@@ -2,6 +2,7 @@
 
 import copy
 from itertools import chain
+from typing import Any
 
 import torch
 from timm.models.resnet import BasicBlock, Bottleneck, ResNet
@@ -42,7 +43,7 @@ def _suits_winograd(layer: nn.Conv2d, images: Tensor) -> bool:
 
 def _convolve(layer: nn.Conv2d, images: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     if not _suits_winograd(layer, images):
-        geometry = layer.stride, layer.padding, layer.dilation, layer.groups
+        geometry: tuple[Any, ...] = layer.stride, layer.padding, layer.dilation, layer.groups
         return nn.functional.conv2d(images, weight, bias, *geometry)
     from rovebench.methods.networks.winograd import (
         winograd_convolution,  # a GPU machine needs no numba
