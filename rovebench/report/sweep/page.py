@@ -78,7 +78,7 @@ def report_page(results: Results, records: Sequence[TrialRecord], folder: SweepF
         if record.trial.recipe.loss is None
         for point in record.curves
         for metric in point
-        if metric not in ("step", "epoch", *panels)
+        if metric not in ("step", "epoch") and not metric.endswith(("_map_at_r", "_recall_at_1"))
     }
     return render(
         "report.html",

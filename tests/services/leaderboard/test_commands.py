@@ -196,9 +196,11 @@ def test_a_sweep_of_methods_that_are_no_losses(cli, dataset, tmp_path):
 def test_what_embed_wrote_of_the_whole_dataset_is_an_entry(cli, dataset, tiny_backbone, caplog):
     embed = ["embed", "--backbone", tiny_backbone, "--image-size", 32, "--out"]
     assert cli(*embed, "all.npz", dataset.root).code == 0
-    submit = ["--benchmark", "tiny", *DESCRIBED, "--deterministic", "--json"]
+    submit = ["--benchmark", "tiny", "--backbone", "resnet18", "--pretraining", "none", "--json"]
     outcome = cli("submit", "all.npz", *submit)
     (entry,), whole = outcome.json["entries"], read_embeddings("all.npz")
+    assert (entry["method"], entry["deterministic"]) == (tiny_backbone.name, True)
+    assert entry["settings"] == {"model": whole.model}
     test = whole.take([label in dataset.splits["test"] for label in whole.labels])
     expected = retrieval_scores(test.vectors, test.labels)["map_at_r"]
     assert entry["scores"]["map_at_r"]["mean"] == pytest.approx(expected)
