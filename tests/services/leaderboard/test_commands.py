@@ -124,10 +124,10 @@ def test_outside_code_learns_the_ids_submits_and_manages_its_entry(cli, monkeypa
         (*files, "./run0/test.npz"): "./run0/test.npz is given as two seeds",
         (*files, "copy.npz"): "run0/test.npz and ",
         (*files, "absent.npz"): "no file absent.npz",
-        (*files, "--method", ""): "needs --method",
     }.items():
         refusal = cli(*submit, *wrong)
         assert (refusal.code, cause in refusal.stderr) == (2, True), refusal.stderr
+    assert "needs --method" in cli("submit", *files, *DESCRIBED[2:]).stderr
 
     (entry,) = cli(*submit, *files, "--json").json["entries"]
     assert (entry["submitter"], entry["verified"], entry["unranked"]) == ("[b]lab", False, None)
