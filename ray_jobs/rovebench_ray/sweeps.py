@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -33,7 +32,8 @@ class RayCluster:
     def share(self, value: T) -> Callable[[], T]:
         import ray
 
-        return partial(ray.get, ray.put(value))
+        stored = ray.put(value)
+        return lambda: ray.get(stored)
 
     def run(self, trials: Trials, queue: TrialQueue, on_point: OnPoint) -> None:
         from rovebench_ray.tuning import run_queue

@@ -85,7 +85,8 @@ class Packed:
         return unpacked(self.description, "")
 
     def _network(self, described: dict[str, Any], place: str) -> EmbeddingModel:
-        card = ModelCard(**described | {"architecture": Architecture(**described["architecture"])})
+        rest = {name: value for name, value in described.items() if name != "architecture"}
+        card = ModelCard(Architecture(**described["architecture"]), **rest)
         model = EmbeddingModel(card.architecture.build(), card)
         its_own = {k.removeprefix(place): v for k, v in self.tensors.items() if k.startswith(place)}
         model.load_state_dict(its_own)

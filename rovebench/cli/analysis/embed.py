@@ -90,6 +90,7 @@ def embed(
     if split and where:
         raise InputError("A split is scored whole. Leave out --where, or --split.")
     model = ModelFlags(backbone, checkpoint, image_size, method, changes)
+    total: int
     with methods_aside(), step_progress() as show:
         how: dict[str, Any] = {"seed": seed, "on_progress": lambda n: show("Embedding", n, total)}
         if split:

@@ -71,7 +71,7 @@ class Entrants:
         return fetch_backbone(place, image_size=self._config.image_size, pretrained=pretrained)
 
     def _entrant(self, method: NamedMethod, pretrained: bool = True) -> Entrant:
-        config, version = self._config, method.source and method.source.version
+        config, version = self._config, method.source.version if method.source else None
         name = method.backbone
         if method.kind == "parts":
             from rovebench.methods.frozen.partwise import check_image_size
