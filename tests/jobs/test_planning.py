@@ -183,7 +183,7 @@ def test_a_methods_file_and_settings_travel_and_are_not_run(
 ):
     file = sweep_file("method: [resnet18, own.py:Own-whitened]\nset: {width: [8, 16]}\n")
     (tmp_path / "own.py").write_text("raise SystemExit")
-    local = read_config(file, {}).identity()
+    local = read_config(file, {"out": "here"}).identity()
     monkeypatch.setenv("ROVEBENCH_JOB", variables_of(dry_run(file))["ROVEBENCH_JOB"])
     monkeypatch.setattr(signal, "signal", lambda *_: None)
     (tmp_path / "own.py").unlink()

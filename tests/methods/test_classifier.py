@@ -46,7 +46,7 @@ def test_a_clean_set_is_told_by_its_specimens_and_not_by_their_outlines_in_the_b
 ):
     trained = training(clean, shown=shown, rank=rank)
     list(trained.epochs())
-    logits, classes = trained.finish()["test"], class_names(clean.photos, rank)
+    logits, classes = trained.finish()[1]["test"], class_names(clean.photos, rank)
     assert logits.vectors.shape == (24, {"genus": 2, "species": 4}[rank])
     assert beats_chance(accuracy(logits, classes)["top_1"], 1 / len(classes), 24) == learns
 
@@ -61,7 +61,7 @@ def test_a_resumed_classifier_ends_as_an_undisturbed_one_at_its_best_epoch(clean
     assert [point["train_loss"] for point in resumed.epochs()] == [
         point["train_loss"] for point in whole.curves[2:]
     ]
-    outputs = resumed.finish()
+    outputs = resumed.finish()[1]
     assert np.array_equal(outputs["test"].vectors, whole.finish()["test"].vectors)
     best = max(point["val_top_1"] for point in whole.curves[1:])
     assert accuracy(outputs["val"], class_names(clean.photos, "species"))["top_1"] == best

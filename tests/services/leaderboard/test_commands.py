@@ -270,7 +270,7 @@ def test_a_rerun_names_the_pretraining_of_the_weights_that_it_used(
     )
     (entry,) = cli("submit", sweep, "--pretraining", "none", "--no-wait", "--json").json["entries"]
     used = {"weights": "timm/resnet18.a1_in1k@abc"}
-    monkeypatch.setattr("rovebench.cli.leaderboard.rerun._own_training", lambda *_: (None, used))
+    monkeypatch.setattr("rovebench.workflows.rerun.entry.own_command", lambda *_: (None, used))
     monkeypatch.setattr("rovebench.workflows.rerun.entry.reserve", lambda *_: None)
     for seed in range(3):
         save_random(dataset, f"done/seed{seed}.npz", seed)
