@@ -62,7 +62,7 @@ def test_a_resumed_classifier_ends_as_an_undisturbed_one_at_its_best_epoch(clean
         point["train_loss"] for point in whole.curves[2:]
     ]
     outputs = resumed.finish()[1]
-    assert np.array_equal(outputs["test"].vectors, whole.finish()["test"].vectors)
+    assert np.array_equal(outputs["test"].vectors, whole.finish()[1]["test"].vectors)
     best = max(point["val_top_1"] for point in whole.curves[1:])
     assert accuracy(outputs["val"], class_names(clean.photos, "species"))["top_1"] == best
 
