@@ -44,19 +44,19 @@ class _Halving(_Unsaved, FIFOScheduler):
         super().__init__()
         self.stopped: set[str] = set()
         self._protocol = protocol_named(config.protocol)
-        self._by_method: dict[str, Any] = {}
+        self._by_method: dict[tuple[str, int], Any] = {}
 
     def judge(self, trial: Trial, point: Mapping[str, float]) -> str:
         epoch, epochs = point["epoch"], trial.recipe.epochs
         # Past half-way, stopping would lose more than it saves.
         if trial.stage != "search" or not 0 < epoch <= epochs / 2:
             return self.CONTINUE
-        if trial.name not in self._by_method:
+        if (key := (trial.name, epochs)) not in self._by_method:
             grace = max(1, epochs // _REDUCTION**2)
-            self._by_method[trial.name] = ASHAScheduler(
+            self._by_method[key] = ASHAScheduler(
                 "epoch", "score", "max", epochs, grace_period=grace, reduction_factor=_REDUCTION
             )
-        halving, handle = self._by_method[trial.name], SimpleNamespace(trial_id=trial.id)
+        halving, handle = self._by_method[key], SimpleNamespace(trial_id=trial.id)
         halving.on_trial_add(None, handle)
         score = point["_".join(deciding_score(self._protocol, trial.recipe.select_by, "val"))]
         return halving.on_trial_result(None, handle, {"epoch": epoch, "score": score})

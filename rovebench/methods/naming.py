@@ -41,9 +41,8 @@ class NamedMethod:
         if self.source:
             return self.source.name + self.suffix
         place = self.backbone or ""
-        if "://" in place or Path(place, "config.json").is_file():
-            place = Path(place).resolve().name
-        return place + self.suffix
+        is_folder = "://" in place or Path(place).is_absolute()
+        return (Path(place).name if is_folder else place) + self.suffix
 
     @property
     def label(self) -> str:
@@ -83,7 +82,7 @@ class NamedMethod:
 
 
 def frozen(backbone: str) -> NamedMethod:
-    return NamedMethod("frozen", backbone, deterministic=True)
+    return NamedMethod("frozen", _folder(backbone) or backbone, deterministic=True)
 
 
 def as_named_loss(typed: str) -> NamedMethod:
@@ -94,7 +93,7 @@ def split_suffix(typed: str) -> tuple[str, str]:
     """Return the name without what rovebench adds to it, and that ending."""
     typed = typed.strip()
     found = re.fullmatch(rf"(.+?)((?:{PARTS})?(?:{WHITENED})?)", typed, re.IGNORECASE | re.DOTALL)
-    if not found or Path(typed, "config.json").expanduser().is_file():
+    if not found or _folder(typed):
         return typed, ""
     return found[1], found[2].lower()
 
@@ -131,10 +130,14 @@ def find_method(typed: str) -> NamedMethod:
     )
 
 
+def _folder(name: str) -> str | None:
+    path = Path(name).expanduser()
+    return str(path.resolve()) if (path / "config.json").is_file() else None
+
+
 def _backbone(name: str) -> str | None:
     """Return the one spelling of a backbone, or None if that can be none."""
-    path = Path(name).expanduser()
-    if "/" in name or name.startswith(".") or (path / "config.json").is_file():
-        return str(path) if name.startswith("~") else name
-    known = name.lower().partition(".")[0].replace("dinov2_", "dinov2-") in backbone_names()
-    return name.lower() if known else name if path.is_dir() else None
+    if _folder(name) or "/" in name or name.startswith("."):
+        return _folder(name) or name
+    known = re.sub("^dinov2_", "dinov2-", name.lower().partition(".")[0]) in backbone_names()
+    return name.lower() if known else name if Path(name).is_dir() else None

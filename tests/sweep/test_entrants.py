@@ -111,3 +111,8 @@ def test_a_folder_refuses_another_method_or_an_edited_one(trials, tmp_path):
     trials(method=written(tmp_path))
     with pytest.raises(InputError, match=r"method: was \['Colours@"):
         trials(method=written(tmp_path, edit=("steps=2", "steps=3")))
+
+
+def test_a_backbone_with_random_weights_needs_seeds(trials):
+    labels = [trial.label for trial in trials(method="resnet18", pretrained=False)]
+    assert labels == ["untrained backbone", "resnet18 seed 0", "resnet18 seed 1"]

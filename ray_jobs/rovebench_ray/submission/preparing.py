@@ -119,6 +119,8 @@ def _upload_place(local: str, cluster: Cluster) -> Storage:
 def _name_for(file: Path, config: SweepConfig, settings: dict[str, Any]) -> str:
     """The same sweep gets the same name, and so the folder that it can continue from."""
     sweep = config.identity() | {key: settings.get(key) for key in ("data", "backbone")}
+    if folders := [*filter(is_remote, settings.get("method", ()))]:
+        sweep["method_folders"] = folders  # whose places name their content
     digest = hashlib.sha256(json.dumps(sweep, sort_keys=True).encode()).hexdigest()
     stem = re.sub("[^a-z0-9]+", "-", file.stem.lower()).lstrip("-0123456789")[:30].rstrip("-")
     return f"{stem or 'sweep'}-{digest[:8]}"

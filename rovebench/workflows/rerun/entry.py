@@ -121,7 +121,7 @@ def _taken_over(claim: Claim, method: NamedMethod, benchmark: Benchmark) -> dict
     if benchmark.protocol.best_epoch == "each_split":
         names.discard("select_by")  # it has no choice of score
     taken = {name: value for name, value in claim.settings.items() if name in names}
-    if method.is_trained and claim.settings.get("weights") == "random":
+    if claim.settings.get("weights") == "random":
         taken["pretrained"] = "false"
     return assignments(taken)
 

@@ -63,14 +63,14 @@ class Entrants:
         self.by_name = {method.name: self._entrant(method) for method in methods}
 
     def control(self) -> Entrant:
-        entrant = self._entrant(frozen(self._config.backbone), self._config.pretrained)
+        entrant = self._entrant(frozen(self._config.backbone))
         return replace(entrant, recipe=replace(entrant.recipe, method=None))
 
-    def _fetched(self, name: str, pretrained: bool) -> Backbone:
-        place = str(local_copy(name)) if is_remote(name) else name
-        return fetch_backbone(place, image_size=self._config.image_size, pretrained=pretrained)
+    def _fetched(self, name: str) -> Backbone:
+        config, place = self._config, str(local_copy(name)) if is_remote(name) else name
+        return fetch_backbone(place, image_size=config.image_size, pretrained=config.pretrained)
 
-    def _entrant(self, method: NamedMethod, pretrained: bool = True) -> Entrant:
+    def _entrant(self, method: NamedMethod) -> Entrant:
         config, version = self._config, method.source.version if method.source else None
         name = method.backbone
         if method.kind == "parts":
@@ -80,12 +80,13 @@ class Entrants:
         given = self._given(method) if method.is_trained else {}
         if method.kind == "loss" or (method.is_trained and name and self._is_set("backbone")):
             name = config.backbone
-        pretrained = config.pretrained if method.is_trained else pretrained
-        backbone = self._fetch(name, pretrained) if name else None
+        backbone = self._fetch(name) if name else None
+        if backbone and not config.pretrained:  # the seed draws the weights
+            method = replace(method, deterministic=False)
         # A folder's path says nothing about a method; its architecture and its hash do.
         common: dict[str, Any] = {
             "backbone": backbone.architecture.name if backbone else "",
-            "pretrained": pretrained,
+            "pretrained": config.pretrained,
             "image_size": config.image_size,
         }
         fixed = {n: o[0] for n, o in given.items() if not isinstance(o, Range) and len(o) == 1}
