@@ -22,6 +22,7 @@ _SLOW_PATHS = (
     "methods/test_classifier.py",
     "phylo/native/test_correctness.py",
     "ray_jobs/test_experiments.py",
+    "ray_jobs/test_methods.py",
     "ray_jobs/test_workers.py",
     "services/leaderboard/test_commands.py",
     "services/leaderboard/test_rerun.py",

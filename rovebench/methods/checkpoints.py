@@ -151,7 +151,7 @@ def save_model(model: FittedModel, path: Path) -> None:
     about = {"rovebench": header, "model": model.name, "fitted_species": model.species}
     with replacing(path) as partial:
         metadata = {key: json.dumps(value) for key, value in about.items()}
-        safetensors.torch.save_file(packed.tensors, partial, metadata)
+        partial.write_bytes(safetensors.torch.save(packed.tensors, metadata))
 
 
 def embedders_beside(method: object) -> dict[str, type]:

@@ -18,6 +18,7 @@ from tests.tiny import saved_and_loaded
 
 
 @pytest.mark.parametrize("name", ["ResNet18", "timm/resnet18.a1_in1k"])
+@pytest.mark.slow
 def test_a_hub_backbone_gives_timms_own_features(cli, tiny_photos, tmp_path, name):
     out = tmp_path / "new" / "photos.npz"
     result = cli(

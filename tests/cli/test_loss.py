@@ -28,6 +28,7 @@ def test_the_manuals_loss_passes_every_check(check):
 
 
 @pytest.mark.parametrize("name", [*LOSSES, "pml:SupConLoss"])
+@pytest.mark.slow
 def test_known_losses_pass(cli, name):
     done = cli("loss", "check", name)
     assert done.code == 0, done.stdout
@@ -61,6 +62,7 @@ def test_randomness_from_elsewhere_is_a_warning(check):
     assert (done.code, warned) == (0, ["repeatable"])
 
 
+@pytest.mark.slow
 def test_a_loss_that_never_returns_is_given_up_on(tmp_path):
     endless = "while True:\n            cosines.exp()"
     (tmp_path / "mine.py").write_text(EXAMPLE.replace(RESULT, endless))

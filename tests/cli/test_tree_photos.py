@@ -189,6 +189,7 @@ def test_the_given_split_is_read_for_the_report(tinted_photos):
     assert splits == {name: name[:-4] for name in photos.species}
 
 
+@pytest.mark.slow
 def test_no_ray_mlflow_or_torch_is_loaded_for_a_matrix(tmp_path):
     arguments = ["tree", str(FOLDER / "weak6.nex"), "--engine", "nj", "--out", str(tmp_path)]
     script = (

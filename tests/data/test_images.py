@@ -110,6 +110,7 @@ class TestWorkedExamples:
         assert background_colour(image) == (200, 210, 190)
 
     @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
+    @pytest.mark.slow
     def test_a_100_megapixel_scan_needs_under_2_gb_and_no_heavy_import(self, tmp_path):
         write_blank_png(tmp_path / "scan.png", 10_000, rows=10_000)
         script = (

@@ -71,6 +71,7 @@ def test_a_package_has_one_version_in_all_images(file):
     assert {name: cpu.get(name, version) for name, version in pins.items()} == pins
 
 
+@pytest.mark.slow
 def test_the_services_import_nothing_that_their_image_lacks():
     present = {*locked(SERVICES), "rovebench"}
     absent = [

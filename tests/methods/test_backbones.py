@@ -13,6 +13,7 @@ from rovebench.methods.networks.freezing import freeze_all_but
 DINOV2_OF_WAVES = [-2.195619, -1.131234, -1.871435, 1.740418, 1.649488, 3.236242]
 
 
+@pytest.mark.slow
 def test_dinov2_gives_the_features_of_the_library_that_its_weights_are_for():
     waves = torch.sin(torch.arange(3 * 518 * 518, dtype=torch.float64) / 97).float()
     with torch.no_grad():
@@ -21,6 +22,7 @@ def test_dinov2_gives_the_features_of_the_library_that_its_weights_are_for():
     assert features[::64].tolist() == pytest.approx(DINOV2_OF_WAVES, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_dinov2_from_a_folder_is_the_hubs(tmp_path):
     for name in ("config.json", "model.safetensors"):
         shutil.copy(hf_hub_download("facebook/dinov2-small", name), tmp_path)

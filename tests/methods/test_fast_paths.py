@@ -33,6 +33,7 @@ def test_winograd_equals_direct_convolution_with_its_gradients(
 
 
 @pytest.mark.parametrize("name", ["resnet18", "resnet26d", "resnext26ts", "test_efficientnet"])
+@pytest.mark.slow
 def test_the_folded_twin_has_the_outputs_and_gradients_of_its_model(name):
     torch.manual_seed(0)
     model = timm.create_model(name, num_classes=0).double().eval()
@@ -58,8 +59,8 @@ def test_the_whole_cpu_path_keeps_a_pretrained_resnets_outputs():
 
 @pytest.mark.parametrize("in_hardware", [False, True])
 def test_bf16_is_chosen_only_where_the_cpu_has_it(monkeypatch, in_hardware):
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: in_hardware)
-    monkeypatch.setattr(torch.cpu, "_is_amx_tile_supported", lambda: False)
+    features = {"avx512_bf16": in_hardware, "amx_tile": False}
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: features)
     chosen = [uses_bf16(precision, torch.device("cpu")) for precision in ("auto", "fp32", "bf16")]
     assert chosen == [in_hardware, False, True]
 

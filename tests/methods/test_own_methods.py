@@ -109,6 +109,7 @@ def test_the_manuals_method_is_short_learns_and_keeps_its_best_epoch(
 
 
 @pytest.mark.parametrize("name", ["{backbone}", "{backbone}-whitened", "triplet-whitened", "{own}"])
+@pytest.mark.slow
 def test_a_trial_embed_and_the_checkpoint_give_one_model(
     trial, cli, tiny_photos, tiny_backbone, tmp_path, name
 ):

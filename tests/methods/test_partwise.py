@@ -44,6 +44,7 @@ def test_blank_photos_are_described_alike():
     assert torch.equal(vectors[0], vectors[2])
 
 
+@pytest.mark.slow
 def test_photos_beyond_those_that_define_the_parts_keep_their_rows(tiny_photos, monkeypatch):
     monkeypatch.setattr("rovebench.methods.frozen.partwise._PATCHES_KEPT", 50 * 16)
     done = []

@@ -35,6 +35,7 @@ def first_gradient(task, execution=FP32):
 
 
 @pytest.mark.parametrize("loss", ["margin", "lifted", "proxynca"])
+@pytest.mark.slow
 def test_a_random_network_learns_the_training_species(task, tinted_photos, loss):
     _, curves, _ = trained(replace(task(loss=loss, epochs=30), dataset=read_dataset(tinted_photos)))
     assert curves[0]["step"] == 0
@@ -166,6 +167,7 @@ def test_a_step_on_the_gpu_never_waits_for_it(task, loss):
     assert value.isfinite()
 
 
+@pytest.mark.slow
 def test_training_imports_only_what_a_bare_gpu_machine_has():
     code = "import sys, rovebench.methods.trial; print(*sys.modules)"
     loaded = subprocess.run(

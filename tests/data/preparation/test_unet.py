@@ -35,6 +35,7 @@ def test_a_few_masks_teach_it_what_a_plain_background_cannot(cli, shared, tmp_pa
     assert files_in(tmp_path / "again") == files_in(tmp_path / "trained")
 
 
+@pytest.mark.slow
 def test_retraining_on_accepted_masks_continues_after_a_break(cli, beetles, tmp_path, monkeypatch):
     monkeypatch.setattr(unet_training, "_CHECKPOINT_EVERY", 2)
     cli("data", "segment", beetles, "--out", first := tmp_path / "first")

@@ -51,6 +51,7 @@ def test_a_short_run_says_that_it_did_not_converge(moves, caplog):
     assert "NOT CONVERGED" in caplog.text
 
 
+@pytest.mark.slow
 def test_heating_finds_both_modes_where_cold_chains_are_stuck():
     matrix, settings = square(128), InferenceSettings(seed=1)
     with ThreadPoolExecutor(1) as pool:
@@ -73,6 +74,7 @@ def test_chains_that_stay_in_different_modes_stop_at_the_cap_unconverged(monkeyp
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_sharp_traits_that_are_not_brownian_converge(seed):
     rng = np.random.default_rng(seed)
     points = rng.normal(size=(20, 5))
@@ -80,11 +82,14 @@ def test_sharp_traits_that_are_not_brownian_converge(seed):
     assert infer_tree(TraitMatrix(names(20), np.pad(points, ((0, 0), (0, 123))))).converged
 
 
+@pytest.mark.slow
 def test_compiled_code_is_cached_when_the_package_cannot_be_written_to(tmp_path):
     package = tmp_path / "rovebench"
     ignore = shutil.ignore_patterns("__pycache__")
     shutil.copytree(Path(rovebench.__file__).parent, package, ignore=ignore)
-    (package / "phylo/native/__pycache__").touch()  # unlike permissions, this stops root too
+    (
+        package / "phylo/engines/native/__pycache__"
+    ).touch()  # unlike permissions, this stops root too
     script = """if True:
         import numpy as np
         from rovebench.phylo.engines.inference import TraitMatrix, infer_tree
@@ -100,6 +105,6 @@ def test_compiled_code_is_cached_when_the_package_cannot_be_written_to(tmp_path)
 
     (first_hits, key), (second_hits, _) = run(script), run(script)
     assert (first_hits, second_hits) == (b"0", b"1")
-    with (package / "phylo/native/regraft.py").open("a") as source:
+    with (package / "phylo/engines/native/regraft.py").open("a") as source:
         source.write("# another version\n")
     assert run(script.replace("infer_tree(Trait", "(Trait"))[1] != key

@@ -30,6 +30,7 @@ def test_the_scores_are_those_of_evaluate(protocol):
         assert found.low < found.mean < found.high
 
 
+@pytest.mark.slow
 def test_near_copies_of_one_seed_gain_nothing_on_it():
     jitter = np.random.default_rng(0).normal(0, 1e-5, (3, *BLURRED.shape))
     lone, copies = score(BLURRED).spreads, score(*(BLURRED + jitter)).spreads

@@ -68,6 +68,7 @@ def start(tmp_path):
     return lambda **settings: Service(f"sqlite:///{tmp_path}/board.db", tmp_path, **settings)
 
 
+@pytest.mark.slow
 def test_from_submissions_to_a_ranking_with_a_verified_entry(database_url, tmp_path):
     service = Service(database_url, tmp_path, mlflow_url="http://127.0.0.1:5000/")
     first, second, anyone = service.submitter("first"), service.submitter("second"), service.anyone

@@ -3,6 +3,7 @@ from contextlib import ExitStack
 
 import httpx
 import psutil
+import pytest
 
 from rovebench.phylo.engines.inference import infer_tree
 from rovebench.phylo.posterior.settings import InferenceSettings
@@ -13,6 +14,7 @@ from tests.servers import wait_for
 from tests.services.replicas import TOKEN, is_running, migrated, plain, replica
 
 
+@pytest.mark.slow
 def test_another_replica_finishes_the_job_of_one_that_is_killed(
     database_url, rb, tmp_path, monkeypatch
 ):
