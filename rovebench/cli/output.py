@@ -29,7 +29,8 @@ class TextConsole(Console):
     """Shows text as it is. Rich would read brackets and colons in a name as markup."""
 
     def __init__(self, **options: Any) -> None:
-        super().__init__(**{"markup": False, "emoji": False, "highlight": False} | options)
+        options.update(markup=False, emoji=False, highlight=False)
+        super().__init__(**options)
 
     def render_str(self, text: str, **options: Any) -> Text:
         return super().render_str(visible(text), **options)  # before a table measures its cells
