@@ -55,6 +55,7 @@ class _Lease:
         bucket, _, key = (folder / LOCK_FILE).root.partition("/")
         self._object = {"Bucket": bucket, "Key": key}
         self._holder = f"process {os.getpid()} on {socket.gethostname()}, {uuid.uuid4().hex[:8]}"
+        self._conditional = True
         self._client = boto3.Session().client(
             "s3",
             endpoint_url=access.endpoint,
@@ -119,9 +120,13 @@ class _Lease:
         # The renewal's id gives every write another ETag.
         note = {"format_version": 1, "holder": self._holder, "renewal": uuid.uuid4().hex}
         condition = {"IfMatch": over.etag} if over else {"IfNoneMatch": "*"}
+        where = self._object | (condition if self._conditional else {})
         try:
-            self._client.put_object(**self._object, Body=json.dumps(note).encode(), **condition)
+            self._client.put_object(**where, Body=json.dumps(note).encode())
         except ClientError as error:
+            if self._conditional and error.response["Error"]["Code"] == "NotImplemented":
+                self._conditional = False  # only sweeps that start in the same instant then meet
+                return self._write(over=over)
             if error.response["Error"]["Code"] not in _OUTRUN:
                 raise
             return False
@@ -136,7 +141,7 @@ def _leased(folder: Storage) -> Iterator[None]:
     except (BotoCoreError, ClientError) as error:
         raise InputError(
             f"Cannot lock {folder}: {error}. Check the address and the keys, and that the bucket "
-            "exists and takes conditional writes."
+            "exists."
         ) from None
     ended, lost = threading.Event(), threading.Event()
     can_interrupt = threading.current_thread() is threading.main_thread()

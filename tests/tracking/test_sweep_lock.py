@@ -4,6 +4,8 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from botocore.client import BaseClient
+from botocore.exceptions import ClientError
 
 from rovebench.errors import InputError, RovebenchError
 from rovebench.storage import Storage
@@ -96,3 +98,22 @@ def test_storage_may_be_the_out_folder_by_another_name(tmp_path):
     (tmp_path / "link").symlink_to(tmp_path)
     with sweep_lock(str(tmp_path), str(tmp_path / "link")):
         assert (tmp_path / ".lock").exists()
+
+
+def test_a_server_without_conditional_writes_still_keeps_a_second_sweep_out(
+    bucket, tmp_path, monkeypatch
+):
+    call = BaseClient._make_api_call
+
+    def as_an_old_server(client, operation, given):
+        if {"IfMatch", "IfNoneMatch"} & set(given):
+            raise ClientError({"Error": {"Code": "NotImplemented"}}, operation)
+        return call(client, operation, given)
+
+    monkeypatch.setattr(BaseClient, "_make_api_call", as_an_old_server)
+    with (
+        sweep_lock(str(tmp_path / "first"), bucket),
+        pytest.raises(InputError, match="Another run is writing"),
+        sweep_lock(str(tmp_path / "second"), bucket),
+    ):
+        pass

@@ -1,5 +1,6 @@
 """What every kind of training keeps from epoch to epoch: its curves and its best model."""
 
+import io
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +11,7 @@ import torch
 from rovebench.data.dataset import Split
 from rovebench.embeddings import Embeddings
 from rovebench.errors import RovebenchError
+from rovebench.files import replacing
 from rovebench.methods.checkpoints import FittedModel, Packed
 from rovebench.methods.interface import Embedder
 from rovebench.methods.settings import Recipe
@@ -53,7 +55,10 @@ class Resumable(ABC):
             "curves": self.curves,
             "chosen": (self.chosen_epochs, self._chosen_vectors, self._chosen.tensors),
         }
-        torch.save(state, path)
+        content = io.BytesIO()  # torch's own writer hides that a disk is full
+        torch.save(state, content)
+        with replacing(path) as partial:
+            partial.write_bytes(content.getbuffer())
 
     def restore(self, path: Path) -> None:
         state = torch.load(path, map_location="cpu", weights_only=True)

@@ -44,7 +44,7 @@ def saved(tmp_path):
 def test_a_file_travels_without_its_path(saved, tmp_path, code):
     sent = pickle.dumps(find_loss(saved(code)))
     (tmp_path / "my loss.py").unlink()
-    loss = pickle.loads(sent).load()(LossContext(3, 4))
+    loss = load_loss(pickle.loads(sent))(LossContext(3, 4))
     assert loss(torch.ones(2, 4), torch.arange(2)) == 72
     assert not loss.unit_length
 
@@ -93,7 +93,7 @@ def test_the_papers_losses_keep_their_names():
 def test_each_loss_of_pytorch_metric_learning_takes_a_step(name):
     source = find_loss(name)
     try_once(source, LossContext(16, 8))
-    assert type(source.load()(LossContext(3, 8)).module) is getattr(pml, name)
+    assert type(load_loss(source)(LossContext(3, 8)).module) is getattr(pml, name)
 
 
 def test_an_installed_package_offers_a_loss(tmp_path, monkeypatch):
