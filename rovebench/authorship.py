@@ -5,19 +5,40 @@ import re
 import unicodedata
 
 _LONGEST_NAME = 300
-_OPEN_TREE_ID = re.compile(r"(?<=\S)[ _]ott\d+$")
+# Open Tree also says which homonym it means, as in `Morus_(genus_in_Opisthokonta)_ott4`.
+_OPEN_TREE_ID = re.compile(r"(?<=\S)(?:[ _][(-][a-z]+[ _]in[ _][\w ]+[)-])?[ _]ott[ _:]?\d+$")
+_INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff]")  # as pasted from a web page
+_REMARK = re.compile(r",? (?:nom\. [a-z]+\.?|emend\.)(?= |$)|(?<=\d{4})(?:-\d+|: ?\d+)")
 _GENUS = re.compile(r"\u00d7?[A-Z][a-z\u00e0-\u00ff-]+")
 _EPITHET = re.compile(r"\u00d7?[a-z\u00e0-\u00ff][a-z\u00e0-\u00ff-]+")
 _RANKS = frozenset({"subsp", "ssp", "var", "subvar", "f", "fo", "forma", "nothosubsp"})
 _QUALIFIERS = frozenset({"x", "\u00d7", "cf", "aff", "nr"})
+# After these stands a hybrid's other parent, or what sets a name apart.
+_BEFORE_A_NAME = _RANKS | _QUALIFIERS | {"sp", "spp", "spec", "non", "nec", "sensu"}
 _PARTICLES = frozenset(
-    {"da", "de", "del", "della", "den", "der", "des", "di", "dos", "du", "la", "le", "ten", "ter"}
-    | {"van", "von", "y", "zu", "zur", "&", "and", "et", "ex", "in", "al", "f", "fil"}
+    {"da", "de", "del", "della", "den", "der", "des", "di", "do", "dos", "du", "la", "le", "ten"}
+    | {
+        "ter",
+        "van",
+        "van't",
+        "von",
+        "y",
+        "zu",
+        "zur",
+        "&",
+        "and",
+        "et",
+        "ex",
+        "in",
+        "al",
+        "f",
+        "fil",
+    }
 )
 _SURNAME = re.compile(r"(?:d['\u2019]|de|von|van)?([^\W\d])(?:[^\W\d]|[.'\u2019-])*")
 _YEAR = re.compile(r"(?:1[789]|20)\d\d[a-z]?")
 # An abbreviation, two authors, a year after a comma or in brackets, or a name after brackets.
-_PLAINLY_AUTHORS = re.compile(r"\.| (?:&|et|ex) |, ?\[?\d|\d[)\]]|\) \w")
+_PLAINLY_AUTHORS = re.compile(r"\.| (?:&|and|et|ex) |[,;] ?\[?\d|\d[)\]]|\) \w")
 
 
 @functools.lru_cache(maxsize=2**16)
@@ -29,15 +50,16 @@ def without_authorship(name: str, *, doubtful: bool = False) -> str:
     """
     if len(name) > _LONGEST_NAME:
         return name
-    text = _OPEN_TREE_ID.sub("", unicodedata.normalize("NFC", name).strip())
-    words = re.sub(r"^(['\"])(.*)\1$", r"\2", text).replace("_", " ").split()
+    text = _OPEN_TREE_ID.sub("", unicodedata.normalize("NFC", _INVISIBLE.sub("", name)).strip())
+    spaced = re.sub(r"^(['\"])(.*)\1$", r"\2", text).replace("_", " ")
+    words = re.sub(r"^(\S+ [a-z-]+)(?:,|(?=\())", r"\1 ", spaced).split()  # `Aus albus(L.)`
     if len(words) < 2 or not _GENUS.fullmatch(words[0]):
         return text
 
     has_subgenus = len(words) > 2 and re.fullmatch(r"\([A-Z][a-z]+\)", words[1])
     start = 2 if has_subgenus else 1
     if not _starts_a_part(words, start):
-        is_genus = doubtful and _are_authors(words[1:]) and _PLAINLY_AUTHORS.search(text)
+        is_genus = doubtful and _are_authors(" ".join(words[1:])) and _PLAINLY_AUTHORS.search(text)
         return words[0] if is_genus else text
 
     kept, at = words[: 1 if doubtful else start], start
@@ -46,19 +68,13 @@ def without_authorship(name: str, *, doubtful: bool = False) -> str:
         while end < len(words) and not _starts_a_part(words, end):
             end += 1
         run = words[at:end]
-        plain = run and (
-            _PLAINLY_AUTHORS.search(" ".join(run)) or ("_" not in text and _YEAR.fullmatch(run[-1]))
+        authors = _REMARK.sub("", " ".join(run))
+        plain = _PLAINLY_AUTHORS.search(authors) or (
+            "_" not in text and _YEAR.fullmatch(authors.split(" ")[-1])
         )
-        # After `x` stands a hybrid's other parent, and after `sensu`, what sets a name apart.
-        is_named = kept[-1].rstrip(".") in _RANKS | _QUALIFIERS | {
-            "sp",
-            "spp",
-            "spec",
-            "non",
-            "nec",
-            "sensu",
-        }
-        if is_named or not ((plain or doubtful) and _are_authors(run)):
+        if kept[-1].rstrip(".") in _BEFORE_A_NAME or not (
+            (plain or doubtful) and _are_authors(authors)
+        ):
             kept += run
         kept += words[end : end + 1]
         at = end + 1
@@ -77,16 +93,20 @@ def _starts_a_part(words: list[str], at: int) -> bool:
     )
 
 
-def _are_authors(run: list[str]) -> bool:
-    words = re.sub(r"[()\[\],]", " ", " ".join(run)).split()
-    surnames = [word for word in words if _is_surname(word)]
+def _are_authors(text: str) -> bool:
+    if re.search(r"[a-z] [A-Z]\.$", text) and not re.search(r"\b(?:et|ex|in|and) [A-Z]\.$", text):
+        return False  # `Clade A.`
+    words = re.sub(r"[()\[\],;:]", " ", text).split()
+    # Capitals alone are a code, unless they abbreviate, as `DC.` does, or are cited with a year.
+    is_cited = re.search(r", ?\[?\d{4}|\d{4}\)", text)
+    surnames = [
+        word
+        for word in words
+        if (match := _SURNAME.fullmatch(word))
+        and match[1].isupper()
+        and (is_cited or "." in word or not word.isupper())
+    ]
     return bool(surnames) and all(
         word in surnames or word.rstrip(".") in _PARTICLES or _YEAR.fullmatch(word)
         for word in words
     )
-
-
-def _is_surname(word: str) -> bool:
-    match = _SURNAME.fullmatch(word)
-    # Capitals alone are a collection's or a specimen's code, unless they abbreviate, as `DC.` does.
-    return bool(match and match[1].isupper() and ("." in word or not word.isupper()))

@@ -18,7 +18,7 @@ from pydantic import TypeAdapter, ValidationError
 from rovebench.errors import InputError, listing
 from rovebench.files import naming, replacing
 from rovebench.formats import refuse_known_format
-from rovebench.names import is_undetermined, name_key
+from rovebench.names import is_undetermined, merged_names, name_key
 
 logger = logging.getLogger(__name__)
 
@@ -133,7 +133,10 @@ def read_embeddings(path: Path | str) -> Embeddings:
     """Read an .npz file with `embeddings`, `labels` and perhaps `ids`. Nothing is unpickled."""
     refuse_known_format(Path(path))
     with naming(path):
-        return load_embeddings(Path(path), max_unpacked_bytes=MAX_UNPACKED_BYTES, with_columns=True)
+        read = load_embeddings(Path(path), max_unpacked_bytes=MAX_UNPACKED_BYTES, with_columns=True)
+    if merged := merged_names(set(read.labels)):
+        logger.warning("These labels of %s are taken as one species: %s.", path, listing(merged))
+    return read
 
 
 def load_embeddings(

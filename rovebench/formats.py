@@ -13,19 +13,26 @@ _DNA = (
 )
 _AS_NEWICK = "Export a tree as Newick or NEXUS, and a table as CSV."
 _KNOWN = {
-    r"\s*LM3?\s*=\s*\d": (
+    r"(?i)\s*(?:(?:ID|IMAGE|COMMENT)=.*\s+)*+LM3?\s*=\s*\d": (
         "a TPS file of landmarks",
         "Superimpose them first, as geomorph's gpagen or MorphoJ does, and give the coordinates "
         "as CSV, with a species column and one specimen a row.",
     ),
-    r"\s*>[^\n]*\n\s*[A-Za-z*?.-]+\s*(?:\n|$)": ("a FASTA file of sequences", _DNA),
+    r"\s*(?:;.*\s+)*+>.*\n\s*[A-Za-z*?. -]++\s*(?:\n|$)": ("a FASTA file of sequences", _DNA),
     r"@[^\n]*\n[ACGTN]+\r?\n\+": ("a FASTQ file of sequences", _DNA),
     r"LOCUS {2,}\S": ("a GenBank file of sequences", _DNA),
-    r"CLUSTAL[ (]|# STOCKHOLM|#(?i:mega)\s": ("an alignment of sequences", _DNA),
-    r'\s*\{\s*(?:"model"\s*:\s*"[^"]*"\s*,\s*)?"embeddings"\s*:': (
+    r"CLUSTAL[ (]|# STOCKHOLM|#(?i:mega)\s|\s*\d+ +\d+\s+\S+ +[ACGTacgt][ACGTNacgtn?-]{3}": (
+        "an alignment of sequences",
+        _DNA,
+    ),
+    r'\s*\{\s*(?:"\w+"\s*:[^,{]*,\s*)*"embeddings"\s*:': (
         "JSON of embeddings, as pybioclip writes it",
         "It names no species. Save the vectors with numpy.savez(path, embeddings=vectors, "
         "labels=species_names), or as CSV with the columns file, species, 0, 1, 2 and so on.",
+    ),
+    r'\s*\[\s*\{\s*"file_name"': (
+        "JSON of predictions, as pybioclip writes it",
+        "Save each photo's best prediction as CSV, with the columns file and species.",
     ),
     r'\s*(?:\[\s*)?\{\s*"': ("JSON", _AS_NEWICK),
     r"\s*<(?:\?xml[^>]*>\s*<)?(?:nex:)?nexml": ("NeXML", _AS_NEWICK),
@@ -47,9 +54,10 @@ def refuse_known_format(path: Path) -> None:
         return
     try:
         with path.open("rb") as file:
-            start = file.read(_SNIFFED_BYTES).removeprefix(b"\xef\xbb\xbf").decode("latin-1")
+            start = file.read(_SNIFFED_BYTES)
     except OSError:
         return
+    text = start.decode("utf-16" if start.startswith(b"\xff\xfe") else "latin-1", "replace")
     for pattern, (name, remedy) in _KNOWN.items():
-        if re.match(pattern, start):
+        if re.match(pattern, text.removeprefix("\xef\xbb\xbf")):
             raise InputError(f"{path} is {name}, which rovebench does not read. {remedy}")

@@ -11,10 +11,14 @@ from rovebench.authorship import without_authorship
 _QUOTES = re.compile("['\"`\u2018\u2019\u201c\u201d]")
 _GAPS = re.compile(r"[\s_]+")
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
-_NO_NAME = "indet|indeterminate|undet|undetermined|unidentified|unknown|unlabell?ed|not identified"
+_NO_NAME = (
+    "ind[eé]t|indetermin(?:ate|ado)|undet|undetermined|unid|unident|unidentified|unknown|unbestimmt"
+    "|unlabell?ed|unnamed|unsorted|not (?:identified|determined)|no id|tbd"
+)
 _UNDETERMINED = re.compile(
-    rf"|na|n/a|#n/a|nan|<na>|null|none|-+|(?:(?:cf |aff )?[^\W\d]+ (?:\([^\W\d]+\) )?)?"
-    rf"(?:(?:gen|genus|et|{_NO_NAME}) )*(?:spp?|spec|\?+|{_NO_NAME})(?: (?:\?+|{_NO_NAME}))?"
+    r"|na|n/a|#n/a|n d|nan|<na>|null|none|[-\u2013\u2014]+"
+    rf"|(?:(?:cf |aff )?[^\W\d]+\?? (?:\([^\W\d]+\) )?)?(?:(?:gen|genus|et|{_NO_NAME}) )*"
+    rf"(?:s?spp?|spec|species|\?+|{_NO_NAME})(?: (?:\?+|juv|larva|[\u2640\u2642]|{_NO_NAME}))?"
     rf"|(?:{_NO_NAME}) [^\W\d]+(?: spp?)?"
 )
 
@@ -36,7 +40,8 @@ def name_key(name: str) -> str:
 
 def is_undetermined(name: str) -> bool:
     """Tell `indet.`, `Papilio sp.` or a blank from a name, which `Papilio sp. 1` is."""
-    words = spelling_key(name.replace(".", " "))
+    # Brackets may stay around a subgenus.
+    words = spelling_key(re.sub(r"\(([^()]*)\)\s*$", r" \1", re.sub(r"[.,\[\]]", " ", name)))
     return bool(_UNDETERMINED.fullmatch(words))
 
 
@@ -67,6 +72,12 @@ def lookalikes(names: Iterable[str]) -> list[list[str]]:
     return [
         group for key, group in groups.items() if len(group) > 1 and key in map(name_key, group)
     ]
+
+
+def merged_names(names: Iterable[str]) -> list[str]:
+    """Describe each set of spellings that are taken as one name."""
+    groups = _grouped({unicodedata.normalize("NFC", name).strip() for name in names}, name_key)
+    return sorted(" = ".join(sorted(same)) for same in groups.values() if len(same) > 1)
 
 
 def match_names(names: Iterable[str], candidates: Iterable[str]) -> dict[str, str]:

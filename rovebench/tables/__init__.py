@@ -1,14 +1,15 @@
 """Tables as spreadsheets and databases save them. See docs/files.md."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from rovebench.errors import InputError, listing
 from rovebench.files import naming, read_text, warn_once
 from rovebench.formats import refuse_known_format
-from rovebench.tables.delimited import MOST_CELLS, SAMPLED_ROWS, TableRow, split_rows
+from rovebench.tables.delimited import MOST_CELLS, SAMPLED_ROWS, HeaderScore, TableRow, split_rows
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", *WORKBOOK_SUFFIXES)
@@ -25,16 +26,24 @@ class Table:
     rows: tuple[tuple[str, ...], ...]
     lines: tuple[int, ...]  # where each row starts in the file
 
+    @classmethod
+    def of(cls, path: Path, titles: dict[int, str], body: list[TableRow]) -> "Table":
+        """Take the columns at these places, under these titles."""
+        rows = tuple(tuple(map(row.cells.__getitem__, titles)) for row in body)
+        return cls(path, tuple(titles.values()), rows, tuple(row.line for row in body))
+
+    def key(self, *names: str) -> str | None:
+        """Return the key of the first of these names that the header has, if any."""
+        keys = set(map(column_key, self.header))
+        return next((key for key in map(column_key, names) if key in keys), None)
+
     def column(self, *names: str) -> list[str] | None:
-        """Return the column under the first of these names that the header has, if any."""
-        keys = [column_key(name) for name in self.header]
-        for name in names:
-            if keys.count(key := column_key(name)) > 1:
-                raise InputError(f"{self.path} has several columns named {name!r}. Keep one.")
-            if key in keys:
-                index = keys.index(key)
-                return [row[index] for row in self.rows]
-        return None
+        key = self.key(*names)
+        places = [at for at, title in enumerate(self.header) if column_key(title) == key]
+        if len(places) > 1:
+            name = self.header[places[0]]
+            raise InputError(f"{self.path} has several columns named {name!r}. Keep one.")
+        return [row[places[0]] for row in self.rows] if places else None
 
 
 def column_key(name: str) -> str:
@@ -42,61 +51,61 @@ def column_key(name: str) -> str:
     return re.sub(r"[\W_]+", "", _VOCABULARY.sub("", name)).casefold()
 
 
-def read_table(path: Path | str, *, header_has: Collection[str]) -> Table:
-    """Read a table whose header is the first row with at least one of the names in `header_has`.
+def read_table(
+    path: Path | str, *, header_has: Collection[str], rows_wanted: int | None = None
+) -> Table:
+    """Read a table whose header has names of `header_has`, without titles and empty rows."""
+    path, keys = Path(path), set(map(column_key, header_has))
 
-    Rows above the header are titles. They and empty rows are passed over.
-    """
-    path = Path(path)
-    keys = {
-        column_key(name) for name in ([header_has] if isinstance(header_has, str) else header_has)
-    }
-    rows, separator = read_rows(path, lambda rows: _header_position(rows, keys) is not None)
+    def score(row: TableRow) -> int:
+        # A title may be just the word "Species", so a row with more beside it comes first.
+        known = len(keys.intersection(map(column_key, row.cells)))
+        return known and min(known, 2) + (sum(map(bool, row.cells)) > 1)
+
+    rows, separator = read_rows(path, lambda rows: max(map(score, rows), default=0))
     with naming(path):
-        start = _header_position(rows, keys)
-        if start is None:
+        top = list(islice(rows, SAMPLED_ROWS))
+        if not any(map(score, top)):
             raise InputError(
-                f"No row names a column {' or '.join(map(repr, header_has))}"
-                + (f"; the first has {listing(map(repr, rows[0].cells), 8)}" if rows else "")
-                + ". Add a header row."
+                f"No row names a column {' or '.join(map(repr, islice(header_has, 2)))}"
+                + (f"; the first has {listing(map(repr, top[0].cells), 8)}" if top else "")
+                + ". Add a header row, or rename the column."
             )
-        header, body = squared(rows[start], rows[start + 1 :], separator)
-    return Table(
-        path,
-        tuple(header),
-        tuple(tuple(row.cells) for row in body),
-        tuple(row.line for row in body),
-    )
+        start = top.index(max(top, key=score))
+        header, body = squared(
+            top[start], [*top[start + 1 :], *islice(rows, rows_wanted)], separator
+        )
+    return Table.of(path, dict(enumerate(header)), body)
 
 
 def read_rows(
-    path: Path, has_header: Callable[[list[TableRow]], bool], *, text: str | None = None
-) -> tuple[list[TableRow], str]:
-    """Return the rows that are not empty, and the separator between their cells.
-
-    `has_header` picks a workbook's sheet and a text's separator. Give `text` if it is at hand.
-    """
+    path: Path, header_score: HeaderScore, *, text: str | None = None
+) -> tuple[Iterator[TableRow], str]:
+    """Return the rows that are not empty, and the separator. Give `text` if it is at hand."""
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
         from rovebench.tables.workbooks import read_sheets  # the services go without it
 
         sheets = read_sheets(path) or {"": []}
-        name = max(sheets, key=lambda name: has_header(sheets[name]))
+        name = max(sheets, key=lambda name: header_score(sheets[name][:SAMPLED_ROWS]))
         if others := [repr(other) for other in sheets if other != name]:
             warn_once(f"{path}: the sheet {name!r} is read, and not {listing(others)}.")
-        return sheets[name], ","
+        return iter(sheets[name]), ","
     if text is None:
         refuse_known_format(path)
         text = read_text(path)
     with naming(path):
-        rows, separator = split_rows(text, has_header)
-    for row in rows:
+        rows, separator = split_rows(text, header_score)
+
+    def checked(row: TableRow) -> TableRow:
         lines = separator.join(row.cells).split("\n")
         if len(lines) > 1 and {line.count(separator) for line in lines} == {len(row.cells) - 1}:
             warn_once(
                 f"{path}: double quotes join lines {row.line} to {row.line + len(lines) - 1} into "
                 "one row, but each looks like a row. If they are, remove those quotes."
             )
-    return rows, separator
+        return row
+
+    return map(checked, rows), separator
 
 
 def squared(
@@ -126,14 +135,3 @@ def squared(
             )
     padding = [""] * len(names)
     return names, [TableRow(row.line, (row.cells + padding)[: len(names)]) for row in body]
-
-
-def _header_position(rows: list[TableRow], keys: Collection[str]) -> int | None:
-    named = [
-        position
-        for position, row in enumerate(rows[:SAMPLED_ROWS])
-        if any(column_key(cell) in keys for cell in row.cells)
-    ]
-    # A title may be just the word "Species", so a row of several names comes first.
-    several = [position for position in named if sum(map(bool, rows[position].cells)) > 1]
-    return next(iter(several + named), None)

@@ -1,5 +1,6 @@
 """The names under which collections keep each fact, and how they write it."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
@@ -16,28 +17,30 @@ RANKS = (
 PATH = ("path", "file_path", "image_path", "file", "file_name", "image", "photo")
 MEDIA = (
     *("associatedMedia", "accessURI", "image_name", "image_file", "image_filename", "images"),
-    *("photos", "image_url", "image_urls"),
+    *("photos", "image_url", "image_urls", "paths", "identifier"),
 )
 FULL_NAME = (
     *("species", "species_name", "scientific_name", "taxon", "label", "taxon_species_name"),
-    *("taxon_name", "binomial"),
+    *("taxon_name", "binomial", "latin_name"),
 )
 EPITHET = ("specificEpithet", "species_epithet", "epithet")
 SPECIES = (*FULL_NAME, *EPITHET)
 GENUS = ("genus", "genus_name", "taxon_genus_name", "genericName")
-SUBSPECIES = ("infraspecificEpithet", "subspecies")
+SUBSPECIES = ("infraspecificEpithet", "subspecies", "subspecies_name")
 TAXON_RANK = ("taxonRank",)
 SPECIMEN = (
     *("specimen", "specimen_id", "specimen_number", "catalogNumber", "catalogue_number"),
     *("catalognum", "sampleid", "processid", "organismID", "occurrenceID", "materialSampleID"),
-    *("associatedSpecimenReference", "gbifID", "coreid"),
+    *("associatedSpecimenReference", "specimen_no", "catalog_no", "catalogue_no", "voucher"),
+    *("individual", "individual_id", "gbifID", "coreid"),
 )
 OWNER = (("institutionCode", "institution", "institution_storing"), ("collectionCode",))
 VIEW = ("view", "subjectOrientation", "subjectOrientationLiteral")
 SEX = ("sex", "gender")
 
 _NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"})
-_NOT_KNOWN = frozenset({"unknown", "undetermined", "indet", "indeterminate", "not recorded"})
+_NOT_KNOWN = frozenset({"unknown", "undetermined", "indet", "indeterminate", "not recorded", "s.n"})
+_SIDE = re.compile("(?<![^|;, ])[dv](?![^|;,])")
 _SEXES = {
     **dict.fromkeys(["m", "male", "males", "\u2642", "mâle", "macho", "männlich"], "male"),
     **dict.fromkeys(
@@ -59,7 +62,7 @@ def cells(table: Table, *names: str) -> list[str]:
 
 
 def required(table: Table, names: Sequence[str]) -> list[str]:
-    if table.column(*names) is None:
+    if table.key(*names) is None:
         raise InputError(
             f"{table.path} has no column named {names[0]!r}, only {listing(table.header)}. "
             "Rename the right one."
@@ -70,11 +73,14 @@ def required(table: Table, names: Sequence[str]) -> list[str]:
 def species_and_genera(table: Table) -> tuple[list[str], list[str]]:
     """Return each row's whole name, and its genus if the table states that."""
     names, genera = required(table, SPECIES), cells(table, *GENUS)
-    only_epithets = table.column(*FULL_NAME) is None
+    only_epithets = table.key(*FULL_NAME) is None
     if only_epithets:
         required(table, GENUS)
         below = known(table, SUBSPECIES)
         names = [name and f"{name} {more}".strip() for name, more in zip(names, below, strict=True)]
+    elif table.key(*GENUS) is None:  # `species` may be the epithet of a `scientificName`
+        others = zip(names, known(table, FULL_NAME[1:]), strict=True)
+        names = [whole if name in whole.split()[1:2] else name for name, whole in others]
     # Museum tables often keep the genus and the epithet in two columns.
     pairs = {(name, genus) for name, genus in zip(names, genera, strict=True) if name and genus}
     named = {(name, genus) for name, genus in pairs if not is_undetermined(name)}
@@ -88,6 +94,7 @@ def species_and_genera(table: Table) -> tuple[list[str], list[str]]:
         (name, genus): f"{genus} {name}"
         for name, genus in pairs
         if _is_epithet(name, genus)
+        or re.match(r"(?:sp|cf|aff|nr)[. ]", name)
         or (are_epithets and name_key(genus_of(name)) != name_key(genus) and _lacks_a_genus(name))
     }
     return [whole.get(pair, pair[0]) for pair in zip(names, genera, strict=True)], genera
@@ -115,7 +122,8 @@ def known(table: Table, names: Sequence[str]) -> list[str]:
 
 
 def views(table: Table) -> list[str]:
-    return [view.casefold().rstrip(".") for view in known(table, VIEW)]
+    found = (view.casefold().rstrip(".") for view in known(table, VIEW))
+    return [_SIDE.sub(lambda side: {"d": "dorsal", "v": "ventral"}[side[0]], v) for v in found]
 
 
 def plain_sex(text: str) -> str:
@@ -123,7 +131,7 @@ def plain_sex(text: str) -> str:
     return "" if word in _NO_VALUE | _NOT_KNOWN else _SEXES.get(word, word)
 
 
-def others(table: Table, *used: str) -> dict[str, list[str]]:
+def others(table: Table, *used: str | None) -> dict[str, list[str]]:
     """Return the columns that have no field of their own, by key, with `sex` in plain words."""
     found: dict[str, list[str]] = {}
     for at, key in enumerate(map(column_key, table.header)):

@@ -17,7 +17,6 @@ SAMPLED_ROWS = 200
 # A tie goes to the earlier one: between semicolons, commas are decimal marks.
 _SEPARATORS = ("\t", ";", ",", "|")
 _SEPARATOR_HINT = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
-_MOST_LINES = 5_000_000
 _LONG_LINE = 1_000_000
 
 
@@ -26,34 +25,35 @@ class TableRow(NamedTuple):
     cells: list[str]
 
 
-def split_rows(
-    text: str, has_header: Callable[[list[TableRow]], bool]
-) -> tuple[list[TableRow], str]:
-    """Return the rows that are not empty, and the separator between their cells."""
+HeaderScore = Callable[[list[TableRow]], int]
+"""How surely the first rows hold the header. It picks a text's separator and a workbook's sheet."""
+
+
+def split_rows(text: str, header_score: HeaderScore) -> tuple[Iterator[TableRow], str]:
     check_size(text)
     if hint := _SEPARATOR_HINT.match(text):
-        return list(_rows(text[hint.end() - 1 :], hint[1])), hint[1]
+        return _rows(text[hint.end() - 1 :], hint[1]), hint[1]
 
-    def fit(separator: str) -> tuple[bool, int]:
+    def fit(separator: str) -> tuple[int, int]:
         """Say whether this separator reveals the header, and how many rows it splits alike."""
         sample: list[TableRow] = []
         with suppress(InputError):  # the rows before a fault count; the whole reading reports it
             sample.extend(itertools.islice(_rows(text[: 2**18], separator), SAMPLED_ROWS))
         widths = Counter(len(row.cells) for row in sample if len(row.cells) > 1)
-        return has_header(sample), max(widths.values(), default=0)
+        return header_score(sample), max(widths.values(), default=0)
 
     fits = {separator: fit(separator) for separator in _SEPARATORS}
     separator = max(fits, key=fits.__getitem__)
-    if fits[separator] <= (False, 1) < fit(" "):
+    if fits[separator] <= (0, 1) < fit(" "):
         separator = " "
-    return list(_rows(text, separator)), separator
+    return _rows(text, separator), separator
 
 
-def check_size(text: str) -> None:
+def check_size(text: str, most_lines: int = 5_000_000) -> None:
     """Refuse, before any slow work, what cannot be a table."""
-    if text.count("\n") > _MOST_LINES or max(map(text.count, _SEPARATORS)) > MOST_CELLS:
+    if text.count("\n") > most_lines or max(map(text.count, _SEPARATORS)) > MOST_CELLS:
         raise InputError(
-            f"The table is past the limit of {_MOST_LINES:,} lines or {MOST_CELLS:,} cells. Keep "
+            f"The table is past the limit of {most_lines:,} lines or {MOST_CELLS:,} cells. Keep "
             "only the part that you need."
         )
     lines = text.split("\n")

@@ -12,6 +12,7 @@ from rovebench.phylo.posterior.sample import TreeSample
 from rovebench.phylo.traits import TraitMatrix
 from rovebench.phylo.tree import Tree
 from rovebench.traits.groups import number_specimens
+from rovebench.traits.measured import MEASUREMENTS
 from rovebench.traits.tips import Tips
 
 
@@ -72,11 +73,16 @@ class TreeEstimate:
             return self.selection.tips
         return Tips.of(self.embeddings) if self.embeddings else Tips.named(self.tree.taxa)
 
+    @property
+    def is_measured(self) -> bool:
+        """Whether the rows are measured specimens, and no photos."""
+        return self.embeddings is not None and self.embeddings.model == MEASUREMENTS
+
     def counts(self) -> dict[str, Any]:
         """Return how many photos and specimens there are and which views, where that is known."""
         rows = self.embeddings
         return {
-            "photos": rows and len(rows.labels),
+            "photos": len(rows.labels) if rows and not self.is_measured else None,
             "specimens": rows and rows.specimens and int(number_specimens(rows).max()) + 1,
             "views": rows and rows.views and sorted({view.casefold() for view in rows.views}),
         }

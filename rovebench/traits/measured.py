@@ -7,12 +7,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from rovebench.embeddings import Embeddings, number_species
+from rovebench.embeddings import Embeddings, checked_vectors, number_species
 from rovebench.errors import listing
+from rovebench.files import naming
 from rovebench.names import is_undetermined
 from rovebench.phylo.io.matrix_files import read_trait_rows
+from rovebench.phylo.io.trait_tables import TraitRows
 from rovebench.phylo.traits import TraitMatrix
-from rovebench.tables import columns
+from rovebench.tables import Table, columns
 from rovebench.traits.species import species_traits
 
 logger = logging.getLogger(__name__)
@@ -51,16 +53,25 @@ def read_measurements(path: Path, missing: Collection[str] = ()) -> Embeddings |
             "%d missing values are taken as their species' mean, which flatters specimen support.",
             (~measured).sum(),
         )
-    specimens = columns.specimens(rows.notes)
-    views = columns.views(rows.notes)
+    filled = np.where(measured, values, means[species])
+    return _embeddings(rows, filled, None if rows.photos else MEASUREMENTS)
+
+
+def read_embedding_table(path: Path) -> Embeddings:
+    """Take every row of a table as it is, for scoring."""
+    rows = read_trait_rows(path)
+    with naming(path):
+        return _embeddings(rows, checked_vectors(rows.matrix.values, len(rows.matrix.taxa)), None)
+
+
+def _embeddings(rows: TraitRows, vectors: NDArray[np.floating], model: str | None) -> Embeddings:
+    notes = rows.notes or Table(Path(), (), (), ())
+    specimens, views = columns.specimens(notes), columns.views(notes)
     return Embeddings(
-        np.where(measured, values, means[species]),
-        taxa,
-        rows.photos,
-        model=None if rows.photos else MEASUREMENTS,
+        *(vectors, rows.matrix.taxa, rows.photos, model),
         specimens=tuple(specimens) if any(specimens) else None,
         views=tuple(views) if any(views) else None,
-        columns={key: tuple(cells) for key, cells in columns.others(rows.notes).items()},
+        columns={key: tuple(cells) for key, cells in columns.others(notes).items()},
     )
 
 

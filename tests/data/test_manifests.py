@@ -79,6 +79,14 @@ class TestSpecimens:
         photos = listed("associatedMedia,species,view", "1.png; 2.png,Aus a,left|right", ",Aus a,")
         assert [(p.id, p.view) for p in photos.photos] == [("1.png", "left"), ("2.png", "right")]
 
+    def test_a_drawers_shorthand(self, listed):
+        photos = listed(
+            *("Photo,Drawer 4\nfile,species,Catalog No.,view", '"1.png\n2.png",Aus a,7,D|V'),
+            "3.png,Aus a,s.n.,dorsal",
+        ).photos
+        facts = [(photo.specimen, photo.view) for photo in photos]
+        assert facts == [("7", "dorsal"), ("7", "ventral"), ("", "dorsal")]
+
     def test_institutions_share_numbers(self, listed):
         photos = listed(
             "path,species,catalogNumber,institutionCode",
@@ -144,6 +152,10 @@ class TestNames:
             ("Genus,Species", "Aus,Albus|Bus,Albus", "Aus Albus|Bus Albus"),
             ("genus,species", "Aus,a|Aus,b|Aus,c|Aus,sp. 1", "Aus a|Aus b|Aus c|Aus sp. 1"),
             ("genus,species", "Aus,albus L.|Bus,albus L.", "Aus albus L.|Bus albus L."),
+            ("genus,species", "Aus,a|Aus,cf. a|Aus,sp. 1", "Aus a|Aus cf. a|Aus sp. 1"),
+            ("species,scientificName", "a,Aus a|a,Bus a", "Aus a|Bus a"),
+            ("scientificName", "Aus bus|Aus bus Roth|Aus bus (Roth)", "Aus bus|Aus bus|Aus bus"),
+            ("scientificName", *["Aus bus|Aus bus Peru|Aus bus Chile"] * 2),
             ("genus,species", "Larus,herring gull|Pica,Magpie", "herring gull|Magpie"),
         ],
     )
@@ -155,6 +167,15 @@ class TestNames:
         photos = listed("path,species", "@,Aus albus", "@,Aus albus.", "@,Aus albus Roth")
         assert len(photos.species) == 3
         assert "different species: Aus albus / Aus albus Roth / Aus albus." in caplog.text
+
+    @pytest.mark.parametrize("column", ["subspecies", "identificationQualifier"])
+    def test_a_part_of_the_name_in_another_column_is_named(self, listed, caplog, column):
+        listed(f"path,species,{column}", "@,Aus a,x", "@,Aus a,", "@,Aus b,x")
+        assert f"differ in {column.lower()} are one species: Aus a." in caplog.text
+
+    def test_a_genus_among_species_is_named(self, listed, caplog):
+        listed("path,species", "@,Aus albus", "@,Aus", "@,Aidae", "@,Magpie")
+        assert "taken as species: Aidae, Aus." in caplog.text
 
     def test_typing_makes_no_other_specimen_or_view(self, listed):
         rows = ["@,Aus a,X 1,dorsal", "@,Aus a,X\u00a0\uff11,Dorsal.", "```"]

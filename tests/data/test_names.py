@@ -80,6 +80,16 @@ def test_near_matches_are_misspellings_closest_first():
         ("Xestia c-nigrum (Linnaeus, 1758)", "Xestia c-nigrum"),
         ("Aus_albus_ott101", "Aus albus"),
         ("Aus_ott10", "Aus"),
+        ("Aus_albus_(species_in_domain_Eukaryota)_ott2", "Aus albus"),
+        ("Aus albus (LINNAEUS, 1758)", "Aus albus"),
+        ("Aus albus(Linnaeus, 1758)", "Aus albus"),
+        ("Aus albus, Linnaeus 1758", "Aus albus"),
+        ("Aus albus (Fr. : Fr.) P. Kumm.", "Aus albus"),
+        ("Aus albus Smith and Jones", "Aus albus"),
+        ("Aus albus Cramer, 1775-76", "Aus albus"),
+        ("Aus albus do Amaral 1923: 23", "Aus albus"),
+        ("Aus albus Mill., nom. cons.", "Aus albus"),
+        ("Aus\u200b al\u00adbus", "Aus albus"),
     ],
 )
 def test_authors_and_open_tree_ids_are_no_part_of_a_name(written, meant):
@@ -95,6 +105,7 @@ def test_authors_and_open_tree_ids_are_no_part_of_a_name(written, meant):
         *("Aus_albus_MNHN", "Aus_albus_MNHN_1998", "Aus_albus_Peru_2004", "Aus albus EL75407"),
         *("Aus albus 2", "Aus albus NC_012920.1", "Aus albus 'Nana'", "Aus scott"),
         *("001.Black_footed_Albatross", "Black_footed_Albatross", "Red winged Blackbird"),
+        *("Aus albus Clade A.", "Aus albus 2004 Peru", "Aus albus MNHN 1998", "Aus x bus"),
         *("BMW X5 SUV 2007", "smart fortwo Convertible 2012", "Ford Mustang, 1965"),
     ],
 )
@@ -124,6 +135,8 @@ def test_homonyms_match_only_as_they_are_spelled():
         *("", " ", "?", "NA", "indet.", "Indet", "unknown", "Undetermined", "sp.", "Aus sp."),
         *("Aus_sp", "Aus spp.", "Aus sp. indet.", "Aus ?", "Aidae indet.", "Aidae gen. sp."),
         *("Aidae gen. et sp. indet.", "Aus (Bus) sp.", "unidentified Aidae", "cf. Aus sp."),
+        *("Unid.", "not determined", "no ID", "[unidentified]", "indét.", "\u2014", "Aus (sp.)"),
+        *("Aus? sp.", "Aus sp. (juv.)", "Aus sp. \u2640", "Aus species"),
     ],
 )
 def test_undetermined_names(name):

@@ -143,6 +143,12 @@ class TestWorkbooks:
         assert (table.rows, table.lines) == ((("Aus a", "12"), ("Aus a", "0.125")), (3, 4))
         assert "the sheet 'Data' is read, and not 'Notes'" in caplog.text
 
+    def test_a_sheet_that_explains_the_columns_is_passed_over(self, tmp_path):
+        notes = [["file", "the photo"], ["species", "its name"], ""]
+        rows = [["file", "species"], ["1.png", "Aus a"], ""]
+        path = self.written(tmp_path / "a.xlsx", Notes=notes, Data=rows)
+        assert read_table(path, header_has=["file", "species"]).rows == (("1.png", "Aus a"),)
+
     def test_a_matrix(self, tmp_path):
         rows = [["species", "x", "y"], ["a", 1.234, 2], ["b", "", 1e-7], ""]
         matrix = read_matrix(self.written(tmp_path / "a.xlsx", Data=rows))

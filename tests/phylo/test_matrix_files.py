@@ -211,7 +211,7 @@ class TestErrors:
             (NEXUS.replace("missing=?", "items=(min max)"), "ITEMS"),
             (NEXUS.replace("continuous", "DNA"), "only dna"),
             (NEXUS + NEXUS.removeprefix("#NEXUS"), "2 continuous matrices"),
-            ("2 4\na ACGT\nb ACGA\n", "'ACGT'"),
+            ("2 4\na MKLV\nb MKLA\n", "'MKLV'"),
             ("xread 1 2\na 0\nb 1;", "TNT"),
         ],
     )

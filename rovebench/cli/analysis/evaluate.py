@@ -17,7 +17,10 @@ logger = logging.getLogger(__name__)
 
 
 def evaluate(
-    file: Annotated[Path, typer.Argument(help="An .npz file with `embeddings` and `labels`.")],
+    file: Annotated[
+        Path,
+        typer.Argument(help="An .npz file with `embeddings` and `labels`, or a table of them."),
+    ],
     reference: Annotated[
         Path | None, typer.Option(help="A tree of the species or their genera, to score against.")
     ] = None,
@@ -61,6 +64,8 @@ def evaluate(
     from rovebench.scores import evaluation
     from rovebench.scores.held_out import departures
     from rovebench.storage import local_copy
+    from rovebench.tables import TABLE_SUFFIXES
+    from rovebench.traits.measured import read_embedding_table
 
     rules = protocol_named(protocol)
     if data and (reference or taxonomy or dataset_species):
@@ -72,7 +77,8 @@ def evaluate(
         raise InputError("--split-seed applies only to a dataset. Give --data too.")
     if not (reference or data) and (taxonomy or moves):
         raise InputError("--taxonomy and --moves apply only to a tree. Give --reference too.")
-    conditions, embeddings, dataset = parse_where(where or ()), read_embeddings(file), None
+    read = read_embedding_table if file.suffix.lower() in TABLE_SUFFIXES else read_embeddings
+    conditions, embeddings, dataset = parse_where(where or ()), read(file), None
     with naming(file):
         embeddings = embeddings_where(embeddings, conditions)
         embeddings, undetermined = evaluation.without_undetermined(embeddings)

@@ -21,7 +21,8 @@ def print_outcome(estimate: TreeEstimate, out: Path) -> None:
         lines.insert(1, f"Rooted on {listing(estimate.outgroup, 5)}{doubt}.")
     if (counts := estimate.counts())["specimens"]:
         views = f", in {len(counts['views'])} views" if len(counts["views"] or ()) > 1 else ""
-        lines.insert(0, f"{counts['photos']} photos of {counts['specimens']} specimens{views}.")
+        photos = f"{counts['photos']} photos of " if counts["photos"] else ""
+        lines.insert(0, f"{photos}{counts['specimens']} specimens{views}.")
     if estimate.selection and (lost := estimate.selection.lost_species):
         lines.append(f"Missing, with no readable photo: {listing(lost)}.")
     labels = f", labelled with {_MEASURES[estimate.supports[0].name]}" if estimate.supports else ""
@@ -44,7 +45,7 @@ def _inferred(estimate: TreeEstimate, out: Path) -> Iterator[str]:
                 f"{_MEASURES[support.name]} of {STRONG} or more."
             )
     if estimate.supports:
-        if estimate.embeddings is not None:
+        if estimate.embeddings is not None and not estimate.is_measured:
             yield "Support is for likeness in the photos: a clade can have much and still be wrong."
         yield f"For FigTree: {out / 'support.tree'}"
 

@@ -11,11 +11,13 @@ from pathlib import Path
 from rovebench.data.problems import Problems
 from rovebench.data.reading.folders import SPLIT_NAMES, Entry, is_photo
 from rovebench.errors import InputError, listing
-from rovebench.names import genus_of, is_undetermined, name_key
+from rovebench.files import warn_once
+from rovebench.names import genus_of, is_undetermined, lookalikes, name_key
 from rovebench.tables import TABLE_SUFFIXES, Table, column_key, columns, read_table
 from rovebench.tables.columns import MEDIA, PATH, cells, known
 
 _FILES = (*PATH, *MEDIA)
+_TITLES = ("path", *columns.SPECIES, *_FILES)
 _ADDRESS = re.compile(r"(?:https?|ftp)://", re.IGNORECASE)
 
 
@@ -26,7 +28,7 @@ def is_manifest(path: Path) -> bool:
     if path.name.lower() in ("manifest.csv", "manifest.tsv"):
         return True
     try:
-        table = read_table(path, header_has=_FILES)
+        table = read_table(path, header_has=_TITLES, rows_wanted=20_000)
         files, species = table.column(*_FILES), table.column(*columns.SPECIES)
     except InputError:
         return False
@@ -42,14 +44,17 @@ def is_manifest(path: Path) -> bool:
 
 def read_manifest(path: Path, root: Path, problems: Problems) -> list[Entry]:
     """List the photos of a table whose rows each have a species and one or more paths."""
-    table = read_table(path, header_has=_FILES)
+    table = read_table(path, header_has=_TITLES)
     splits = cells(table, "split")
     has_splits, has_paths = any(splits), table.column(*PATH) is not None
+
+    described = list(_described(table))
+    problems.warnings += _parts_left_out(table, [row.species for row in described])
 
     entries: dict[str, Entry] = {}
     faults, notes = defaultdict(list), defaultdict(list)
     for line, files, split, row in zip(
-        table.lines, columns.required(table, _FILES), splits, _described(table), strict=True
+        table.lines, columns.required(table, _FILES), splits, described, strict=True
     ):
         if not files and has_paths:
             faults["the path is missing. Fill it in or delete the row"].append(line)
@@ -84,8 +89,8 @@ def read_manifest(path: Path, root: Path, problems: Problems) -> list[Entry]:
 
 def unused_columns(path: Path, *, is_taxonomy: bool) -> list[str]:
     """Name the columns that say nothing of a photo's file, taxon, split, specimen, view or sex."""
-    table = read_table(path, header_has=_FILES)
-    used = {_first_key(table, names) for names in (_FILES, columns.SPECIES, columns.GENUS)}
+    table = read_table(path, header_has=_TITLES)
+    used = {table.key(*names) for names in (_FILES, columns.SPECIES, columns.GENUS)}
     read = ["split", *columns.SPECIMEN, *columns.VIEW, *columns.SEX, *columns.TAXON_RANK]
     read += [name for names in columns.OWNER for name in names]
     if table.column(*columns.FULL_NAME) is None:
@@ -111,17 +116,39 @@ def manifest_rows(entries: Sequence[Entry]) -> list[list[str]]:
 def _described(table: Table) -> Iterator[Entry]:
     """Yield what each row says of its photos, apart from their paths and their split."""
     species, genera = columns.species_and_genera(table)
-    others = columns.others(table, _first_key(table, _FILES), _first_key(table, columns.SPECIES))
-    names = _without_higher_taxa(species, table)
+    others = columns.others(table, table.key(*_FILES), table.key(*columns.SPECIES))
+    names = _without_higher_taxa(_without_lone_authors(species, table), table)
     facts = zip(names, genera, columns.specimens(table), columns.views(table), strict=True)
     for row, (name, genus, specimen, view) in enumerate(facts):
         cells_of_row = {key: column[row] for key, column in others.items()}
         yield Entry("", name, None, genus, specimen, view, cells_of_row)
 
 
-def _first_key(table: Table, names: Sequence[str]) -> str:
-    keys = set(map(column_key, table.header))
-    return next((key for key in map(column_key, names) if key in keys), "")
+def _without_lone_authors(names: list[str], table: Table) -> list[str]:
+    """Darwin Core's name ends in its author, so there `Aus albus Roth` is `Aus albus`."""
+    if table.key(*columns.SPECIES) != "scientificname":
+        return names
+    meant: dict[str, str] = {}
+    for group in lookalikes(set(names)):
+        # Two endings beside the bare name are more likely places.
+        if len({column_key(name_key(name)) for name in group}) == 2:
+            meant |= dict.fromkeys(group, min(group, key=lambda name: (len(name_key(name)), name)))
+    if merged := sorted(f"{name} = {to}" for name, to in meant.items() if name != to):
+        warn_once(f"These names of {table.path} are taken as one species: {listing(merged)}.")
+    return [meant.get(name, name) for name in names]
+
+
+def _parts_left_out(table: Table, species: list[str]) -> Iterator[str]:
+    """Name the columns that tell apart what the names do not."""
+    for titles in (columns.SUBSPECIES, ("identificationQualifier",)):
+        parts = defaultdict(set)
+        for name, part in zip(species, known(table, titles), strict=True):
+            parts[name].add(part)
+        if mixed := sorted(name for name, found in parts.items() if name and len(found) > 1):
+            yield (
+                f"{table.path}: rows that differ in {table.key(*titles)} are one species: "
+                f"{listing(mixed)}. To keep them apart, write it into the names."
+            )
 
 
 def _without_higher_taxa(names: list[str], table: Table) -> list[str]:
@@ -142,7 +169,7 @@ def _without_higher_taxa(names: list[str], table: Table) -> list[str]:
 
 def _files_and_views(cell: str, view: str) -> list[tuple[str, str]]:
     """Part a list of photos, as in `a.jpg | b.jpg`, and the list of their views beside it."""
-    files = [file.strip() for file in re.split("[|;,]", cell) if file.strip()]
+    files = [file.strip() for file in re.split("[|;,\n]", cell) if file.strip()]
     if not files or not all(map(is_photo, files)):
         return [(cell, view)]
     views = [each.strip() for each in re.split("[|;,]", view)]

@@ -1,6 +1,7 @@
 """Reading all that a folder or manifest says of a dataset, and all that is wrong with it."""
 
 import logging
+import re
 import unicodedata
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
@@ -20,12 +21,14 @@ from rovebench.data.reading.taxonomy_table import read_taxa
 from rovebench.data.reading.tree_and_split import own_reference, own_splits
 from rovebench.data.reading.verification import verify_photos
 from rovebench.errors import InputError, listing
-from rovebench.names import is_undetermined, lookalikes, name_key, spelling_key
+from rovebench.names import is_undetermined, lookalikes, merged_names, name_key, spelling_key
 from rovebench.phylo.tree import Tree
 from rovebench.protocols import STANDARD_1, Protocol
 from rovebench.tables.columns import RANKS
 
 logger = logging.getLogger(__name__)
+
+_FAMILY = re.compile(r"[a-z]+(?:idae|inae|aceae)")
 
 
 @dataclass
@@ -135,7 +138,7 @@ def _spelled_alike(entries: list[Entry], root: Path, problems: Problems) -> list
     spellings = defaultdict(set)
     for name, key in key_of.items():
         spellings[key].add(unicodedata.normalize("NFC", name).strip())
-    if merged := sorted(" = ".join(sorted(same)) for same in spellings.values() if len(same) > 1):
+    if merged := merged_names(key_of):
         problems.warnings.append(f"These spellings are taken as one species: {listing(merged)}.")
     if len(spellings) == 1:
         problems.warnings.append(
@@ -150,6 +153,13 @@ def _spelled_alike(entries: list[Entry], root: Path, problems: Problems) -> list
         problems.warnings.append(
             f"These are taken as different species: {listing(alike)}. If they are one, spell them "
             "alike."
+        )
+    genera = {key.split()[0] for key in spelling if " " in key}
+    higher = sorted(n for key, n in spelling.items() if key in genera or _FAMILY.fullmatch(key))
+    if genera and higher:
+        problems.warnings.append(
+            f"These look like genera or families, but are taken as species: {listing(higher)}. If "
+            f"their specimens are undetermined, write `{higher[0]} sp.`."
         )
     order = {key: spelling_key(name) for key, name in spelling.items()}
     entries.sort(key=lambda entry: (order[key_of[entry.species]], entry.id))

@@ -19,6 +19,7 @@ from rovebench.phylo.io.trait_headers import has_sure_header
 from rovebench.phylo.io.trait_tables import TraitRows, parse_trait_table
 from rovebench.phylo.traits import TraitMatrix
 from rovebench.tables import WORKBOOK_SUFFIXES, read_rows
+from rovebench.tables.delimited import check_size
 
 _NEXUS_START = re.compile(r"\s*+(?:\[[^\]]*+\]\s*+)?(?:#\s*nexus|begin\s+\w+\s*;)", re.IGNORECASE)
 _TNT_COMMAND = re.compile(r"(?:^|;)[ \t]*xread\b", re.IGNORECASE | re.MULTILINE)
@@ -29,6 +30,7 @@ _TNT_REFUSAL = (
 _TNT_LARGEST_VALUE = 65
 _NEWICK_START = re.compile(r"\s*\(")
 _SNIFFED_CHARACTERS = 2**20
+_MOST_ROWS = 500_000
 
 
 def read_matrix(path: Path | str, *, missing: str | Collection[str] = ()) -> TraitMatrix:
@@ -52,6 +54,8 @@ def read_trait_rows(path: Path, missing: Collection[str] = ()) -> TraitRows:
     marks = MISSING_MARKS | {mark.strip().lower() for mark in missing}
     start = text[:_SNIFFED_CHARACTERS]
     is_nexus, is_phylip = _NEXUS_START.match(start), PHYLIP_HEADER.match(start)
+    with naming(path):
+        check_size(text, _MOST_ROWS)
     if not (is_nexus or is_phylip):
         if _TNT_COMMAND.search(start):
             raise InputError(f"{path}: {_TNT_REFUSAL}")
@@ -65,7 +69,7 @@ def read_trait_rows(path: Path, missing: Collection[str] = ()) -> TraitRows:
             )
             require_distinct(found.matrix.taxa)
         else:
-            found = parse_trait_table(path, rows, separator, marks)
+            found = parse_trait_table(path, list(rows), separator, marks)
         mark_missing(found.matrix, missing)
         if np.isnan(found.matrix.values).all():
             raise InputError("The matrix has no values. Give each taxon at least one number.")

@@ -17,7 +17,7 @@ from rovebench.names import repeated_names
 from rovebench.phylo.io.nexus import QUOTED, quoted
 from rovebench.phylo.tree import Tree
 
-_MOST_NODES = 5_000_000
+_MOST_NODES = 3_000_000
 _LONGEST_NAME = 100_000
 
 _LABEL = re.compile(rf"""(?<=[(,)])\s*+(?:({QUOTED})|([^\s(),:'][^(),:\n]*))""")

@@ -16,6 +16,7 @@ from rovebench.names import printable, spelling_key
 
 MAX_DEPTH = 20_000
 _CHUNK = 2**20
+_MOST_STATEMENTS = 1_000_000
 
 QUOTED = r"""'(?:[^']++|'')*+'|"[^"\n]*+\""""
 # A quote opens a name only at the start of a word: real files have unquoted "witches'-broom".
@@ -46,6 +47,11 @@ class Block:
 
 def statements(text: str) -> Iterator[str]:
     """Yield the text between semicolons, without comments. The last semicolon may be missing."""
+    if text.count(";") > _MOST_STATEMENTS:
+        raise InputError(
+            f"There are more than {_MOST_STATEMENTS:,} trees or commands. Check that it is the "
+            "right file, or thin the sample."
+        )
     _check_nesting(text)
     pieces: list[str] = []
     start = position = 0
@@ -122,10 +128,10 @@ def tokens(text: str) -> list[str]:
 
 def declared_taxa(blocks: list[Block], position: int) -> list[str]:
     """Return the taxa of the TAXA block that this block links to, or else of the latest one."""
-    candidates = [block for block in blocks[:position] if block.name == "taxa"]
+    candidates = [block for block in blocks if block.name == "taxa"]
     if not candidates:
         return []
-    latest = candidates[-1]
+    latest = next((block for block in blocks[position::-1] if block.name == "taxa"), candidates[0])
     links = " ".join(text for keyword, text in blocks[position].commands if keyword == "link")
     if len(candidates) > 1 and (link := _TAXA_LINK.search(links)):
         titled = {spelling_key(block.text_of("title")): block for block in candidates}

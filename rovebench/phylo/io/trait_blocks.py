@@ -10,13 +10,12 @@ from rovebench.errors import InputError, listing
 from rovebench.phylo.io import nexus
 from rovebench.phylo.io.trait_cells import cell_value
 from rovebench.phylo.traits import TraitMatrix
-from rovebench.tables.delimited import check_size
 
 logger = logging.getLogger(__name__)
 
 PHYLIP_HEADER = re.compile(r"\s*(\d{1,9})[ \t]+(\d{1,9})[ \t]*\n")
 
-_OTHER_DATA = ("trees", "distances", "unaligned")
+_OTHER_DATA = ("trees", "distances", "unaligned", "traits", "assumptions")
 _SETTING = re.compile(rf"(\w+)(?:\s*=\s*({nexus.QUOTED}|\([^()]*\)|\S+))?")
 
 Rows = list[tuple[str, list[str]]]
@@ -34,7 +33,7 @@ def parse_nexus_matrix(text: str, marks: Set[str]) -> TraitMatrix:
     if not block.closed:
         raise InputError("The matrix's block has no END. Check that the file is complete.")
 
-    lines = [words for line in _lines(block.text_of("matrix")) if (words := _words(line))]
+    lines = [words for line in block.text_of("matrix").split("\n") if (words := _words(line))]
     missing = marks | {form.get("missing", "?"), form.get("gap", "-")}
     if form.get("interleave", "no").startswith("n"):
         rows = _sequential(lines, width, missing)
@@ -50,7 +49,7 @@ def parse_nexus_matrix(text: str, marks: Set[str]) -> TraitMatrix:
 
 
 def parse_phylip_matrix(text: str, marks: Set[str]) -> TraitMatrix:
-    header, *lines = [words for line in _lines(text) if (words := line.split())]
+    header, *lines = [words for line in text.split("\n") if (words := line.split())]
     height, width = int(header[0]), int(header[1])
     first_page = lines[:height]
     # In an interleaved file the names are on the first page alone, one on each of its lines.
@@ -98,11 +97,6 @@ def _require_plain_layout(form: dict[str, str]) -> None:
     for key, remedy in remedies.items():
         if form.get(key, "no") != "no":
             raise InputError(f"A matrix with FORMAT {key.upper()} cannot be read: {remedy}.")
-
-
-def _lines(text: str) -> list[str]:
-    check_size(text)
-    return text.split("\n")
 
 
 def _words(line: str) -> list[str]:

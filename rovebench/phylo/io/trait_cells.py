@@ -14,9 +14,11 @@ logger = logging.getLogger(__name__)
 
 MISSING_MARKS = frozenset({"", "?", "-", "\u2013", "\u2014", "na", "n/a", "#n/a", "nan", "null"})
 
-# Numbers that people write for a missing value. Only the first kind is never a measurement.
-_SURE_CODES = (-99, -99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -99999, -999999)
-_DOUBTFUL_CODES = (-1, -9, *(-code for code in _SURE_CODES))
+# Numbers that people and programs write for a missing value. The first kind is rarely measured.
+_SURE_CODE = re.compile(r"-9{2,}(?:\.9+)?")
+_DOUBTFUL_CODE = re.compile(
+    r"-1|-9(?:\.9+)?|9{2,}(?:\.9+)?|-?(?:(\d)\1{2,}|999\.25|3276[78]|.*e\+\d+)"
+)
 _LONGEST_NUMBER = 400
 
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?")
@@ -65,28 +67,34 @@ def proven_decimal_mark(cells: Iterable[str]) -> str | None:
 
 
 def mark_missing(matrix: TraitMatrix, declared: Collection[str]) -> None:
-    """Put NaN for the declared numbers. With no declaration, speak up about a likely code."""
+    """Put NaN for the declared numbers. Unless `NA` is declared, speak up about a likely code."""
     values = matrix.values
-    if declared:
-        codes = (cell_value(mark.strip().replace(",", ".")) for mark in declared)
-        values[np.isin(values, [code for code in codes if code is not None])] = np.nan
+    codes = (cell_value(mark.strip().replace(",", ".")) for mark in declared)
+    values[np.isin(values, [code for code in codes if code is not None])] = np.nan
+    if not values.size or any(mark.strip().lower() in MISSING_MARKS for mark in declared):
         return
-    for code in (*_SURE_CODES, *_DOUBTFUL_CODES):
+    for code in np.unique([np.fmin.reduce(values), np.fmax.reduce(values)]).tolist():
+        text = repr(code).removesuffix(".0")
+        is_sure = bool(_SURE_CODE.fullmatch(text))
+        if not (is_sure or _DOUBTFUL_CODE.fullmatch(text)):
+            continue
         columns = values.T[(values == code).any(axis=0)]
-        if (odd := next((each for each in columns if _stands_out(code, each)), None)) is not None:
+        odd = [column for column in columns if _stands_out(code, column, is_sure)]
+        repeating = [column for column in columns if is_sure and (column == code).sum() > 1]
+        if odd or repeating:
             message = (
-                f"{matrix.taxa[int(np.argmax(odd == code))]} has {code}, which looks like a mark "
-                "for a missing value. If it is, write NA, or give `rovebench tree` "
-                f"--missing={code}. If it is a measurement, give --missing=NA."
+                f"{matrix.taxa[int(np.argmax((odd + repeating)[0] == code))]} has {text}, which "
+                "looks like a mark for a missing value. If it is, write NA, or give `rovebench "
+                f"tree` --missing={text}. If it is a measurement, give --missing=NA."
             )
-            if code in _SURE_CODES:
+            if is_sure and odd:
                 raise InputError(message)
             logger.warning("%s", message)
 
 
-def _stands_out(code: float, column: np.ndarray) -> bool:
+def _stands_out(code: float, column: np.ndarray, is_sure: bool) -> bool:
     others = column[(column != code) & ~np.isnan(column)]
     is_far = code != -1 and (abs(others) < abs(code) / 5).all()
-    if code in _SURE_CODES:
+    if is_sure:
         return bool(is_far or (others >= 0).all())
     return others.size > 1 and bool(is_far or (code < 0 and (others > 1).all()))

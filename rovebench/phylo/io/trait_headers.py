@@ -7,17 +7,18 @@ from itertools import pairwise
 from rovebench.errors import InputError, listing
 from rovebench.phylo.io.trait_cells import cell_value, is_number
 from rovebench.tables import column_key
-from rovebench.tables.columns import MEDIA, PATH, SPECIMEN
+from rovebench.tables.columns import MEDIA, PATH, RANKS, SEX, SPECIMEN, VIEW
 from rovebench.tables.delimited import TableRow
 
 logger = logging.getLogger(__name__)
 
 _NAME_COLUMNS = (
     *("species", "taxon", "taxa", "speciesname", "taxonname", "scientificname", "binomial"),
-    *("tip", "tips", "tipnames", "tiplabel", "otu", "name", "label", "specificepithet", "genus"),
+    *("tip", "tips", "tipnames", "tiplabel", "otu", "latinname", "name", "label", "labels"),
+    *("specificepithet", "genus"),
 )
 _FILE_COLUMNS = frozenset(map(column_key, (*PATH, *MEDIA)))
-_SPECIMEN_COLUMNS = frozenset(map(column_key, SPECIMEN))
+_RARELY_NAMES = frozenset(map(column_key, (*SPECIMEN, *RANKS[2:], *SEX, *VIEW)))
 _PHOTO = re.compile(r".*\.(?:jpe?g|png|tiff?|webp|bmp|heic)", re.IGNORECASE)
 _MOST_TITLE_ROWS = 20
 
@@ -55,10 +56,11 @@ def name_column(header: list[str], body: list[TableRow], used: list[int]) -> int
     keys = [column_key(title) for title in header]
     photos = photo_column(body, used)
     # Beside the names of photos, as in BioEncoder's tables, a class is a species.
-    for key in _NAME_COLUMNS if photos is None else (*_NAME_COLUMNS, "class", "classname"):
+    has_files = photos is not None or _FILE_COLUMNS.intersection(keys)
+    for key in (*_NAME_COLUMNS, *(("classstr", "classname", "class") if has_files else ())):
         if key in keys and keys.index(key) != photos:
             return keys.index(key)
-    for column in sorted(used, key=lambda at: at == photos or keys[at] in _SPECIMEN_COLUMNS):
+    for column in sorted(used, key=lambda at: at == photos or keys[at] in _RARELY_NAMES):
         cells = [row.cells[column] for row in body]
         if sum(not _is_value(cell) for cell in cells) > len(body) / 2:
             return column

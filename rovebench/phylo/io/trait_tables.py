@@ -24,24 +24,14 @@ _SUMMARY_ROWS = (
 )
 _FOOTNOTE = re.compile(r"(?:source|note|reference)s?\s*:", re.IGNORECASE)
 _LEAST_ROWS_TO_COUNT = 4
-_WITH_UNIT = re.compile(r"[<>~]? ?[\d.,]+ ?(?:[cmk\u00b5\u03bcu]?[mg]|%|\*)?|[\d.,]+-[\d.,]+")
-# Where rows are specimens, these say which, where and when, even if they hold numbers.
-_ABOUT_A_SPECIMEN = frozenset(
-    map(
-        column_key,
-        [
-            *(*columns.SPECIMEN, *columns.SEX, *columns.VIEW, "id", "no", "individual", "voucher"),
-            *(
-                "year",
-                "month",
-                "day",
-                "latitude",
-                "longitude",
-                "decimalLatitude",
-                "decimalLongitude",
-            ),
-        ],
-    )
+_WITH_UNIT = re.compile(
+    r"[<>~]? ?[\d.,]+ ?(?:[cmk\u00b5\u03bcu]?[mg]|%|\*)?|[\d.,]+ ?[-\u00b1] ?[\d.,]+"
+)
+# These are no traits, even if they hold numbers. The second kind may be, where rows are species.
+_NEVER_TRAITS = {*map(column_key, columns.SPECIMEN), "note", "notes", "remarks", "comments"}
+_ABOUT_A_SPECIMEN = re.compile(
+    r"sex|gender|view|(?:row|image|photo|class|taxon|species)?id|no|index|label|class|target"
+    r"|year|month|day|(?:decimal)?(?:latitude|longitude)"
 )
 
 
@@ -64,7 +54,8 @@ def parse_trait_table(
         raise InputError("The table has only notes below its header. Give one taxon a row.")
     names = name_column(titles, body, used)
     traits = _trait_columns(titles, body, used, names)
-    is_text = {at: _is_text(body, at, missing) for at in traits}
+    keys = [column_key(title) for title in titles]
+    is_text = {at: keys[at] in _NEVER_TRAITS or _is_text(body, at, missing) for at in traits}
     numbers = [at for at in traits if not is_text[at]]
     if not numbers:
         raise InputError("No column holds numbers. Give each taxon its measurements.")
@@ -79,7 +70,15 @@ def parse_trait_table(
     photos = photo_column(body, [at for at in traits if is_text[at]])
     are_specimens = photos is not None or len(set(map(name_key, taxa))) < len(taxa)
     if are_specimens:
-        numbers = [at for at in numbers if column_key(titles[at]) not in _ABOUT_A_SPECIMEN]
+        numbers = [at for at in numbers if not _ABOUT_A_SPECIMEN.fullmatch(keys[at])]
+        if [keys[at] for at in numbers] in (["value"], ["measurementvalue"]):
+            raise InputError("The table has one value a row. Give each trait a column of its own.")
+    for at in numbers[:1]:
+        cells = [row.cells[at] for row in body]
+        if at < names and len(cells) >= _LEAST_ROWS_TO_COUNT and counts_up(cells):
+            logger.warning(
+                "The column %r only counts the rows, but is a trait. Remove it.", titles[at]
+            )
     others = sorted({*traits} - {*numbers, photos})
     if left_out := [repr(titles[at] or at + 1) for at in others if at not in parts]:
         logger.warning("These columns of %s are not used as traits: %s.", path, listing(left_out))
@@ -92,14 +91,9 @@ def parse_trait_table(
         raise InputError(f"Line {line} has values but no taxon. Name it or remove it.")
     return TraitRows(
         TraitMatrix(tuple(taxon or "indet." for taxon in taxa), np.array(values, dtype=np.float64)),
-        _table(path, {at: titles[at] for at in others}, body),
+        Table.of(path, {at: titles[at] for at in others}, body),
         None if photos is None else tuple(row.cells[photos] for row in body),
     )
-
-
-def _table(path: Path, titles: dict[int, str], body: list[TableRow]) -> Table:
-    rows = tuple(tuple(row.cells[at] for at in titles) for row in body)
-    return Table(path, tuple(titles.values()), rows, tuple(row.line for row in body))
 
 
 def _is_text(body: list[TableRow], column: int, missing: Collection[str]) -> bool:
@@ -130,8 +124,6 @@ def _trait_columns(
     # R and pandas put row numbers in front of the names; pandas titles them when it reads them.
     if are_ids and title in ("", "Unnamed: 0"):
         return traits[1:]
-    if len(numbers) >= _LEAST_ROWS_TO_COUNT and counts_up(numbers):
-        logger.warning("The column %r only counts the rows, but is a trait. Remove it.", title)
     return traits
 
 
@@ -177,12 +169,11 @@ def _taxa(
     genus, below = titled(columns.GENUS), titled(columns.SUBSPECIES)
     taxa = [row.cells[names] for row in body]
     if genus:
-        whole = columns.species_and_genera(
-            _table(path, {names: "species", genus[0]: "genus"}, body)
-        )
-        taxa = [name or written for name, written in zip(whole[0], taxa, strict=True)]
+        table = Table.of(path, {names: "species", genus[0]: "genus"}, body)
+        whole, _ = columns.species_and_genera(table)
+        taxa = [name or written for name, written in zip(whole, taxa, strict=True)]
     for at in below:
-        parts = columns.cells(_table(path, {at: "part"}, body), "part")
+        parts = columns.cells(Table.of(path, {at: "part"}, body), "part")
         taxa = [
             name if not name or name_key(part) in name_key(name).split()[2:] else f"{name} {part}"
             for name, part in zip(taxa, parts, strict=True)

@@ -27,11 +27,14 @@ _TREE_COMMAND = re.compile(rf"[\s*]*+(?:{nexus.QUOTED}\s*|[^=]*)=\s*(.*)", re.DO
 # Newick has less punctuation than NEXUS, and ape keeps the quotes of a Newick name as part of it.
 _NEEDS_QUOTES = re.compile(r"""[\s()\[\]{}:;,='"\\]""")
 _TREE_START = re.compile(r"\s*+(?:\[[^\]]*+\]\s*+)?\(")
-_TRACE_HEADER = re.compile(r"\s*+(?:Iteration|Sample|Gen|state)\t[^(\n]*+\n", re.IGNORECASE)
+_TRACE_HEADER = re.compile(
+    r"\s*+(?:#.*+\n)*+((?:Iteration|Sample|Gen|state)[\t ,][^(\n]*+)\n", re.IGNORECASE
+)
 # PAML and PHYLIP count the taxa or the trees first, and PAML marks branches as `#1` or `$1`.
 _PAML_HEADER = re.compile(r"\s*+\d++(?:[ \t]++\d++)?\s*+(?=\()")
-_PAML_MARK = re.compile(r"[#$] ?\d+(?=\s*[,):])")
-_TNT_COMMAND = re.compile(r"^[ \t]*+tread\b\s*+(?:'[^']*+')?", re.IGNORECASE | re.MULTILINE)
+_PAML_MARK = re.compile(r"[#$] ?\d[\d.]*+(?=\s*[,):])")
+_TNT_COMMAND = re.compile(r"(?:^|;)[ \t]*+tread\b\s*+(?:'[^']*+')?", re.IGNORECASE | re.MULTILINE)
+_BARE_TNT = re.compile(r"\s*+\([^,'\[;]*?\w \([^,'\[]*+$")  # no `tread`, and no commas
 _SNIFFED_CHARACTERS = 2**20
 
 
@@ -84,10 +87,12 @@ def _tree_statements(text: str) -> list[tuple[str, Mapping[str, str]]]:
 def _bare_trees(text: str) -> Iterator[str]:
     if header := _TRACE_HEADER.match(text):
         for row in text[header.end() :].split("\n"):
-            cells = [cell for cell in row.split("\t") if _TREE_START.match(cell)]
-            if len(cells) > 1:
+            cells = list(nexus.statements(row[max(row.find("("), 0) :].replace("\t", ";")))
+            trees = [cell for cell in cells if "(" in cell]
+            if len(trees) > 1:
                 raise InputError("The trace has several columns of trees. Keep one.")
-            yield from nexus.statements(cells[0] if cells else row)
+            if row != header[1]:  # joined runs repeat it
+                yield from trees or cells[:1]
     elif header := _PAML_HEADER.match(text):
         for statement in nexus.statements(text[header.end() :].partition("\n//")[0]):
             yield _PAML_MARK.sub("", statement)
@@ -95,19 +100,19 @@ def _bare_trees(text: str) -> Iterator[str]:
         for statement in nexus.statements(text):
             if command := _TNT_COMMAND.match(statement):
                 yield from map(_from_tnt, statement[command.end() :].split("*"))
+    elif _BARE_TNT.match(text, 0, _SNIFFED_CHARACTERS):
+        yield from _bare_trees(f"tread {text}")
     else:
         yield from nexus.statements(text)
 
 
 def _from_tnt(tree: str) -> str:
     """Put commas where TNT has spaces, and drop the tags that follow `=`."""
-    tokens = re.findall(r"[()]|[^\s(),]+", re.sub(r"=[^\s(),]*", " ", tree))
-    if tokens and all(token.isdigit() or token in "()" for token in tokens):
+    bare = re.sub(r"=[^\s(),]*", " ", tree)
+    if re.fullmatch(r"[\d\s(),]+", bare):
         raise InputError("TNT numbered the taxa. Give it `taxname=;` before it saves the trees.")
-    return "".join(
-        token if before == "(" or token == ")" else f",{token}"
-        for before, token in zip(["(", *tokens], tokens, strict=False)
-    )
+    tokens = bare.replace("(", " ( ").replace(")", " ) ").replace(",", " ").split()
+    return ",".join(tokens).replace("(,", "(").replace(",)", ")").replace(",:", ":")
 
 
 def _nexus_trees(blocks: list[nexus.Block]) -> Iterator[tuple[str, Mapping[str, str]]]:

@@ -91,6 +91,20 @@ def test_the_scores_name_their_model_and_the_species_that_it_had_seen(client, ht
     assert scores["departures"][0] in job.warnings[0]
 
 
+def test_specimens_reach_the_scores(client, http):
+    # Each specimen is photographed twice alike, and its nearest other specimen is a stranger.
+    angles = np.repeat([0.0, 0.1, 1.0, 1.1, 2.0, 3.0], [2, 2, 2, 2, 1, 1])
+    labels = (*["Aus a", "Aus a", "Aus b", "Aus b"] * 2, "Aus c", "indet.")
+    vectors = np.column_stack([np.cos(angles), np.sin(angles)])
+    rows = Embeddings(vectors, labels, specimens=tuple("1122334456"))
+    job = client.wait(client.submit(rows, None, protocol=STANDARD_1).id)
+    served = http.get(f"/v1/jobs/{job.id}/scores").json()
+    assert (served["undetermined"], served["queries_without_match"]) == (["6"], 1)
+    assert served["scores"]["recall_at_1"] == 1
+    assert served["scores"]["recall_at_1_other_specimens"] == 0
+    assert served["scores"]["queries_without_other_specimen"] == 1
+
+
 def test_a_repeated_request_gets_the_same_job(client):
     first, again = (client.submit(EMBEDDINGS, None, protocol=STANDARD_1) for _ in range(2))
     assert first.id == again.id != client.submit(EMBEDDINGS, None, protocol=PAPER_2022).id
