@@ -59,7 +59,7 @@ def read_table(
 
     def score(row: TableRow) -> int:
         # A title may be just the word "Species", so a row with more beside it comes first.
-        known = len(keys.intersection(map(column_key, row.cells)))
+        known = len(keys.intersection(map(column_key, set(row.cells))))
         return known and min(known, 2) + (sum(map(bool, row.cells)) > 1)
 
     rows, separator = read_rows(path, lambda rows: max(map(score, rows), default=0))

@@ -119,7 +119,7 @@ def _is_value(cell: str) -> bool:
 
 
 def _has_name_title(row: TableRow) -> bool:
-    keys = [column_key(cell) for cell in row.cells]
+    keys = map(column_key, set(row.cells))
     return any(key in _NAME_COLUMNS or key in _FILE_COLUMNS for key in keys)
 
 
