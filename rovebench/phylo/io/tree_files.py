@@ -73,7 +73,7 @@ def parse_newick(text: str) -> Tree:
 
 def _tree_statements(text: str) -> list[tuple[str, Mapping[str, str]]]:
     found: list[tuple[str, Mapping[str, str]]]
-    if len(text) > _SNIFFED_CHARACTERS and not ("(" in text and ")" in text):  # not worth parsing
+    if len(text) > _SNIFFED_CHARACTERS and "(" not in text:  # not worth cutting into statements
         found = []
     elif nexus.is_nexus(text):
         found = list(_nexus_trees(nexus.blocks(text)))
