@@ -14,8 +14,8 @@ from rovebench_leaderboard.sweeps import Sweep, pretraining_of
 from rovebench_leaderboard.views import Benchmark
 
 _NO_BACKBONE = {"backbone": "its own", "pretraining": "not stated"}
-# How rovebench names a model on a backbone: "triplet (timm/resnet18.a1_in1k, 224 px, seed 0) #1f…"
-_OUR_MODEL = re.compile(r"(.+?)(?:@\S+)? \((.+), \d+ px(, seed \d+)?\) #[0-9a-f]+")
+# How rovebench names a model: "Probe@VERSION (timm/resnet18.a1_in1k, 224 px, seed 0) #1f…"
+_OUR_MODEL = re.compile(r"(.+?)(@[^(]+)? \((?:([^(]+), )?(\d+) px(, seed \d+)?\) #[0-9a-f]+")
 
 
 @dataclass(frozen=True)
@@ -115,17 +115,25 @@ def _of_files(sources: Sequence[str], method: str | None) -> Draft:
         raise InputError(
             f"The files are of {listing(map(str, models))}. Give the seeds of one method."
         )
-    known = {"method": method, "settings": _model(models)}
-    return Draft(known, dict(zip(names, files, strict=True)), first if all(others) else {})
+    described = first if all(others) else {}
+    known = {"method": method, "settings": _model(models) | described.get("settings", {})}
+    return Draft(known, dict(zip(names, files, strict=True)), described)
 
 
 def _described(model: str | None) -> dict[str, Any]:
     """Return what a model's name says of its entry, if rovebench gave it that name."""
     if not (ours := _OUR_MODEL.fullmatch(model or "")):
         return {}
-    method, weights, seed = ours.groups()
-    known = {"method": method, "deterministic": not seed, "pretraining": pretraining_of(weights)}
-    known["backbone"] = weights.rpartition("/")[2] if "/" in weights else None
+    method, version, weights, size, seed = ours.groups()
+    if not (weights or version):
+        return {}  # a checkpoint of release 1, which names only its architecture
+    # What a rerun takes over. The name holds all the settings only of a frozen method.
+    settings = {"method": not (version or seed) and method, "weights": weights, "image_size": size}
+    known: dict[str, Any] = {"method": method, "deterministic": not seed, **_NO_BACKBONE}
+    known["settings"] = {name: value for name, value in settings.items() if value}
+    if weights:
+        known["pretraining"] = pretraining_of(weights)
+        known["backbone"] = weights.rpartition("/")[2] if "/" in weights else None
     return {name: value for name, value in known.items() if value}
 
 

@@ -200,7 +200,8 @@ def test_what_embed_wrote_of_the_whole_dataset_is_an_entry(cli, dataset, tiny_ba
     outcome = cli("submit", "all.npz", *submit)
     (entry,), whole = outcome.json["entries"], read_embeddings("all.npz")
     assert (entry["method"], entry["deterministic"]) == (tiny_backbone.name, True)
-    assert entry["settings"] == {"model": whole.model}
+    fitted = {"method": tiny_backbone.name, "weights": "folder", "image_size": "32"}
+    assert entry["settings"] == {"model": whole.model, **fitted}
     test = whole.take([label in dataset.splits["test"] for label in whole.labels])
     expected = retrieval_scores(test.vectors, test.labels)["map_at_r"]
     assert entry["scores"]["map_at_r"]["mean"] == pytest.approx(expected)

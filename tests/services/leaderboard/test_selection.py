@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from rovebench.errors import InputError
 from rovebench.storage import Storage
+from rovebench.workflows.rerun.entry import Claim
 from rovebench_leaderboard.drafts import drafts_of, submissions_of
 from rovebench_leaderboard.selection import upload_for
 from tests.services.leaderboard import toy
@@ -86,3 +87,22 @@ def test_a_model_that_rovebench_named_describes_its_entry(tmp_path):
         submission(frozen, *seeds)
     with pytest.raises(InputError, match="needs --method, --backbone"):
         submission("my own (net, 64 px)")
+    with pytest.raises(InputError, match="needs --method, --backbone"):
+        submission("resnet18 (64 px) #01")  # trained, by release 1
+    assert submission("probe@my-pkg 1.2 (timm/resnet18.a1, 64 px) #01")[0] == "probe"
+    assert submission("Pixels@1f (64 px, seed 0) #01") == ("Pixels", "its own", "not stated", False)
+
+
+def test_what_embed_wrote_tells_a_rerun_what_to_fit(tmp_path):
+    def claim(model):
+        (file := tmp_path / "a.npz").write_bytes(npz(GOOD, model=model))
+        drafts = drafts_of([str(file)], loss=None, method=None)
+        return Claim(1, "", submissions_of(drafts, {}, deterministic=False)[0].settings)
+
+    frozen = claim("dinov2-parts-whitened (facebook/dinov2-small, 112 px) #01")
+    assert frozen.trusted_method(None) == "dinov2-small-parts-whitened"
+    assert frozen.settings["image_size"] == "112"
+    for model in ("Mine@1f (timm/resnet18, 64 px) #01", "triplet (timm/a, 64 px, seed 0) #01"):
+        assert claim(model).settings["image_size"] == "64"
+        with pytest.raises(InputError, match="give --method"):
+            claim(model).trusted_method(None)
