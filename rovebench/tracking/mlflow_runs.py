@@ -24,7 +24,7 @@ from mlflow.entities import Metric, Param, Run, RunTag
 
 from rovebench.errors import RovebenchError
 from rovebench.storage import Storage
-from rovebench.tracking.records import Trial, TrialRecord
+from rovebench.tracking.records import Trial, TrialRecord, apart_from
 from rovebench.tracking.results import ParentRun
 
 logger = logging.getLogger(__name__)
@@ -201,12 +201,11 @@ class Tracker:
         if run_id not in self._logged_steps:
             self._client.update_run(run_id, "RUNNING")
             self._client.set_tag(run_id, "rovebench.logged", "")
+            ours = {"name": trial.name, "stage": trial.stage, **self._provenance}
+            ours["deterministic"] = trial.deterministic or None
+            ours["seed"] = None if trial.deterministic else trial.seed
             params = {"loss": "none"} if trial.stage == "control" else {}
-            params |= trial.settings | {"name": trial.name, "method": trial.method}
-            params |= {"stage": trial.stage, **self._provenance}
-            params |= (
-                {"deterministic": "True"} if trial.deterministic else {"seed": str(trial.seed)}
-            )
+            params |= apart_from(ours, trial.settings) | ours | {"method": trial.method}
             self._client.log_batch(run_id, params=_params(params))
             history = self._client.get_metric_history(run_id, f"{_CURVES}/epoch")
             self._logged_steps[run_id] = {metric.step for metric in history}

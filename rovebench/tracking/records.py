@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import asdict
 from typing import Any, Literal, Self
 
@@ -19,6 +19,13 @@ from rovebench.storage import Storage
 Stage = Literal["search", "final", "control"]
 UNTRAINED = "untrained backbone"
 _FOR_EMBEDDINGS = ("embedding_size", "loss_learning_rate", "accumulate", "select_by")
+# A leaderboard reads these of an entry's settings, whether or not the method has them.
+_OURS = ("method", "method_source", "select_by", "backbone", "weights", "model")
+
+
+def apart_from(taken: Container[str], arguments: Mapping[str, Any] | None) -> dict[str, Any]:
+    """Rename the arguments of a user's class whose names mean something else to rovebench."""
+    return {f"argument.{n}" if n in taken else n: value for n, value in (arguments or {}).items()}
 
 
 class Stored(BaseModel):
@@ -70,7 +77,8 @@ class Trial(BaseModel):
             backbone = ("backbone", "weights") if self.weights else ()
             own = ("method_source", "select_by") if recipe.method_source else ()
             names = ("method", *own, *backbone, "image_size")
-            settings = {name: settings[name] for name in names} | (recipe.arguments or {})
+            settings = {name: settings[name] for name in names}
+            settings |= apart_from(_OURS, recipe.arguments)
         unused = _FOR_EMBEDDINGS if recipe.rank else ()
         return {n: value for n, value in settings.items() if value is not None and n not in unused}
 

@@ -120,6 +120,22 @@ def test_mlflow_takes_any_name_of_a_method_or_metric(tmp_path, caplog):
     assert sum(key.startswith("training/") for key in mine.metrics) == len(LOGGED) + 1
 
 
+def test_an_argument_never_replaces_what_rovebench_records(tmp_path):
+    arguments = {"method": "pca", "weights": "uniform", "backbone": "x", "flip": False, "seed": 7}
+    recipe = Recipe(loss=None, method="Mine", backbone="resnet18", arguments=arguments)
+    found = record(recipe, 0.5, seed=2)
+    ours = {"method": "Mine", "weights": "timm/a@1", "backbone": "resnet18"}
+    theirs = {f"argument.{name}": arguments[name] for name in ours}
+    assert found.trial.settings == ours | theirs | {"image_size": 224, "flip": False, "seed": 7}
+
+    storage, flip = Storage(str(tmp_path)), {"flip": "horizontal"}
+    tracker = Tracker(tmp_path, storage, sweep_id="a", settings={}, provenance=flip, tags={})
+    tracker.log_point(found.trial, POINTS[0])
+    (run,) = MlflowClient(tracking_uri(tmp_path)).search_runs(["1"], "params.seed = '2'")
+    expected = ours | theirs | flip | {"argument.flip": "False", "argument.seed": "7"}
+    assert expected.items() <= run.data.params.items()
+
+
 def test_a_logged_nan_is_read_back(tmp_path):
     folder, found = (
         SweepFolder(Storage(str(tmp_path))),
