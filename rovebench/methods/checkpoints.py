@@ -1,7 +1,7 @@
 """An embedder as a description and tensors, and the file that holds them. See docs/files.md."""
 
-import inspect
 import json
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, fields, is_dataclass
 from pathlib import Path
@@ -76,8 +76,8 @@ class Packed:
                 return network(self._network(content, place))
             if (embedder := (_OURS | self.classes).get(kind)) is None:
                 raise InputError(
-                    f"It needs the {kind}, and a checkpoint brings no code. Give --method too, as "
-                    "FILE.py:CLASS or by name. A trial keeps its method's file as method.py."
+                    f"It needs the {kind}, and a checkpoint brings no code. Give the --method "
+                    "that made it. A trial keeps its method's file as method.py."
                 )
             values = {name: unpacked(item, f"{place}{name}.") for name, item in content.items()}
             return embedder(**values)
@@ -125,8 +125,11 @@ class Packed:
                 "be saved without a pickle. Keep arrays, tensors, numbers or text there: of a "
                 "torch module, its state_dict()."
             )
-        if not is_dataclass(value):
-            raise InputError(f"Make {kind.__name__} a @dataclass: its fields are what is saved.")
+        if not is_dataclass(value) or kind.__qualname__ != kind.__name__:
+            raise InputError(
+                f"Make {kind.__name__} a @dataclass at the top level of its file. Its fields are "
+                "what is saved, and its name is how it is found again."
+            )
         name = next((name for name in _OURS if _OURS[name] is kind), f"class {kind.__name__}")
         self.classes[name] = kind
         given = [each.name for each in fields(value) if each.init]
@@ -155,8 +158,10 @@ def save_model(model: FittedModel, path: Path) -> None:
 
 
 def embedders_beside(method: object) -> dict[str, type]:
-    """Return the embedders that the module of a method's class defines or imports."""
-    found = (value for value in vars(inspect.getmodule(method)).values() if isinstance(value, type))
+    """Return the embedders that the module of a method's class, or its package, has loaded."""
+    package = method.__module__.partition(".")[0]
+    modules = [m for name, m in list(sys.modules.items()) if name.partition(".")[0] == package]
+    found = (v for module in modules for v in vars(module).values() if isinstance(v, type))
     return {f"class {kind.__name__}": kind for kind in found if issubclass(kind, Embedder)}
 
 

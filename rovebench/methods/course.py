@@ -32,15 +32,16 @@ def course_of(fitted: Fitted) -> Course:
         return fitted
 
     def epochs(first: int) -> Iterator[Epoch]:
-        number = 0
-        for number, given in enumerate(fitted if isinstance(fitted, Iterable) else [fitted], 1):
+        number, many = 0, isinstance(fitted, Iterable) and not isinstance(fitted, tuple)
+        results: Any = fitted if many else [fitted]
+        for number, given in enumerate(results, 1):
             embedder, figures = given if isinstance(given, tuple) else (given, {})
             if not isinstance(embedder, Embedder):
                 raise InputError(
                     f"fit gave a {type(embedder).__name__}. It must return a rovebench.Embedder, "
                     "or yield one after each epoch."
                 )
-            logged = {f"train_{name}": float(value) for name, value in figures.items()}
+            logged = {f"train_{name}": _number(value) for name, value in figures.items()}
             if broken := [name for name, value in logged.items() if not math.isfinite(value)]:
                 raise InputError(f"{broken[0]} became {logged[broken[0]]} in epoch {number}.")
             yield Epoch(number, embedder, logged)
@@ -48,3 +49,7 @@ def course_of(fitted: Fitted) -> Course:
             raise InputError("fit yielded nothing. It must yield an embedder after each epoch.")
 
     return Course(epochs)
+
+
+def _number(value: Any) -> float:
+    return float(value.item() if hasattr(value, "item") else value)

@@ -1,10 +1,12 @@
 """Fitting any method to a dataset's training split, and embedding photos with what it gives."""
 
+import inspect
 import random
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -31,7 +33,7 @@ from rovebench.methods.settings import Execution, Recipe
 from rovebench.methods.sources import ANY_FAULT, Source
 from rovebench.methods.training.resumable import diverged
 from rovebench.methods.training.with_loss import LossOnBackbone
-from rovebench.methods.vectors import vectors_of
+from rovebench.methods.vectors import vectors_of, vectors_one_by_one
 from rovebench.methods.views import View
 from rovebench.protocols import Protocol
 
@@ -91,15 +93,15 @@ class Showing:
         embedder: Embedder,
         photos: Sequence[Photo],
         *,
-        mixed: bool,
+        of_user: bool,
         on_progress: OnProgress | None = None,
     ) -> np.ndarray:
-        """A dataset's photos are in order of species. `mixed` keeps that from a user's code."""
-        if not mixed:
+        """A dataset's photos are in order of species. A user's code gets them mixed."""
+        if not of_user:
             return vectors_of(embedder, self(photos, on_progress))
         order = np.argsort([photo.digest for photo in photos], kind="stable")
         shown = self([photos[row] for row in order], on_progress)
-        return vectors_of(embedder, shown)[order.argsort()]
+        return vectors_one_by_one(embedder, shown)[order.argsort()]
 
 
 class Fit:
@@ -153,8 +155,8 @@ class Fit:
             rest = [self.embed(epoch, photos[done:], later)] if photos[done:] else []
             return np.concatenate([known, *rest])
         with blaming(self._own):
-            mixed = self._own is not None
-            found = self._show.vectors(epoch.embedder, photos, mixed=mixed, on_progress=on_progress)
+            own = self._own is not None
+            found = self._show.vectors(epoch.embedder, photos, of_user=own, on_progress=on_progress)
         return self._finite(found, epoch)
 
     def embed_training(self, epoch: Epoch, rows: np.ndarray) -> np.ndarray:
@@ -188,7 +190,9 @@ class Fit:
     def _build(self, network: NetworkEmbedder | None) -> Method:
         task, recipe, source = self.task, self.task.recipe, self.task.method.source
         if self._own:
-            return self._own.load()(**recipe.arguments or {})  # type: ignore[operator]
+            kind: Any = self._own.load()
+            seed = {"seed": task.seed} if "seed" in inspect.signature(kind).parameters else {}
+            return kind(**recipe.arguments or {}, **seed)
         if network:
             return PartWise(network) if task.method.kind == "parts" else Pooled(network)
         if source is None or task.backbone is None:

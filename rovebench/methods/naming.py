@@ -68,10 +68,12 @@ class NamedMethod:
             raise InputError(f"{name} has no fit(self, training). See docs/methods.md.")
         parameters = inspect.signature(found).parameters.values()
         named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
-        if required := [p.name for p in named if p.default is p.empty]:
+        if required := [p.name for p in named if p.default is p.empty and p.name != "seed"]:
             raise InputError(f"Give {name} a default for each argument: {listing(required)}.")
         # Nothing else can be typed as a setting.
         plain = bool | int | float | str | None
+        # A trial's seed is passed as such, and a dataclass has the class's backbone as a field.
+        named = [p for p in named if p.name not in ("seed", found.backbone and "backbone")]
         return replace(
             self,
             kind="own",

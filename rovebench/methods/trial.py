@@ -88,19 +88,18 @@ class Training(Resumable):
             for split in self.fit.task.splits
         }
         if self.fit.task.method.kind == "own" and self.chosen_epochs:
-            self._check_alone(chosen, next(iter(self.chosen_epochs)))
+            self._check_saved(chosen, next(iter(self.chosen_epochs)))
         return model, {s: labelled(found, self._photos[s], model) for s, found in vectors.items()}
 
     def stateful_parts(self) -> tuple[Any, ...]:
         return self.fit.course.state
 
-    def _check_alone(self, chosen: Epoch, split: Split) -> None:
-        """An embedder that looks at the other photos would have an edge that no user can have."""
+    def _check_saved(self, chosen: Epoch, split: Split) -> None:
         together = self._chosen_vectors[split].numpy()
         if differ(self.fit.embed(chosen, self._photos[split][:1]), together):
             raise InputError(
-                f"{self.fit.task.method.name} gave a photo another vector when it was embedded "
-                "alone, by the saved embedder. Try `rovebench method check`."
+                f"The saved embedder of {self.fit.task.method.name} gives other vectors than the "
+                "one that was scored. Keep all its state in its fields."
             )
 
     def _probe(self) -> NDArray[np.int64]:

@@ -7,11 +7,13 @@ from numpy.typing import NDArray
 
 from rovebench.errors import InputError
 from rovebench.methods.interface import Embedder
+from rovebench.methods.networks.hardware import callers_random_state
 from rovebench.methods.photos import Photos
 
 
 def vectors_of(embedder: Embedder, photos: Photos) -> NDArray[np.floating]:
-    given: Any = embedder.embed(photos)
+    with callers_random_state():  # or training would depend on what is scored between epochs
+        given: Any = embedder.embed(photos)
     if hasattr(given, "detach"):  # a tensor, perhaps on a GPU or of a type that NumPy lacks
         given = given.detach().float().cpu()
     vectors = np.asarray(given)
@@ -21,6 +23,17 @@ def vectors_of(embedder: Embedder, photos: Photos) -> NDArray[np.floating]:
             f"for {len(photos)} photos. It must give one row of numbers for each."
         )
     return vectors if vectors.dtype in (np.float32, np.float64) else vectors.astype(np.float32)
+
+
+def vectors_one_by_one(embedder: Embedder, photos: Photos) -> NDArray[np.floating]:
+    """Refuse an embedder that looks at the other photos, an edge that no user could have."""
+    vectors = vectors_of(embedder, photos)
+    if np.isfinite(vectors).all() and differ(vectors_of(embedder, photos[-1:]), vectors[::-1]):
+        raise InputError(
+            "A photo's vector changes when it is embedded alone. Take means and scales from the "
+            "training photos, put modules in eval mode, and draw nothing at random."
+        )
+    return vectors
 
 
 def differ(first_rows: np.ndarray, vectors: np.ndarray) -> bool:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from rovebench.data.dataset import Dataset, Photo, PhotoSet, Split
 from rovebench.data.opening import read_dataset, read_photos
 from rovebench.embeddings import Embeddings
 from rovebench.errors import InputError
+from rovebench.methods.naming import WHITENED, find_method, frozen
 from rovebench.methods.settings import PARTWISE
 from rovebench.phylo.tree import Tree
 from rovebench.protocols import STANDARD_1, Protocol
@@ -102,19 +103,20 @@ def _embed(
 
     if flags.checkpoint:
         return _from_checkpoint(flags, flags.checkpoint, dataset.root, photos, on_progress)
+    if flags.method or not flags.backbone or flags.backbone.lower() == PARTWISE:
+        method = find_method(flags.method or PARTWISE)
+    else:
+        method = frozen(flags.backbone)
+    backbone = flags.backbone if flags.method else None
     config, entrant = lone_entrant(
-        {
-            "method": [flags.method or flags.backbone or PARTWISE],
-            "backbone": flags.method and flags.backbone,
-            "image_size": flags.image_size,
-            "set": flags.settings,
-            "protocol": protocol.name,
-        }
+        *(method, flags.settings),
+        image_size=flags.image_size,
+        backbone=backbone,
+        protocol=protocol.name,
     )
     method = entrant.method
-    if not flags.method and method.is_trained:
-        raise InputError(f"{method.name} is no backbone. Give it as --method, or ./FOLDER.")
-    if flags.method and flags.backbone and not (method.is_trained and entrant.backbone):
+    takes_one = "backbone" in method.defaults or (method.is_trained and entrant.backbone)
+    if backbone and not takes_one:
         raise InputError(f"{method.name} has no use for another backbone. Leave out --backbone.")
     check_entrants(config, [entrant], dataset)
     # With nothing to choose an epoch on, the last one is taken.
@@ -136,9 +138,9 @@ def _from_checkpoint(
 ) -> Embeddings:
     from rovebench.methods.checkpoints import embedders_beside, load_model
     from rovebench.methods.fitting import Showing, blaming, labelled
-    from rovebench.methods.naming import find_method
 
-    source = find_method(flags.method).source if flags.method else None
+    method = find_method(flags.method) if flags.method else None
+    source = method.source if method else None
     if flags.backbone or flags.image_size or flags.settings or (flags.method and not source):
         raise InputError(
             "A checkpoint has its own backbone and settings. Give --checkpoint alone, or with "
@@ -146,7 +148,14 @@ def _from_checkpoint(
         )
     classes = embedders_beside(source.load()) if source else {}
     model = load_model(path / "model.safetensors" if path.is_dir() else path, classes)
+    if method and method.whitened and WHITENED not in model.name:
+        raise InputError(f"{path} holds {model.name}, which is not whitened. Leave {WHITENED} out.")
+    if source and classes and f"@{source.version} " not in model.name:
+        logger.warning("%s was made by other code than %s is now.", model.name, source.target)
+        model = replace(model, name=f"{model.name}, run by {source.label}")
     show = Showing(root, model.image_size, model.view, decoded=False)
     with blaming(source):
-        vectors = show.vectors(model.embedder, photos, mixed=bool(source), on_progress=on_progress)
+        vectors = show.vectors(
+            model.embedder, photos, of_user=bool(source), on_progress=on_progress
+        )
     return labelled(vectors, photos, model)

@@ -9,6 +9,7 @@ from rovebench.errors import InputError
 from rovebench.methods.check import method_findings
 from rovebench.methods.findings import Finding, in_time
 from rovebench.methods.fitting import Task
+from rovebench.methods.naming import find_method
 from rovebench.protocols import STANDARD_1
 from rovebench.workflows.embed import ModelFlags
 from rovebench.workflows.sweep.lone import lone_entrant
@@ -18,8 +19,10 @@ _ADVICE = "Try less work, with --set or a small --backbone such as resnet18."
 
 def check_own_method(flags: ModelFlags) -> tuple[str, list[Finding]]:
     """Return the method's name, and how it fares on simulated beetles."""
-    given = {"backbone": flags.backbone, "image_size": flags.image_size, "set": flags.settings}
-    _, entrant = lone_entrant({"method": [flags.method], **given})
+    named = find_method(flags.method or "")
+    _, entrant = lone_entrant(
+        named, flags.settings, image_size=flags.image_size, backbone=flags.backbone
+    )
     method = entrant.method
     if method.kind != "own" or method.source is None:
         other = " Use `rovebench loss check`." if method.kind == "loss" else ""

@@ -1,5 +1,6 @@
 import gc
 import random
+import shutil
 import subprocess
 import sys
 from types import FunctionType, ModuleType
@@ -13,6 +14,7 @@ from rovebench.data.opening import read_dataset
 from rovebench.errors import InputError
 from rovebench.methods.checkpoints import save_model
 from rovebench.methods.fitting import Fit, Task
+from rovebench.methods.naming import find_method
 from rovebench.methods.photos import PhotoFiles
 from rovebench.methods.settings import Execution
 from rovebench.methods.trial import Training, epoch_scores
@@ -28,8 +30,8 @@ def dataset(tiny_photos):
 
 @pytest.fixture
 def trial(dataset):
-    def run(method, protocol=STANDARD_1, score=epoch_scores, **flags):
-        _, entrant = lone_entrant({"method": [method], "image_size": 32, **flags})
+    def run(method, protocol=STANDARD_1, score=epoch_scores, backbone=None, **changes):
+        _, entrant = lone_entrant(find_method(method), changes, image_size=32, backbone=backbone)
         recipe = entrant.trial({}, 0, "final").recipe
         task = Task(dataset, entrant.method, entrant.backbone, recipe, protocol, 0)
         training = Training(Fit(task, Execution()), score)
@@ -116,7 +118,7 @@ def test_a_trial_embed_and_the_checkpoint_give_one_model(
     own = written(tmp_path, PROBE, "Probe")
     method, flags = name.format(backbone=tiny_backbone, own=own), {}
     if "backbone" not in name:
-        flags = {"backbone": str(tiny_backbone), "set": ["epochs=2"]}
+        flags = {"backbone": str(tiny_backbone), "epochs": 2}
     _, model, found = trial(method, **flags)
     save_model(model, tmp_path / "model.safetensors")
     common = {"path": tiny_photos, "split": "test"}
@@ -125,7 +127,7 @@ def test_a_trial_embed_and_the_checkpoint_give_one_model(
         method=method,
         image_size=32,
         backbone=flags.get("backbone"),
-        settings=flags.get("set"),
+        settings={"epochs": 2} if flags else None,
     )
     code = own if name == "{own}" else None
     loaded = rovebench.embed_photos(**common, checkpoint=tmp_path, method=code)
@@ -152,7 +154,7 @@ def test_whitening_evens_out_the_variation_within_the_training_species(tiny_phot
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (("return vectors", "return vectors - vectors.mean(axis=0)"), "when it was embedded alone"),
+        (("return vectors", "return vectors - vectors.mean(axis=0)"), "when it is embedded alone"),
         (("return vectors", "return vectors[:, 0]"), "one row of numbers for each"),
         (("return vectors", "return vectors * np.nan"), "NaN or infinite"),
         (("return Scaled(", "return ("), "fit gave a float64"),
@@ -168,8 +170,71 @@ def test_a_faulty_method_is_named(trial, tmp_path, change, message):
 
 
 def test_a_loss_is_not_trained_as_if_it_were_a_backbone(tiny_photos):
-    with pytest.raises(InputError, match="triplet is no backbone"):
-        rovebench.embed_photos(tiny_photos, backbone="triplet", settings={"pretrained": False})
+    with pytest.raises(InputError, match="Unknown backbone 'triplet'"):
+        rovebench.embed_photos(tiny_photos, backbone="triplet")
+
+
+@pytest.mark.parametrize("name", ["triplet", "my.py", "wing-parts", " spaced "])
+def test_a_backbones_folder_may_have_any_name(
+    tiny_photos, tiny_backbone, tmp_path, monkeypatch, name
+):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(tiny_backbone, name)
+    found = rovebench.embed_photos(tiny_photos, backbone=name, image_size=8, split="val")
+    assert (found.vectors.shape[1], found.fitted_species) == (32, ())
+
+
+def test_a_method_that_changes_its_backbone_leaves_the_cache_true(
+    tiny_photos, tiny_backbone, tmp_path, monkeypatch
+):
+    def plain(cache):
+        monkeypatch.setenv("ROVEBENCH_CACHE", str(tmp_path / cache))
+        flags = {"backbone": str(tiny_backbone), "image_size": 32, "split": "val"}
+        return rovebench.embed_photos(tiny_photos, **flags).vectors
+
+    expected = plain("first")
+    monkeypatch.setenv("ROVEBENCH_CACHE", str(tmp_path / "second"))
+    tuning = ("names, labels =", "training.backbone.model.backbone.bn1.bias.data += 1; _, labels =")
+    method = written(tmp_path, PROBE, "Probe", tuning=tuning, count=("len(names)", "99"))
+    flags = {"backbone": str(tiny_backbone), "image_size": 32, "settings": {"epochs": 1}}
+    rovebench.embed_photos(tiny_photos, method=method, split="val", **flags)
+    assert np.array_equal(plain("second"), expected)
+
+
+def test_what_is_scored_between_epochs_does_not_change_the_training(trial, tiny_backbone, tmp_path):
+    drawing = ("        return normalize(torch", "        torch.rand(1); return normalize(torch")
+    noise = ("loss.backward()", "(loss * torch.rand(())).backward()")
+    method = written(tmp_path, PROBE, "Probe", drawing=drawing, noise=noise)
+    plain, whitened = (
+        trial(method + ending, backbone=str(tiny_backbone), epochs=4)[0].curves[-1]["train_loss"]
+        for ending in ("", "-whitened")
+    )
+    assert plain == whitened
+
+
+def test_arguments_named_like_rovebenchs_own_reach_the_class(tiny_photos, tmp_path, cli):
+    named = ("power=1.0,", "seed, power=1.0, pretrained=True, batch_size=1, backbone='a',")
+    shown = ("self.power = power", "self.power = 1; print(seed, pretrained, batch_size, backbone)")
+    flags = ["--method", written(tmp_path, named=named, shown=shown), "--seed", 7]
+    flags += ["--set", "pretrained=no", "--set", "batch-size=15", "--backbone", "b"]
+    result = cli("embed", tiny_photos, *flags, "--image-size", 16, "--out", tmp_path / "a.npz")
+    assert (result.code, "7 False 15 b" in result.stderr) == (0, True)
+
+
+def test_a_checkpoint_run_by_edited_code_says_so(trial, tiny_photos, tmp_path):
+    _, model, _ = trial(written(tmp_path))
+    save_model(model, tmp_path / "model.safetensors")
+    edited = written(tmp_path, edit=("return vectors", "return -vectors"))
+    found = rovebench.embed_photos(tiny_photos, checkpoint=tmp_path, method=edited, split="val")
+    assert found.model.startswith(f"{model.name}, run by Colours@")
+    with pytest.raises(InputError, match="which is not whitened"):
+        rovebench.embed_photos(tiny_photos, checkpoint=tmp_path, method=f"{edited}-whitened")
+
+
+def test_embed_too_refuses_an_embedder_that_looks_at_other_photos(tiny_photos, tmp_path):
+    method = written(tmp_path, change=("return vectors", "return vectors - vectors.mean(axis=0)"))
+    with pytest.raises(InputError, match="when it is embedded alone"):
+        rovebench.embed_photos(tiny_photos, method=method, image_size=16, split="test")
 
 
 class TestCheck:

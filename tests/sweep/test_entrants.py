@@ -94,7 +94,7 @@ def test_a_range_of_an_own_argument(trials, tmp_path):
         ({"set": ["steps=many"]}, "Cannot set steps to 'many'"),
         ({"set": ["power=nan"]}, "Cannot set power"),
         ({"set": ["steps=1:9"], "search": "random"}, "A range gives fractions"),
-        ({"set": ["epochs=2"], "epochs": 3}, "both on its own and by set"),
+        ({"set": ["epochs=2"]}, "No method takes the setting epochs"),
         ({"batch_size": "8,16"}, "None of the methods has a use for batch_size"),
     ],
 )
@@ -116,3 +116,9 @@ def test_a_folder_refuses_another_method_or_an_edited_one(trials, tmp_path):
 def test_a_backbone_with_random_weights_needs_seeds(trials):
     labels = [trial.label for trial in trials(method="resnet18", pretrained=False)]
     assert labels == ["untrained backbone", "resnet18 seed 0", "resnet18 seed 1"]
+
+
+def test_set_without_a_method_of_ones_own_is_refused_before_any_code_runs():
+    config = read_config(None, {"data": "a", "out": "b", "set": ["epochs=3"]})
+    with pytest.raises(InputError, match="such as --epochs"):
+        config.identity()

@@ -1,6 +1,5 @@
 """The method `X-parts`: a vision transformer's patches, compared part by part."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,12 +10,10 @@ from rovebench.errors import InputError
 from rovebench.methods.frozen.parts import Parts
 from rovebench.methods.interface import Embedder, Method, TrainingSet
 from rovebench.methods.networks.embedder import NetworkEmbedder
-from rovebench.methods.networks.workers import chunks
 from rovebench.methods.photos import Photos
 
 _SIZES = (56, 1024)
 _PATCHES_KEPT = 768 * 256  # in which the parts are found: 768 photos at 224 px, in 150 MB
-_PHOTOS_AT_ONCE = 16
 
 
 def check_image_size(name: str, size: int) -> None:
@@ -27,19 +24,13 @@ def check_image_size(name: str, size: int) -> None:
         )
 
 
-def _patches(network: NetworkEmbedder, photos: Photos) -> Iterator[Tensor]:
-    return (network.patches(photos[rows]) for rows in chunks(range(len(photos)), _PHOTOS_AT_ONCE))
-
-
 @dataclass(frozen=True, eq=False)
 class PartsEmbedder(Embedder):
     network: NetworkEmbedder
     parts: dict[str, Tensor]
 
     def embed(self, photos: Photos) -> np.ndarray:
-        return torch.cat(
-            [*map(Parts(**self.parts).describe, _patches(self.network, photos))]
-        ).numpy()
+        return torch.cat([*map(Parts(**self.parts).describe, self.network.patches(photos))]).numpy()
 
 
 @dataclass(frozen=True)
@@ -50,5 +41,5 @@ class PartWise(Method):
         count = len(training.photos)
         room = min(count, _PATCHES_KEPT // self.network.patch_shape[0])
         sampled = training.photos[np.linspace(0, count - 1, room).round().astype(np.int64)]
-        tokens = [photo for some in _patches(self.network, sampled) for photo in some]
+        tokens = [photo for some in self.network.patches(sampled) for photo in some]
         return PartsEmbedder(self.network, vars(Parts.found_in(tokens)))

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -20,10 +20,12 @@ from rovebench.methods.networks.backbones import Backbone
 from rovebench.methods.networks.hardware import default_device, uses_bf16
 from rovebench.methods.networks.model import EmbeddingModel, ModelCard
 from rovebench.methods.networks.runner import Runner
-from rovebench.methods.networks.workers import Workers
+from rovebench.methods.networks.workers import Workers, chunks
 from rovebench.methods.photos import Photos
 from rovebench.methods.settings import Execution
 from rovebench.methods.views import View
+
+_PATCHED_AT_ONCE = 16
 
 
 def digest_of(description: object, tensors: dict[str, Tensor]) -> str:
@@ -53,16 +55,20 @@ class NetworkEmbedder(Embedder):
         return Runner(self.model, self.execution, default_device(), self.workers or Workers())
 
     def embed(self, photos: Photos) -> NDArray[np.float32]:
-        return self._features("pooled", photos, lambda some: _run(self.runner, some))
+        if self.workers:
+            return _run(self.runner, photos)
+        return cached_features(self._key("pooled"), photos, lambda some: _run(self.runner, some))
 
-    def patches(self, photos: Photos) -> Tensor:
-        """Return photos x patches x width, in half precision."""
+    def patches(self, photos: Photos) -> Iterator[Tensor]:
+        """Yield a few photos x patches x width at a time, in half precision."""
 
         def tokens(some: Photos) -> NDArray[np.float16]:
             flat = _run(self._patch_runner, some).astype(np.float16)
             return flat.reshape(len(some), *self.patch_shape)
 
-        return torch.from_numpy(self._features("patches", photos, tokens))
+        key = self._key("patches")
+        for rows in chunks(range(len(photos)), _PATCHED_AT_ONCE):
+            yield torch.from_numpy(cached_features(key, photos[rows], tokens))
 
     @property
     def patch_shape(self) -> tuple[int, int]:
@@ -80,16 +86,12 @@ class NetworkEmbedder(Embedder):
         model = EmbeddingModel(patches, replace(self.model.card, unit_length=False))
         return Runner(model, self.execution, default_device(), Workers())
 
-    @cached_property
-    def _key(self) -> str:
+    def _key(self, kind: str) -> str:
+        """Hash the weights anew each time: a user's method may have changed them."""
         device = default_device()
         rounding = [device.type, uses_bf16(self.execution.precision, device)]
-        return digest_of([asdict(self.model.card), rounding], self.model.state_dict())[:32]
-
-    def _features(self, kind: str, photos: Photos, compute: Callable[[Photos], Any]) -> Any:
-        if self.workers:
-            return compute(photos)
-        return cached_features(f"{self._key}-{kind}", photos, compute)
+        digest = digest_of([asdict(self.model.card), rounding], self.model.state_dict())
+        return f"{digest[:32]}-{kind}"
 
 
 def _run(runner: Runner, photos: Photos) -> NDArray[np.float32]:

@@ -54,9 +54,9 @@ def prepare_process() -> None:
 
 @contextmanager
 def callers_random_state() -> Iterator[None]:
-    """Fitting seeds the global generators. Leave them as the calling program had them."""
+    """Leave the global generators as they were."""
     of_python, of_numpy = random.getstate(), np.random.get_state()
-    with torch.random.fork_rng(range(torch.cuda.device_count())):
+    with torch.random.fork_rng([torch.cuda.current_device()] if torch.cuda.is_available() else []):
         try:
             yield
         finally:

@@ -13,7 +13,8 @@ from rovebench.methods.losses import LOSSES
 from rovebench.methods.naming import NamedMethod, as_named_loss, find_method, split_suffix
 from rovebench.workflows.rerun.running import Benchmark, Command, run_apart
 from rovebench.workflows.rerun.sealed_fit import Examination, SealedFit, command_for
-from rovebench.workflows.sweep.config_file import SETTABLE, assignments
+from rovebench.workflows.sweep.config_file import assignments
+from rovebench.workflows.sweep.entrants import SETTABLE
 from rovebench.workflows.sweep.lone import lone_entrant
 
 logger = logging.getLogger(__name__)
@@ -71,16 +72,16 @@ def own_command(
     """Return the command that fits the method, and the settings that it will have."""
     name = flags.method or flags.loss or claim.trusted_method(flags.backbone)
     method = _examined(as_named_loss(name) if flags.loss else find_method(name), scratch)
-    given: dict[str, Any] = {"loss" if flags.loss else "method": [name]}
+    backbone = flags.backbone
     if method.kind == "loss":
-        given["backbone"] = flags.backbone or claim.trusted_backbone()
+        backbone = backbone or claim.trusted_backbone()
     elif method.kind == "own" and method.backbone:
-        given["backbone"] = flags.backbone or _own_backbone(claim)
-    elif flags.backbone and flags.method:
+        backbone = backbone or _own_backbone(claim)
+    elif backbone and flags.method and "backbone" not in method.defaults:
         raise InputError(f"{method.name} has no use for another backbone. Leave out --backbone.")
-    given["set"] = _taken_over(claim, method, benchmark) | assignments(flags.changes)
-    given["protocol"] = benchmark.protocol.name
-    config, entrant = lone_entrant(given, lambda _: method)
+    changes = _taken_over(claim, method, benchmark) | assignments(flags.changes)
+    protocol = benchmark.protocol.name
+    config, entrant = lone_entrant(method, changes, backbone=backbone, protocol=protocol)
     trial = entrant.trial({}, 0, "final")
     settings = {name: str(value) for name, value in trial.settings.items()}
     for name, value in settings.items():
@@ -91,11 +92,11 @@ def own_command(
 
     dataset = benchmark.dataset
     plan = SealedFit(
-        method=method,
+        method=entrant.method,
         backbone=entrant.backbone,
         recipe=trial.recipe,
         execution=config.execution,
-        protocol=benchmark.protocol.name,
+        protocol=protocol,
         flip=dataset.flip,
         held_out_species=len(dataset.species) - len(dataset.splits["train"]),
     )

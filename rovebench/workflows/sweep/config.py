@@ -16,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from rovebench.errors import InputError
+from rovebench.errors import InputError, listing
 from rovebench.methods.losses import LOSSES, loss_name
 from rovebench.methods.naming import NamedMethod, as_named_loss, find_method
 from rovebench.methods.settings import Recipe, SelectionScore
@@ -205,6 +205,11 @@ class SweepConfig(RunSettings):
                     f"Two methods are named {method.name}. Leave one out, or rename its class."
                 )
             methods[method.name] = method
+        if self.set and not any(method.kind == "unknown" for method in methods.values()):
+            raise InputError(
+                f"set ({listing(self.set)}) is for the arguments of a method of your own. Give a "
+                "loss's settings by their own flags, such as --epochs."
+            )
         return methods
 
     @property

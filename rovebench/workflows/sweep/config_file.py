@@ -14,7 +14,7 @@ from rovebench.errors import InputError
 from rovebench.methods.naming import split_suffix
 from rovebench.methods.sources import FILE_CLASS
 from rovebench.names import near_matches
-from rovebench.workflows.sweep.config import SEARCHABLE, SweepConfig
+from rovebench.workflows.sweep.config import SweepConfig
 from rovebench.workflows.sweep.settings import RunSettings, listed
 from rovebench.yaml_files import read_yaml
 
@@ -25,10 +25,6 @@ _COMMANDS = {"table2": "classify", "table3": "classify", "table4": "run", "table
 _FORMAT_VERSION = "1"
 _MOST_BYTES = 100_000
 _MOST_DEPTH = 3
-SETTABLE = (
-    *(*SEARCHABLE, "pretrained", "trained_stages", "image_size", "epochs", "accumulate"),
-    *("select_by", "precision", "chunk_size", "compile"),
-)
 _NULLS = ("", "~", "null")
 
 
@@ -134,16 +130,6 @@ def _describe(problem: ErrorDetails, kind: type[RunSettings]) -> str:
     return f"{name}: {message}{'' if problem['type'] == 'value_error' else shown}"
 
 
-def _with_set_sorted(settings: dict[str, Any]) -> dict[str, Any]:
-    """`--set epochs=5` is `--epochs 5`. The rest of `set` is for users' methods."""
-    changes = assignments(settings.get("set"))
-    flags = {name: changes.pop(name) for name in list(changes) if name in SETTABLE}
-    if twice := [name for name in flags if name in settings]:
-        raise InputError(f"{twice[0]} is given both on its own and by set. Give it once.")
-    rest = {name: value for name, value in settings.items() if name != "set"}
-    return rest | flags | ({"set": changes} if changes else {})
-
-
 def read_config(path: Path | None, flags: Mapping[str, Any]) -> SweepConfig:
     return read_settings(SweepConfig, path, flags)
 
@@ -155,10 +141,8 @@ def read_settings(kind: type[Config], path: Path | None, flags: Mapping[str, Any
     if command and (command == "run") != (kind is SweepConfig):
         raise InputError(f"{path} is for another command. Use: rovebench {command} {path}")
     given = {name: value for name, value in flags.items() if value is not None}
-    if kind is SweepConfig:
-        settings, given = _with_set_sorted(settings), _with_set_sorted(given)
-        if "set" in settings and "set" in given:
-            given["set"] = settings["set"] | given["set"]
+    if "set" in settings | given:
+        given["set"] = assignments(settings.get("set")) | assignments(given.get("set")) or None
     settings |= given
     try:
         return kind(**settings)

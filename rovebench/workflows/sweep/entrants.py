@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from functools import cache
@@ -21,6 +21,10 @@ from rovebench.workflows.sweep.config import SEARCHABLE, Options, Range, SweepCo
 logger = logging.getLogger(__name__)
 
 _OF_LOSSES = (*SEARCHABLE, "epochs", "trained_stages", "accumulate")
+SETTABLE = (
+    *(*_OF_LOSSES, "pretrained", "image_size", "select_by"),
+    *("precision", "chunk_size", "compile"),
+)
 _KINDS: dict[type, Any] = {bool: bool, int: int | FiniteFloat, float: FiniteFloat, str: str}
 
 
@@ -51,14 +55,10 @@ class Entrant:
 class Entrants:
     """Make every check of the methods and their settings, the quick ones first."""
 
-    def __init__(
-        self,
-        config: SweepConfig,
-        examine: Callable[[NamedMethod], NamedMethod] = NamedMethod.examined,
-    ) -> None:
+    def __init__(self, config: SweepConfig, methods: Iterable[NamedMethod] | None = None) -> None:
         self._config, self._fetch = config, cache(self._fetched)
         with redirect_stdout(sys.stderr):  # what a user's code prints is no part of the results
-            methods = [examine(method) for method in config.methods.values()]
+            methods = [method.examined() for method in methods or config.methods.values()]
         self._check_use(methods)
         self.by_name = {method.name: self._entrant(method) for method in methods}
 
@@ -114,7 +114,8 @@ class Entrants:
         if method.kind == "loss":
             return flags
         given = {name: options for name, options in flags.items() if self._is_set(name)}
-        given |= {n: (getattr(config, n),) for n in _OF_LOSSES[-2:] if self._is_set(n)}
+        single = [name for name in (*SETTABLE, "backbone") if name not in flags]
+        given |= {name: (getattr(config, name),) for name in single if self._is_set(name)}
         given |= {"image_size": (config.image_size,)}
         typed = {name: given[name.lower()] for name in method.defaults if name.lower() in given}
         for name, default in method.defaults.items():

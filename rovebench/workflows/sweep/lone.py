@@ -1,13 +1,12 @@
 """One method with one value of each setting, as `embed`, `tree` and a rerun take it."""
 
-from collections.abc import Callable, Mapping
 from typing import Any
 
 from rovebench.errors import InputError
 from rovebench.methods.naming import NamedMethod
 from rovebench.workflows.sweep.config import SweepConfig
-from rovebench.workflows.sweep.config_file import read_config
-from rovebench.workflows.sweep.entrants import Entrant, Entrants
+from rovebench.workflows.sweep.config_file import assignments, read_config
+from rovebench.workflows.sweep.entrants import SETTABLE, Entrant, Entrants
 
 # A sweep's places and scoring mean nothing here, whatever the environment says of them.
 _NO_SWEEP = {"data": ".", "out": ".", "tree_engine": "native"}
@@ -15,13 +14,21 @@ _NO_SWEEP |= {"evaluation_url": "", "phylogeny_url": ""}
 
 
 def lone_entrant(
-    flags: Mapping[str, Any], examine: Callable[[NamedMethod], NamedMethod] = NamedMethod.examined
+    method: NamedMethod,
+    changes: Any = None,
+    *,
+    image_size: int | None = None,
+    **flags: str | None,
 ) -> tuple[SweepConfig, Entrant]:
-    config = read_config(None, {**flags, **_NO_SWEEP})
-    if config.space or len(config.named) > 1:
-        raise InputError(
-            "This takes one method and one value of each setting: it never searches. "
-            "`rovebench run` compares several."
-        )
-    (entrant,) = Entrants(config, examine).by_name.values()
-    return config, entrant
+    """`changes` are those of `--set`, which here also stands in for the flags of a sweep."""
+    method, arguments = method.examined(), assignments(changes)
+    its_own = {name.lower() for name in method.defaults} - {"image_size"}
+    shared = {name: arguments.pop(name) for name in {*arguments} & {*SETTABLE} - its_own}
+    config = read_config(None, {**flags, **shared, "set": arguments, **_NO_SWEEP})
+    if image_size and "image_size" in shared:
+        raise InputError("The image size is given both on its own and by --set. Give it once.")
+    if image_size:
+        config = config.model_copy(update={"image_size": image_size})
+    if config.space:
+        raise InputError("This takes one value of each setting. `rovebench run` searches.")
+    return config, Entrants(config, [method]).by_name[method.name]

@@ -77,6 +77,7 @@ def _warn_of_few_steps(config: SweepConfig, dataset: Dataset) -> None:
         logger.warning(
             "With %d training photos and a batch of %d, a trial takes only %d steps at a rate of "
             "%g, which will hardly move the weights. The paper takes 11,400 steps at 1e-05. For a "
-            "few hundred photos, try --batch-size 32 --learning-rate 1e-4 --epochs 15.",
+            "few hundred photos, try --batch-size 32 --learning-rate 1e-4 --epochs 15 "
+            "(in embed and tree, by --set).",
             *(photos, batch_size, steps, rate),
         )
