@@ -18,7 +18,13 @@ from pydantic import TypeAdapter, ValidationError
 from rovebench.errors import InputError, listing
 from rovebench.files import naming, replacing
 from rovebench.formats import refuse_known_format
-from rovebench.names import is_undetermined, merged_names, name_key
+from rovebench.names import (
+    merged_names,
+    one_spelling,
+    species_keys,
+    spelling_key,
+    undetermined_among,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -49,7 +55,8 @@ class Embeddings:
     views: tuple[str, ...] | None = None
     columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # such as "sex"
     fitted_species: tuple[str, ...] = ()  # those that the model was fitted to, if that is known
-    undetermined: tuple[str, ...] | None = None  # the labels that are no species; None: by name
+    # The labels that are no species. Once that is said, the others are species as they are written.
+    undetermined: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
         def texts(cells: Iterable[object], what: str) -> tuple[str, ...]:
@@ -69,8 +76,15 @@ class Embeddings:
         if self.undetermined is not None:
             return self.undetermined
         names = set(map(str, self.labels))
-        vague = set(filter(is_undetermined, names))
+        vague = undetermined_among(names)
         return tuple(sorted(vague & {"", UNDETERMINED} if vague == names else vague))
+
+    def settled(self) -> "Embeddings":
+        """Decide by the names which labels are no species, and which are one, if nobody has."""
+        if self.undetermined is not None:
+            return self
+        labels = one_spelling(self.labels)
+        return replace(self, labels=labels, undetermined=self.undetermined_labels())
 
     def is_determined(self) -> NDArray[np.bool_]:
         vague = set(self.undetermined_labels())
@@ -91,7 +105,7 @@ class Embeddings:
         return replace(
             self,
             vectors=np.asarray(self.vectors)[numbers],
-            labels=of(self.labels),
+            labels=of(self.settled().labels),
             ids=None if self.ids is None else of(self.ids),
             specimens=None if self.specimens is None else of(self.specimens),
             views=None if self.views is None else of(self.views),
@@ -124,7 +138,7 @@ def number_species(labels: Iterable[object]) -> tuple[list[str], NDArray[np.intp
     Labels that differ only in letter case, quotes or word gaps are one species.
     """
     spellings, places = np.unique([str(label) for label in labels], return_inverse=True)
-    keys = [name_key(spelling) for spelling in spellings.tolist()]
+    keys = [spelling_key(spelling) for spelling in spellings.tolist()]
     _, first, species = np.unique(keys, return_index=True, return_inverse=True)
     return spellings[first].tolist(), species[places]
 
@@ -134,8 +148,12 @@ def read_embeddings(path: Path | str) -> Embeddings:
     refuse_known_format(Path(path))
     with naming(path):
         read = load_embeddings(Path(path), max_unpacked_bytes=MAX_UNPACKED_BYTES, with_columns=True)
-    if merged := merged_names(set(read.labels)):
-        logger.warning("These labels of %s are taken as one species: %s.", path, listing(merged))
+    if read.undetermined is None and (merged := merged_names(species_keys(read.labels))):
+        logger.warning(
+            "These labels of %s are taken as one species: %s. To have them taken as written, save "
+            "the file with undetermined=[].",
+            *(path, listing(merged)),
+        )
     return read
 
 

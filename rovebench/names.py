@@ -4,9 +4,9 @@ import difflib
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 
-from rovebench.authorship import without_authorship
+from rovebench.authorship import have_same_authors, is_cited, without_authorship
 
 _QUOTES = re.compile("['\"`\u2018\u2019\u201c\u201d]")
 _GAPS = re.compile(r"[\s_]+")
@@ -21,6 +21,12 @@ _UNDETERMINED = re.compile(
     rf"(?:s?spp?|spec|species|\?+|{_NO_NAME})(?: (?:\?+|juv|larva|[\u2640\u2642]|{_NO_NAME}))?"
     rf"|(?:{_NO_NAME}) [^\W\d]+(?: spp?)?"
 )
+# Outside a collection these may name a class, as `none` and `high spec` do.
+_EVERYDAY = re.compile(
+    "na|nan|null|tbd|(?:unknown|unlabell?ed|unnamed|unsorted)(?: [^ ]+)?|[^ ]+ (?:unknown|unsorted)"
+)
+_BINOMIAL = re.compile(r"([A-Z][a-z]+)[ _][a-z]")
+AS_WRITTEN = "To have every name taken as written, put `names: as-written` in dataset.yaml."
 
 
 def spelling_key(name: str) -> str:
@@ -45,6 +51,21 @@ def is_undetermined(name: str) -> bool:
     return bool(_UNDETERMINED.fullmatch(words))
 
 
+def undetermined_among(names: Collection[str]) -> set[str]:
+    """Return the marks of doubt. An everyday word is one only beside mostly Latin names."""
+    vague = set(filter(is_undetermined, names))
+    genera = [found[1].lower() for name in {*names} - vague if (found := _BINOMIAL.match(name))]
+    are_latin = len(genera) > (len(names) - len(vague)) / 2
+
+    def is_doubt(key: str) -> bool:
+        taxon, _, last = key.rpartition(" ")
+        if taxon and last in ("spec", "species"):
+            return taxon in genera or taxon.endswith(("idae", "inae", "aceae"))
+        return key != "none" and (are_latin or not _EVERYDAY.fullmatch(key))
+
+    return {name for name in vague if is_doubt(spelling_key(name))}
+
+
 def printable(name: str) -> str:
     """Return a name that fits one line of a file: a break is a space, any other control a code."""
     return _CONTROLS.sub(lambda mark: " " if mark[0].isspace() else ascii(mark[0])[1:-1], name)
@@ -55,10 +76,22 @@ def genus_of(species: str) -> str:
     return _GAPS.split(_QUOTES.sub("", species).strip("_ "))[0]
 
 
-def genus_lookup(stated: Mapping[str, str] | None) -> Callable[[str], str]:
+def key_among(names: Iterable[str], *, as_written: bool = False) -> Callable[[str], str]:
+    """Return a key that drops authors, except where they alone keep two of these names apart."""
+    if as_written:
+        return spelling_key
+    groups = _grouped(set(map(str, names)), name_key)
+    shared = {key for key, group in groups.items() if len(set(map(spelling_key, group))) > 1}
+    return lambda name: spelling_key(name) if name_key(name) in shared else name_key(name)
+
+
+def genus_lookup(
+    stated: Mapping[str, str] | None, *, as_written: bool = False
+) -> Callable[[str], str]:
     """Return what finds a species' genus: the stated one, or else its name's first word."""
-    by_key = {name_key(species): genus for species, genus in (stated or {}).items()}
-    return lambda species: by_key.get(name_key(species)) or genus_of(species)
+    key = key_among(stated or (), as_written=as_written)
+    by_key = {key(species): genus for species, genus in (stated or {}).items()}
+    return lambda species: by_key.get(key(species)) or genus_of(species)
 
 
 def repeated_names(names: Iterable[str]) -> list[list[str]]:
@@ -74,16 +107,45 @@ def lookalikes(names: Iterable[str]) -> list[list[str]]:
     ]
 
 
-def merged_names(names: Iterable[str]) -> list[str]:
-    """Describe each set of spellings that are taken as one name."""
-    groups = _grouped({unicodedata.normalize("NFC", name).strip() for name in names}, name_key)
+def species_keys(names: Iterable[str], *, made_apart: bool = False) -> dict[str, str]:
+    """Give each name a key, which it shares only with the plain spellings of the same species.
+
+    Names that someone `made_apart`, as folders are, also need a sure citation among them.
+    """
+    keys: dict[str, str] = {}
+    for key, group in _grouped(set(names), name_key).items():
+        is_one = len(set(map(spelling_key, group))) > 1 and have_same_authors(group)
+        is_one = is_one and (not made_apart or any(map(is_cited, group)))
+        keys |= {name: key if is_one else spelling_key(name) for name in group}
+    return keys
+
+
+def one_spelling(names: Collection[str]) -> tuple[str, ...]:
+    """Return the names, with the first in the alphabet for all that differ just in authorship."""
+    keys = species_keys(map(str, names))
+    groups = _grouped(sorted(keys), keys.__getitem__)
+    first = {
+        name: group[0]
+        for group in groups.values()
+        for name in group
+        if spelling_key(name) != spelling_key(group[0])
+    }
+    return tuple(first.get(name, name) for name in names)
+
+
+def merged_names(keys: Mapping[str, str]) -> list[str]:
+    """Describe each set of spellings that share a key."""
+    tidy = {unicodedata.normalize("NFC", name).strip(): key for name, key in keys.items()}
+    groups = _grouped(tidy, tidy.__getitem__)
     return sorted(" = ".join(sorted(same)) for same in groups.values() if len(same) > 1)
 
 
-def match_names(names: Iterable[str], candidates: Iterable[str]) -> dict[str, str]:
+def match_names(
+    names: Iterable[str], candidates: Iterable[str], *, as_written: bool = False
+) -> dict[str, str]:
     """Map each name to the candidate that means the same taxon, leaving out those with none.
 
-    Names that are spelled differently match only if neither has a rival.
+    Names that are spelled differently match only if neither has a rival, and their authors agree.
     """
     names = list(dict.fromkeys(names))
     key_of = {name: spelling_key(name) for name in names}
@@ -91,13 +153,14 @@ def match_names(names: Iterable[str], candidates: Iterable[str]) -> dict[str, st
     wanted = {key: name for name, key in key_of.items()}
     found = {key: offered[key] for key in wanted if key in offered}
     for key in (name_key, _bare_key):
-        if len(found) in (len(wanted), len(offered)):
+        if as_written or len(found) in (len(wanted), len(offered)):
             break
         partners = _grouped(offered.values(), key)
         for shared, (name, *rivals) in _grouped(wanted.values(), key).items():
             pair = [name, *partners[shared]]
             # Two doubtful endings, as in `Black billed Cuckoo` and `Magpie`, are no match.
-            if not rivals and len(pair) == 2 and shared in map(name_key, pair):
+            is_sure = not rivals and len(pair) == 2 and shared in map(name_key, pair)
+            if is_sure and have_same_authors(pair):
                 found.setdefault(key_of[name], pair[1])
     return {name: found[key_of[name]] for name in names if key_of[name] in found}
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from rovebench.data.dataset import Photo, PhotoSet
 from rovebench.embeddings import UNDETERMINED, Embeddings
 from rovebench.errors import InputError, listing
-from rovebench.names import genus_of, name_key, spelling_key
+from rovebench.names import genus_of, key_among, spelling_key
 from rovebench.tables import column_key
 from rovebench.tables.columns import plain_sex
 
@@ -81,8 +81,9 @@ def column(embeddings: Embeddings, title: str) -> Sequence[str]:
 
 def rows_where(embeddings: Embeddings, where: Where) -> NDArray[np.bool_]:
     chosen = np.ones(len(embeddings.labels), dtype=bool)
+    keys_of = {"species": key_among(embeddings.settled().labels), "sex": plain_sex}
     for title, wanted in where.items():
-        key = {"species": name_key, "sex": plain_sex}.get(column_key(title), spelling_key)
+        key = keys_of.get(column_key(title), spelling_key)
         cells = column(embeddings, title)
         keys = np.array([key(str(cell)) for cell in cells])
         values = [wanted] if isinstance(wanted, str) else wanted

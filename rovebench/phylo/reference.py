@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rovebench.errors import listing
-from rovebench.names import genus_lookup, match_names, name_key
+from rovebench.names import genus_lookup, match_names, spelling_key
 from rovebench.phylo.bipartitions import split_masks
 from rovebench.phylo.tree import Tree
 from rovebench.protocols import Protocol
@@ -49,10 +49,10 @@ def match_reference(
     Give the whole reference: its rank is judged before pruning, so that all splits share it.
     `genera` maps species to genera. The genus of any other species is its name's first word.
     """
-    genus = genus_lookup(genera)
+    genus = genus_lookup(genera, as_written=reference.as_written)
     names = sorted(set(species))
-    own_leaf = match_names(names, reference.taxa)
-    genus_leaf = match_names(map(genus, names), reference.taxa)
+    own_leaf = match_names(names, reference.taxa, as_written=reference.as_written)
+    genus_leaf = match_names(map(genus, names), reference.taxa, as_written=reference.as_written)
     placed = {name: own_leaf.get(name) or genus_leaf.get(genus(name)) for name in names}
     place_of = {name: place for name, place in placed.items() if place}
     left_out = tuple(name for name in names if name not in place_of)
@@ -70,14 +70,14 @@ def match_reference(
             leaf = place
         elif all_genera:
             leaf = genus(name)
-        leaf_of[name] = spelling.setdefault(name_key(leaf), leaf)
+        leaf_of[name] = spelling.setdefault(spelling_key(leaf), leaf)
         stand_ins.setdefault(leaf_of[name], place)
     return ReferenceMatch(leaf_of, _with_leaves(reference, stand_ins), left_out)
 
 
 def _stops_at_genera(reference: Tree, genus: Callable[[str], str]) -> bool:
     """Tell whether the leaves are species, but those of each genus just form a polytomy."""
-    keys = [name_key(genus(taxon)) for taxon in reference.taxa]
+    keys = [spelling_key(genus(taxon)) for taxon in reference.taxa]
     sizes = Counter(keys)
     attachments = set(zip(keys, reference.parents.tolist(), strict=False))
     # Two sister species are as resolved as they can be, so it takes a genus of three to tell.

@@ -19,6 +19,7 @@ class Tree:
     parents: NDArray[np.int64]  # -1 for the root
     lengths: NDArray[np.float64] | None = None  # of the branch above each node
     support: NDArray[np.float64] | None = None  # of each node's clade, from 0 to 1
+    as_written: bool = False  # as a reference, it matches no name whose authorship differs
 
     @property
     def root(self) -> int:

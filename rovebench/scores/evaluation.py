@@ -91,6 +91,7 @@ def evaluate(
 
 def without_undetermined(embeddings: Embeddings) -> tuple[Embeddings, tuple[str, ...]]:
     """Also return the specimens that are left out, which a warning names."""
+    embeddings = embeddings.settled()
     determined = embeddings.is_determined()
     if determined.all():
         return embeddings, ()
@@ -101,7 +102,8 @@ def without_undetermined(embeddings: Embeddings) -> tuple[Embeddings, tuple[str,
         dict.fromkeys(map(embeddings.specimen_name, np.flatnonzero(~determined).tolist()))
     )
     logger.warning(
-        "Specimens labelled %s are undetermined, and left out of the scores: %s.",
+        "Specimens labelled %s are undetermined, and left out of the scores: %s. To keep "
+        "them as species, embed them with `names: as-written` in dataset.yaml.",
         *(listing(map(repr, embeddings.undetermined_labels()), 5), listing(names)),
     )
     return embeddings.take(determined), names

@@ -117,7 +117,8 @@ def read_for(
         raise InputError(f"It has values beyond {LARGEST_VALUE:g}. Scale them to nearer 1.")
     chosen = given.vectors[rows]
     vectors = chosen.astype(np.float32) if chosen.itemsize <= 4 else chosen.astype(np.float64)
-    return Embeddings(vectors, tuple(p.species for p in photos), tuple(p.id for p in photos))
+    labels, ids = tuple(p.species for p in photos), tuple(p.id for p in photos)
+    return Embeddings(vectors, labels, ids, undetermined=())
 
 
 def _checked_size(path: Path) -> int:

@@ -70,7 +70,7 @@ def required(table: Table, names: Sequence[str]) -> list[str]:
     return cells(table, *names)
 
 
-def species_and_genera(table: Table) -> tuple[list[str], list[str]]:
+def species_and_genera(table: Table, *, as_written: bool = False) -> tuple[list[str], list[str]]:
     """Return each row's whole name, and its genus if the table states that."""
     names, genera = required(table, SPECIES), cells(table, *GENUS)
     only_epithets = table.key(*FULL_NAME) is None
@@ -78,6 +78,9 @@ def species_and_genera(table: Table) -> tuple[list[str], list[str]]:
         required(table, GENUS)
         below = known(table, SUBSPECIES)
         names = [name and f"{name} {more}".strip() for name, more in zip(names, below, strict=True)]
+    elif as_written:  # only a plain epithet gets its genus
+        rows = zip(names, genera, strict=True)
+        return [f"{g} {name}" if g and _is_epithet(name, g) else name for name, g in rows], genera
     elif table.key(*GENUS) is None:  # `species` may be the epithet of a `scientificName`
         others = zip(names, known(table, FULL_NAME[1:]), strict=True)
         names = [whole if name in whole.split()[1:2] else name for name, whole in others]

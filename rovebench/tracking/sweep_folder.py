@@ -2,12 +2,14 @@
 
 import tempfile
 import uuid
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from rovebench.data.dataset import Split
-from rovebench.embeddings import Embeddings, read_embeddings
+from rovebench.embeddings import MAX_UNPACKED_BYTES, Embeddings, load_embeddings
 from rovebench.errors import InputError
+from rovebench.files import naming
 from rovebench.methods.settings import Argument
 from rovebench.storage import Storage
 from rovebench.tracking.records import Stored, Trial, TrialRecord
@@ -65,7 +67,9 @@ class SweepFolder:
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, f"{split}.npz")
             file.write_bytes((self.files_of(trial) / file.name).read())
-            return read_embeddings(file)
+            with naming(file.name):
+                read = load_embeddings(file, max_unpacked_bytes=MAX_UNPACKED_BYTES)
+        return replace(read, undetermined=())  # the dataset chose these species
 
     def save_record(self, record: TrialRecord) -> None:
         record.save(self.files_of(record.trial) / "trial.json")

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from rovebench.embeddings import Embeddings, checked_vectors, number_species
 from rovebench.errors import InputError
-from rovebench.names import name_key
+from rovebench.names import spelling_key
 from rovebench.phylo.traits import TraitMatrix
 from rovebench.protocols import Protocol
 from rovebench.traits.groups import group_means
@@ -27,11 +27,11 @@ def leaf_traits(
     taxa, species = number_species(embeddings.labels)
     means = group_means(checked_vectors(embeddings.vectors, len(species)), species)
     if leaf_of is not None:
-        leaf_by_key = {name_key(name): leaf for name, leaf in leaf_of.items()}
-        kept = [row for row, name in enumerate(taxa) if name_key(name) in leaf_by_key]
+        leaf_by_key = {spelling_key(name): leaf for name, leaf in leaf_of.items()}
+        kept = [row for row, name in enumerate(taxa) if spelling_key(name) in leaf_by_key]
         if not kept:
             raise InputError("None of the species has a leaf. Check their names.")
-        taxa, leaves = number_species(leaf_by_key[name_key(taxa[row])] for row in kept)
+        taxa, leaves = number_species(leaf_by_key[spelling_key(taxa[row])] for row in kept)
         means = group_means(means[kept], leaves)
     if protocol.trait_columns is not None:
         means = _principal_traits(means, protocol.trait_columns)

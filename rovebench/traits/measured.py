@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from rovebench.embeddings import Embeddings, checked_vectors, number_species
 from rovebench.errors import listing
 from rovebench.files import naming
-from rovebench.names import is_undetermined
+from rovebench.names import is_undetermined, one_spelling
 from rovebench.phylo.io.matrix_files import read_trait_rows
 from rovebench.phylo.io.trait_tables import TraitRows
 from rovebench.phylo.traits import TraitMatrix
@@ -26,7 +26,7 @@ def read_measurements(path: Path, missing: Collection[str] = ()) -> Embeddings |
     """Return a matrix as it is, and a table of specimens or photos as rows with species."""
     rows = read_trait_rows(path, missing)
     taxa, values = rows.matrix.taxa, rows.matrix.values
-    names, species = number_species(taxa)
+    names, species = number_species(one_spelling(taxa))
     if rows.notes is None or (rows.photos is None and len(names) == len(taxa)):
         return rows.matrix
 

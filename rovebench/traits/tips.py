@@ -7,7 +7,7 @@ from typing import Self
 
 from rovebench.data.rows import column
 from rovebench.embeddings import UNDETERMINED, Embeddings, number_species
-from rovebench.names import genus_lookup, match_names, name_key, spelling_key
+from rovebench.names import genus_lookup, match_names, spelling_key
 from rovebench.phylo.tree import Tree
 from rovebench.tables import column_key
 from rovebench.traits.groups import first_rows, number_groups, number_specimens
@@ -27,7 +27,7 @@ class Tips:
     @classmethod
     def of(cls, embeddings: Embeddings, by: str | None = None) -> Self:
         """Give a tip to each species, or each species and value, and each undetermined specimen."""
-        names, species = number_species(embeddings.labels)
+        names, species = number_species(embeddings.settled().labels)
         determined, specimens = embeddings.is_determined(), number_specimens(embeddings)
         values = column(embeddings, by) if by else [""] * len(species)
         groups = number_groups(
@@ -45,15 +45,14 @@ class Tips:
                 tip = _joined(name or UNDETERMINED, specimen)
             else:
                 tip = _joined(name, values[row].strip() or "unknown") if by else name
-            # A value may look like an author, which names are matched without.
             spellings = chain([tip], (f"{tip}-{number}" for number in count(2)))
-            tips[groups[row]] = tip = next(t for t in spellings if name_key(t) not in taken)
-            taken.add(name_key(tip))
+            tips[groups[row]] = tip = next(t for t in spellings if spelling_key(t) not in taken)
+            taken.add(spelling_key(tip))
             if determined[row]:
                 of_species[tip] = name
             else:
                 of_specimens[tip] = embeddings.specimen_name(row)
-        in_order = {tip: of_species[tip] for tip in sorted(of_species, key=name_key)}
+        in_order = {tip: of_species[tip] for tip in sorted(of_species, key=spelling_key)}
         of_rows = tuple(tips[group] for group in groups)
         return cls(in_order, of_specimens, of_rows, by and column_key(by))
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -79,9 +80,6 @@ def evaluate(
         raise InputError("--taxonomy and --moves apply only to a tree. Give --reference too.")
     read = read_embedding_table if file.suffix.lower() in TABLE_SUFFIXES else read_embeddings
     conditions, embeddings, dataset = parse_where(where or ()), read(file), None
-    with naming(file):
-        embeddings = embeddings_where(embeddings, conditions)
-        embeddings, undetermined = evaluation.without_undetermined(embeddings)
     genera: Mapping[str, str] | None = _read_genera(taxonomy) if taxonomy else None
     known = read_tree(reference) if reference else None
     if data:
@@ -90,6 +88,11 @@ def evaluate(
         )
         known, genera = dataset.reference, dataset.genera
         dataset_species = dataset.paper_clusters if rules.clusters == "dataset_species" else None
+        if {*embeddings.labels} <= {*dataset.species}:  # it says what its own names mean
+            embeddings = replace(embeddings, undetermined=())
+    with naming(file):
+        embeddings = embeddings_where(embeddings, conditions)
+        embeddings, undetermined = evaluation.without_undetermined(embeddings)
     reasons = departures(embeddings, dataset)
     for reason in reasons[len(departures(embeddings)) :]:  # the scoring warns of the others
         logger.warning("These scores are not those of %s. %s", rules.name, reason)
@@ -144,12 +147,12 @@ def evaluate(
 def _read_genera(path: Path) -> dict[str, str]:
     from rovebench.data.problems import Problems
     from rovebench.data.reading.taxonomy_table import read_taxonomy
-    from rovebench.names import name_key
+    from rovebench.names import name_key, spelling_key
 
     problems = Problems()
     genera: dict[str, str] = {}
     for species, genus in read_taxonomy(path, problems):
-        first = genera.setdefault(name_key(species), genus)
+        first = genera.setdefault(spelling_key(species), genus)
         if name_key(first) != name_key(genus):
             problems.errors.append(
                 f"{path}: {species} is put in the genera {first}, {genus}. Keep one."

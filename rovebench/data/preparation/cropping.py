@@ -19,7 +19,7 @@ from rovebench.data.problems import Problems
 from rovebench.data.reading.folders import is_photo
 from rovebench.data.reading.layout import find_layout
 from rovebench.errors import InputError, listing
-from rovebench.names import name_key
+from rovebench.names import name_key, species_keys, spelling_key
 
 logger = logging.getLogger(__name__)
 
@@ -126,12 +126,12 @@ def _folders(labels: Iterable[str], path: Path, problems: Problems) -> dict[str,
     """Give each label its folder: the same one for all spellings of a species."""
     spelling: dict[str, str] = {}
     folders, sharing = {}, defaultdict(set)
-    for label in sorted(labels):
-        first = spelling.setdefault(name_key(label), label)
+    for label, key in sorted(species_keys(labels).items()):
+        first = spelling.setdefault(key, label)
         name = _NOT_IN_FILE_NAMES.sub("-", first).replace(" ", "_").rstrip(".")
         folders[label] = f"images/{name}" if name_key(name) else _UNLABELLED
         if name_key(name):
-            sharing[name_key(name)].add(first)
+            sharing[spelling_key(name)].add(first)
         if len(name.encode()) > _LONGEST_NAME:
             problems.errors.append(
                 f"{path}: {label[:60]}... is too long for a species. Shorten it."

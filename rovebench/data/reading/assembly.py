@@ -9,7 +9,7 @@ from rovebench.data.problems import Problems
 from rovebench.data.reading.clade_splits import hold_out
 from rovebench.data.reading.fingerprint import fingerprint
 from rovebench.errors import InputError, listing
-from rovebench.names import match_names, name_key, near_matches
+from rovebench.names import match_names, name_key, near_matches, spelling_key
 from rovebench.phylo.reference import MIN_SCORED_LEAVES, ReferenceMatch, match_reference
 from rovebench.phylo.tree import Tree
 from rovebench.protocols import STANDARD_1
@@ -30,9 +30,9 @@ def match_tree(tree: Tree, path: Path, photos: PhotoSet, problems: Problems) -> 
         return None
     # Both protocols share one split, made at the rank that the reference resolves.
     match = match_reference(tree, photos.species, protocol=STANDARD_1, genera=photos.genera)
-    own = match_names(photos.species, tree.taxa)
-    known = {name_key(name) for pair in (*match.leaf_of.items(), *own.items()) for name in pair}
-    spare = [taxon for taxon in tree.taxa if name_key(taxon) not in known]
+    own = match_names(photos.species, tree.taxa, as_written=tree.as_written)
+    known = {spelling_key(name) for pair in (*match.leaf_of.items(), *own.items()) for name in pair}
+    spare = [taxon for taxon in tree.taxa if spelling_key(taxon) not in known]
     missing = _with_suggestions(match.left_out, spare, photos.genera)
     if match.tree is None:
         problems.errors.append(

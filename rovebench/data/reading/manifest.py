@@ -8,16 +8,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from rovebench.authorship import have_same_authors
 from rovebench.data.problems import Problems
 from rovebench.data.reading.folders import SPLIT_NAMES, Entry, is_photo
+from rovebench.data.reading.properties import names_as_written
 from rovebench.errors import InputError, listing
 from rovebench.files import warn_once
-from rovebench.names import genus_of, is_undetermined, lookalikes, name_key
+from rovebench.names import AS_WRITTEN, genus_of, is_undetermined, lookalikes, name_key
 from rovebench.tables import TABLE_SUFFIXES, Table, column_key, columns, read_table
 from rovebench.tables.columns import MEDIA, PATH, cells, known
 
 _FILES = (*PATH, *MEDIA)
 _TITLES = ("path", *columns.SPECIES, *_FILES)
+_LARGE_BYTES = 2**21
+_ROWS_TO_TELL = 20_000
 _ADDRESS = re.compile(r"(?:https?|ftp)://", re.IGNORECASE)
 
 
@@ -28,7 +32,7 @@ def is_manifest(path: Path) -> bool:
     if path.name.lower() in ("manifest.csv", "manifest.tsv"):
         return True
     try:
-        table = read_table(path, header_has=_TITLES, rows_wanted=20_000)
+        table = read_table(path, header_has=_TITLES, rows_wanted=_ROWS_TO_TELL)
         files, species = table.column(*_FILES), table.column(*columns.SPECIES)
     except InputError:
         return False
@@ -44,11 +48,13 @@ def is_manifest(path: Path) -> bool:
 
 def read_manifest(path: Path, root: Path, problems: Problems) -> list[Entry]:
     """List the photos of a table whose rows each have a species and one or more paths."""
+    if path.stat().st_size > _LARGE_BYTES:
+        _refuse_other_table(path, root)
     table = read_table(path, header_has=_TITLES)
     splits = cells(table, "split")
     has_splits, has_paths = any(splits), table.column(*PATH) is not None
 
-    described = list(_described(table))
+    described = list(_described(table, names_as_written(root)))
     problems.warnings += _parts_left_out(table, [row.species for row in described])
 
     entries: dict[str, Entry] = {}
@@ -87,6 +93,21 @@ def read_manifest(path: Path, root: Path, problems: Problems) -> list[Entry]:
     return _one_species_a_specimen(list(entries.values()), path, problems)
 
 
+def _refuse_other_table(path: Path, root: Path) -> None:
+    """Tell from a large table's start that it lists no photos, rather than read it all."""
+    top = read_table(path, header_has=_TITLES, rows_wanted=_ROWS_TO_TELL)
+    files = set(columns.required(top, _FILES))
+    # Many different photos may just be missing, which --skip-unreadable allows.
+    if len(top.rows) < _ROWS_TO_TELL or "" in files or sum(map(is_photo, files)) > 100:
+        return
+    named = (file for cell in files for file, _ in _files_and_views(cell, ""))
+    if not any(os.path.lexists(root / _photo_id(file, root)) for file in named):
+        raise InputError(
+            f"{path}: none of the first {_ROWS_TO_TELL:,} rows names a file that exists, as "
+            f"{min(files)[:60]!r} does not. Check that it is the right table, and the paths in it."
+        )
+
+
 def unused_columns(path: Path, *, is_taxonomy: bool) -> list[str]:
     """Name the columns that say nothing of a photo's file, taxon, split, specimen, view or sex."""
     table = read_table(path, header_has=_TITLES)
@@ -113,11 +134,13 @@ def manifest_rows(entries: Sequence[Entry]) -> list[list[str]]:
     return [header, *([row.get(key, "") for key in header] for row in rows)]
 
 
-def _described(table: Table) -> Iterator[Entry]:
+def _described(table: Table, as_written: bool) -> Iterator[Entry]:
     """Yield what each row says of its photos, apart from their paths and their split."""
-    species, genera = columns.species_and_genera(table)
+    species, genera = columns.species_and_genera(table, as_written=as_written)
     others = columns.others(table, table.key(*_FILES), table.key(*columns.SPECIES))
-    names = _without_higher_taxa(_without_lone_authors(species, table), table)
+    names = species
+    if not as_written:
+        names = _without_higher_taxa(_without_lone_authors(species, table), table)
     facts = zip(names, genera, columns.specimens(table), columns.views(table), strict=True)
     for row, (name, genus, specimen, view) in enumerate(facts):
         cells_of_row = {key: column[row] for key, column in others.items()}
@@ -131,10 +154,12 @@ def _without_lone_authors(names: list[str], table: Table) -> list[str]:
     meant: dict[str, str] = {}
     for group in lookalikes(set(names)):
         # Two endings beside the bare name are more likely places.
-        if len({column_key(name_key(name)) for name in group}) == 2:
+        if len({column_key(name_key(name)) for name in group}) == 2 and have_same_authors(group):
             meant |= dict.fromkeys(group, min(group, key=lambda name: (len(name_key(name)), name)))
     if merged := sorted(f"{name} = {to}" for name, to in meant.items() if name != to):
-        warn_once(f"These names of {table.path} are taken as one species: {listing(merged)}.")
+        warn_once(
+            f"These names of {table.path} are taken as one species: {listing(merged)}. {AS_WRITTEN}"
+        )
     return [meant.get(name, name) for name in names]
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import get_args
@@ -21,6 +22,7 @@ _CHOICES: dict[str, tuple[str, ...]] = {
     "flip": get_args(Flip),
     "simulated": ("true", "false", "yes", "no"),
     "tree": ("taxonomy",),
+    "names": ("as-written",),
     "published": tuple(PUBLISHED),
 }
 
@@ -30,6 +32,7 @@ class Properties:
     flip: Flip | None = None
     simulated: bool = False
     tree_from_taxonomy: bool = False
+    names_as_written: bool = False
     published: Published | None = None
     split: Mapping[Split, list[str]] = field(default_factory=dict)  # the taxa of each
 
@@ -68,9 +71,19 @@ def read_properties(path: Path) -> Properties:
         flip=flip,
         simulated=settings.get("simulated") in ("true", "yes"),
         tree_from_taxonomy="tree" in settings,
+        names_as_written="names" in settings,
         published=PUBLISHED.get(settings.get("published", "")),
         split=split,
     )
+
+
+def names_as_written(folder: Path) -> bool:
+    """Tell the reader of a table how the dataset around it wants its names taken."""
+    with suppress(InputError, OSError):  # reading the dataset reports these
+        for file in sorted(folder.glob("*.[Yy]*")):
+            if file.name.lower() in ("dataset.yaml", "dataset.yml"):
+                return read_properties(file).names_as_written
+    return False
 
 
 def _word(node: yaml.Node) -> str:

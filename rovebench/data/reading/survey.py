@@ -21,7 +21,16 @@ from rovebench.data.reading.taxonomy_table import read_taxa
 from rovebench.data.reading.tree_and_split import own_reference, own_splits
 from rovebench.data.reading.verification import verify_photos
 from rovebench.errors import InputError, listing
-from rovebench.names import is_undetermined, lookalikes, merged_names, name_key, spelling_key
+from rovebench.names import (
+    AS_WRITTEN,
+    is_undetermined,
+    lookalikes,
+    merged_names,
+    name_key,
+    species_keys,
+    spelling_key,
+    undetermined_among,
+)
 from rovebench.phylo.tree import Tree
 from rovebench.protocols import STANDARD_1, Protocol
 from rovebench.tables.columns import RANKS
@@ -132,31 +141,41 @@ def _entries(layout: Layout, problems: Problems) -> list[Entry]:
     return entries
 
 
-def _spelled_alike(entries: list[Entry], root: Path, problems: Problems) -> list[Entry]:
+def _spelled_alike(
+    entries: list[Entry], layout: Layout, as_written: bool, problems: Problems
+) -> list[Entry]:
     """List the photos in their final order, with one spelling for each species."""
-    key_of = {name: name_key(name) for name in {entry.species for entry in entries}}
+    names = {entry.species for entry in entries}
+    key_of = {name: spelling_key(name) for name in names}
+    if not as_written:
+        key_of = species_keys(names, made_apart=not layout.manifest)
     spellings = defaultdict(set)
     for name, key in key_of.items():
         spellings[key].add(unicodedata.normalize("NFC", name).strip())
     if merged := merged_names(key_of):
-        problems.warnings.append(f"These spellings are taken as one species: {listing(merged)}.")
+        by_authors = len(spellings) < len(set(map(spelling_key, names)))
+        problems.warnings.append(
+            f"These spellings are taken as one species: {listing(merged)}."
+            + f" {AS_WRITTEN}" * by_authors
+        )
     if len(spellings) == 1:
         problems.warnings.append(
-            f"All photos in {root} are read as one species, {entries[0].species}. If that "
+            f"All photos in {layout.root} are read as one species, {entries[0].species}. If that "
             "folder holds the species' folders, give it in place of its parent."
         )
     spelling = {
         key: min(map(without_authorship, same) if len(set(map(spelling_key, same))) > 1 else same)
         for key, same in spellings.items()
     }
-    if alike := sorted(" / ".join(sorted(group)) for group in lookalikes(spelling.values())):
+    alike = sorted(" / ".join(sorted(group)) for group in lookalikes(spelling.values()))
+    if alike and not as_written:
         problems.warnings.append(
             f"These are taken as different species: {listing(alike)}. If they are one, spell them "
             "alike."
         )
     genera = {key.split()[0] for key in spelling if " " in key}
     higher = sorted(n for key, n in spelling.items() if key in genera or _FAMILY.fullmatch(key))
-    if genera and higher:
+    if genera and higher and not as_written:
         problems.warnings.append(
             f"These look like genera or families, but are taken as species: {listing(higher)}. If "
             f"their specimens are undetermined, write `{higher[0]} sp.`."
@@ -170,10 +189,15 @@ def _undetermined_names(
     entries: list[Entry], layout: Layout, properties: Properties, problems: Problems
 ) -> set[str]:
     names = {entry.species for entry in entries}
-    vague = set(filter(is_undetermined, names))
-    if properties.published or not vague:  # its classes are its paper's, whatever their names
-        return set()
-    if vague != names or names == {""}:
+    if properties.published or properties.names_as_written:  # a paper's classes stay, too
+        return names & {""}
+    vague = undetermined_among(names)
+    if kept := sorted(filter(is_undetermined, names - vague)):
+        problems.warnings.append(
+            f"These are taken as species: {listing(kept)}. If their specimens are undetermined, "
+            "write `indet.`."
+        )
+    if not vague or vague != names or names == {""}:
         return vague
     # Such as a collection of genera, or new photos to place.
     problems.warnings.append(
@@ -189,7 +213,8 @@ def _photo_set(
     """Also return the entries of the photos that have a species."""
     listed = _entries(layout, problems)
     vague = _undetermined_names(listed, layout, properties, problems)
-    entries = _spelled_alike([e for e in listed if e.species not in vague], layout.root, problems)
+    named = [entry for entry in listed if entry.species not in vague]
+    entries = _spelled_alike(named, layout, properties.names_as_written, problems)
     others = sorted((e for e in listed if e.species in vague), key=lambda entry: entry.id)
     genera = genera_of(layout, entries, problems)
     read = verify_photos(layout.root, entries + others, problems, skip_unreadable=skip_unreadable)
@@ -201,10 +226,10 @@ def _photo_set(
     elif others and not entries:
         problems.errors.append(f"No photo in {layout.manifest} has a species. Fill in that column.")
     elif undetermined:
-        named = (f"{photo.id} ({photo.species or 'no name'})" for photo in undetermined)
+        shown = (f"{photo.id} ({photo.species or 'no name'})" for photo in undetermined)
         problems.warnings.append(
-            f"Undetermined specimens are left out of species, training and scores: {listing(named)}"
-            ". To keep some as a species, number it, as in `Papilio sp. 1`."
+            f"Undetermined specimens are left out of species, training and scores: {listing(shown)}"
+            f". To keep some as a species, number it, as in `Papilio sp. 1`. {AS_WRITTEN}"
         )
     return PhotoSet(
         name=properties.published.name if properties.published else layout.root.name,

@@ -10,9 +10,10 @@ from rovebench.data.dataset import Split
 from rovebench.data.problems import Problems
 from rovebench.data.reading.folders import Entry
 from rovebench.data.reading.layout import Layout
+from rovebench.data.reading.properties import names_as_written
 from rovebench.data.reading.taxonomy_table import read_taxa, read_taxonomy
 from rovebench.errors import InputError, listing
-from rovebench.names import genus_of, name_key, near_matches, spelling_key
+from rovebench.names import genus_of, key_among, near_matches, spelling_key
 from rovebench.phylo.tree import Tree
 from rovebench.tables.columns import RANKS
 
@@ -26,14 +27,16 @@ def genera_of(layout: Layout, entries: list[Entry], problems: Problems) -> dict[
     if layout.taxonomy:
         with problems.collecting():
             stated.update(read_taxonomy(layout.taxonomy, problems))
+    species_names = {entry.species for entry in entries}
+    key_of = key_among(species_names, as_written=names_as_written(layout.root))
     choices: dict[str, dict[str, str]] = defaultdict(dict)
     for species, genus in sorted(stated):
-        choices[name_key(species)].setdefault(name_key(genus), genus)
+        choices[key_of(species)].setdefault(key_of(genus), genus)
 
     genera, unlisted = {}, []
     spelling: dict[str, str] = {}
     for species in dict.fromkeys(entry.species for entry in entries):
-        found = sorted(choices[name_key(species)].values())
+        found = sorted(choices[key_of(species)].values())
         if len(found) > 1:
             problems.errors.append(
                 f"{layout.taxonomy or layout.manifest}: {species} is put in the genera "
@@ -42,7 +45,7 @@ def genera_of(layout: Layout, entries: list[Entry], problems: Problems) -> dict[
         elif not found:
             unlisted.append(species)
         genus = found[0] if found else genus_of(species)
-        genera[species] = spelling.setdefault(name_key(genus), genus)
+        genera[species] = spelling.setdefault(key_of(genus), genus)
     if stated and unlisted:
         problems.warnings.append(
             f"{layout.taxonomy or layout.manifest} gives no genus for {listing(unlisted)}. "
@@ -53,9 +56,10 @@ def genera_of(layout: Layout, entries: list[Entry], problems: Problems) -> dict[
 
 def read_lineages(path: Path, genera: Mapping[str, str]) -> Lineages:
     """Place each species by its own row or its genus's. Other rows fill a row's gaps."""
+    key_of = key_among(genera, as_written=names_as_written(path.parent))
     above: dict[tuple[str, str], dict[str, dict[str, str]]] = {}
     for row in read_taxa(path):
-        taxa = [(rank, name_key(name), name) for rank, name in row.items()]
+        taxa = [(rank, key_of(name), name) for rank, name in row.items()]
         for at, (rank, key, _) in enumerate(taxa):
             higher = above.setdefault((rank, key), defaultdict(dict))
             for higher_rank, higher_key, name in taxa[at + 1 :]:
@@ -66,12 +70,12 @@ def read_lineages(path: Path, genera: Mapping[str, str]) -> Lineages:
     conflicts: dict[str, None] = {}
     for species, genus in genera.items():
         known = {"species": species}
-        if ("genus", name_key(genus)) in above:
+        if ("genus", key_of(genus)) in above:
             known["genus"] = genus
         for rank in RANKS[2:]:
             found: dict[str, str] = {}
             for lower_rank, lower in known.items():
-                found |= above.get((lower_rank, name_key(lower)), {}).get(rank, {})
+                found |= above.get((lower_rank, key_of(lower)), {}).get(rank, {})
                 if len(found) > 1:
                     conflicts[f"{lower} is put in {' and '.join(sorted(found.values()))}"] = None
                     break
@@ -141,19 +145,18 @@ def split_by_taxon(
     problems: Problems,
 ) -> dict[str, Split]:
     """Give each species the split of its lowest taxon that has one."""
+    key_of = key_among(genera)
     split_of: dict[str, Split] = {}
     for split, names in taxa.items():
         for name in names:
-            if (first := split_of.setdefault(name_key(name), split)) != split:
+            if (first := split_of.setdefault(key_of(name), split)) != split:
                 raise InputError(f"{name} is in both {first} and {split}. Keep it in one.")
     taxa_of = {
         species: [species, genus, *lineages.get(species, {}).values()]
         for species, genus in genera.items()
     }
-    known = {name_key(name): name for names in taxa_of.values() for name in names}
-    if unknown := [
-        name for names in taxa.values() for name in names if name_key(name) not in known
-    ]:
+    known = {key_of(name): name for names in taxa_of.values() for name in names}
+    if unknown := [name for names in taxa.values() for name in names if key_of(name) not in known]:
         near = near_matches(unknown[0], known.values())
         raise InputError(
             f"No species with photos belongs to {listing(unknown)}. "
@@ -161,7 +164,7 @@ def split_by_taxon(
         )
 
     found = {
-        species: next((split_of[key] for key in map(name_key, names) if key in split_of), None)
+        species: next((split_of[key] for key in map(key_of, names) if key in split_of), None)
         for species, names in taxa_of.items()
     }
     if "train" in taxa and (unplaced := [name for name, split in found.items() if not split]):
@@ -172,13 +175,13 @@ def split_by_taxon(
     if empty := [split for split in taxa if split not in found.values()]:
         raise InputError(f"No species is left for {listing(empty)}. Give it taxa of its own.")
     named = {
-        rank for of in lineages.values() for rank, name in of.items() if name_key(name) in split_of
+        rank for of in lineages.values() for rank, name in of.items() if key_of(name) in split_of
     }
     unsure = []
     for species, genus in genera.items():
         lineage = {**lineages.get(species, {}), "species": species, "genus": genus}
         for rank in RANKS:
-            if name_key(lineage.get(rank, "")) in split_of:
+            if key_of(lineage.get(rank, "")) in split_of:
                 break
             if rank in named and rank not in lineage:
                 unsure.append(f"{species} (no {rank}; now in {found[species] or 'train'})")

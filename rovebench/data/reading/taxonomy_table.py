@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from rovebench.data.problems import Problems
+from rovebench.data.reading.properties import names_as_written
 from rovebench.names import name_key
 from rovebench.tables import read_table
 from rovebench.tables.columns import (
@@ -22,7 +23,7 @@ def read_taxa(path: Path) -> list[dict[str, str]]:
     table = read_table(path, header_has=(*SPECIES, *GENUS))
     columns = {rank: cells(table, *rank_columns(rank)) for rank in RANKS}
     if table.column(*SPECIES):
-        columns["species"] = species_and_genera(table)[0]
+        columns["species"] = species_and_genera(table, as_written=names_as_written(path.parent))[0]
     # A column of numbers under "order" or "class" is a row's place or label, not a taxon.
     return [
         {
@@ -44,5 +45,5 @@ def read_taxonomy(path: Path, problems: Problems) -> list[tuple[str, str]]:
                 f"{path} is not used, as it has no filled column named 'species'."
             )
         return []
-    pairs = zip(*species_and_genera(table), strict=True)
+    pairs = zip(*species_and_genera(table, as_written=names_as_written(path.parent)), strict=True)
     return [(name, genus) for name, genus in pairs if name and genus]

@@ -1,6 +1,7 @@
 """The reference tree and the split that a dataset's own files give."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 from rovebench.data.dataset import PhotoSet, Split
 from rovebench.data.problems import Problems
@@ -44,7 +45,8 @@ def own_reference(
                 )
             return match_tree(tree, layout.taxonomy, photos, problems)
         if layout.tree:
-            return match_tree(read_tree(layout.tree), layout.tree, photos, problems)
+            tree = replace(read_tree(layout.tree), as_written=properties.names_as_written)
+            return match_tree(tree, layout.tree, photos, problems)
     return None
 
 

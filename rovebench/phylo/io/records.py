@@ -1,5 +1,6 @@
 """Trees and samples as JSON that gives back the same bits. Newick would renumber the nodes."""
 
+import operator
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -33,6 +34,11 @@ class TreeRecord(BaseModel):
     )
     lengths: Numbers | None = None
     support: Numbers | None = None
+    as_written: bool = Field(
+        default=False,
+        exclude_if=operator.not_,
+        description="Whether a reference matches only names with the same authorship.",
+    )
 
     @classmethod
     def of(cls, tree: Tree, shared_taxa: tuple[str, ...] = ()) -> Self:
@@ -41,12 +47,13 @@ class TreeRecord(BaseModel):
             parents=tree.parents.tolist(),
             lengths=_listed(tree.lengths),
             support=_listed(tree.support),
+            as_written=tree.as_written,
         )
 
     def tree(self, shared_taxa: tuple[str, ...] = ()) -> Tree:
         parents = np.array(self.parents, dtype=np.int64)
         taxa = tuple(self.taxa) or shared_taxa
-        return Tree(taxa, parents, _array(self.lengths), _array(self.support))
+        return Tree(taxa, parents, _array(self.lengths), _array(self.support), self.as_written)
 
     def checked_tree(self) -> Tree:
         """Return the tree of a record that someone else has made."""

@@ -2,16 +2,22 @@
 
 import logging
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from rovebench.errors import InputError, listing
-from rovebench.names import name_key
+from rovebench.names import name_key, one_spelling, repeated_names
 from rovebench.phylo.io.trait_cells import cell_value, is_number, proven_decimal_mark
-from rovebench.phylo.io.trait_headers import counts_up, header_and_body, name_column, photo_column
+from rovebench.phylo.io.trait_headers import (
+    CELLS_TO_TELL,
+    counts_up,
+    header_and_body,
+    name_column,
+    photo_column,
+)
 from rovebench.phylo.traits import TraitMatrix
 from rovebench.tables import Table, column_key, columns, squared
 from rovebench.tables.delimited import TableRow
@@ -43,9 +49,9 @@ class TraitRows:
 
 
 def parse_trait_table(
-    path: Path, rows: list[TableRow], separator: str, missing: Collection[str]
+    path: Path, rows: Iterator[TableRow], separator: str, missing: Collection[str]
 ) -> TraitRows:
-    header, body = header_and_body(rows)
+    header, body = header_and_body(_all_rows(rows))
     # A footnote's commas may cut it into cells that look like values.
     footnotes = [row for row in body if _FOOTNOTE.match(next(filter(None, row.cells)))]
     titles, body = squared(header, _without(footnotes, body), separator)
@@ -68,7 +74,7 @@ def parse_trait_table(
 
     taxa, parts = _taxa(path, titles, body, names, [at for at in traits if is_text[at]])
     photos = photo_column(body, [at for at in traits if is_text[at]])
-    are_specimens = photos is not None or len(set(map(name_key, taxa))) < len(taxa)
+    are_specimens = photos is not None or bool(repeated_names(one_spelling(taxa)))
     if are_specimens:
         numbers = [at for at in numbers if not _ABOUT_A_SPECIMEN.fullmatch(keys[at])]
         if [keys[at] for at in numbers] in (["value"], ["measurementvalue"]):
@@ -85,8 +91,7 @@ def parse_trait_table(
 
     mark = _decimal_mark([row.cells[column] for row in body for column in numbers], separator)
     values = [[_value(row, column, titles, mark, missing) for column in numbers] for row in body]
-    named = [name_key(taxon) for taxon in taxa if taxon]
-    if "" in taxa and photos is None and len(set(named)) == len(named):
+    if "" in taxa and photos is None and not repeated_names(one_spelling([*filter(None, taxa)])):
         line = body[taxa.index("")].line
         raise InputError(f"Line {line} has values but no taxon. Name it or remove it.")
     return TraitRows(
@@ -94,6 +99,25 @@ def parse_trait_table(
         Table.of(path, {at: titles[at] for at in others}, body),
         None if photos is None else tuple(row.cells[photos] for row in body),
     )
+
+
+def _all_rows(rows: Iterator[TableRow]) -> list[TableRow]:
+    """Refuse a large table by its start, if that has no numbers or nothing that could be a name."""
+    top, size = [], 0
+    for row in rows:
+        top.append(row)
+        size += len(row.cells)
+        if size > CELLS_TO_TELL and len(top) > 25:  # past any titles
+            kinds = set(map(is_number, {cell for row in top for cell in row.cells if cell}))
+            varies = any(other.cells != row.cells for other in top)
+            has_names = False in kinds or (varies and all(r.cells[0].isdigit() for r in top))
+            if not (has_names and True in kinds):
+                raise InputError(
+                    f"None of the first {len(top):,} rows holds a taxon's name and then numbers. "
+                    "Give a table with one taxon a row, and a column of names titled 'taxon'."
+                )
+            break
+    return [*top, *rows]
 
 
 def _is_text(body: list[TableRow], column: int, missing: Collection[str]) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rovebench.errors import InputError, listing
-from rovebench.names import name_key
+from rovebench.names import spelling_key
 from rovebench.phylo.tree import Tree
 from rovebench.report.figures import svg
 from rovebench.report.figures.svg import HALO, MARGIN, display_name, text_width, warning_text
@@ -85,8 +85,8 @@ def tanglegram_svg(reference: Tree, inferred: Tree, *, warning: str = "") -> str
 
 
 def _numbered_like(tree: Tree, model: Tree) -> Tree:
-    leaf_of = {name_key(taxon): leaf for leaf, taxon in enumerate(tree.taxa)}
-    wanted = [name_key(taxon) for taxon in model.taxa]
+    leaf_of = {spelling_key(taxon): leaf for leaf, taxon in enumerate(tree.taxa)}
+    wanted = [spelling_key(taxon) for taxon in model.taxa]
     if unshared := sorted(set(wanted) ^ set(leaf_of)):
         raise InputError(
             f"Only one of the trees has {listing(unshared)}. Prune both to the leaves they share."

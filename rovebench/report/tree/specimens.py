@@ -9,7 +9,7 @@ from PIL import Image
 from rovebench.data.dataset import SPLITS, PhotoSet
 from rovebench.data.images import load_photo
 from rovebench.embeddings import Embeddings, number_species
-from rovebench.names import match_names, name_key
+from rovebench.names import match_names, spelling_key
 from rovebench.phylo.tree import Tree
 from rovebench.report.figures.svg import data_address
 from rovebench.scores.neighbours import Specimens
@@ -73,7 +73,7 @@ class Album:
             self.by_tip = replace(self.specimens, names=names, species=numbers)
         self.searched = len(embeddings.labels) <= MOST_PHOTOS_SEARCHED
         self._ids = embeddings.ids
-        self._splits = {name_key(species): split for species, split in splits.items()}
+        self._splits = {spelling_key(species): split for species, split in splits.items()}
         self._images: dict[int, Image.Image] = {}
         self.files = self._digests = None
         digest_of = {p.id: p.digest for p in photos.photos + photos.undetermined} if photos else {}
@@ -128,7 +128,7 @@ class Album:
         # A species may have photos in several splits, and then only their folders tell.
         folder = name.partition("/")[0]
         split = folder if folder in SPLITS else ""
-        return Shown(row, name, species, self._splits.get(name_key(species), split))
+        return Shown(row, name, species, self._splits.get(spelling_key(species), split))
 
     def _image(self, row: int) -> Image.Image:
         if row not in self._images and self.files:

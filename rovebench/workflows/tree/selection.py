@@ -33,7 +33,7 @@ def selected(
         if where or by:
             raise InputError("A matrix has no photos to choose from. Leave out --where and --by.")
         return data, Selection(Tips.named(data.taxa))
-    rows = embeddings_where(data, where)
+    rows = embeddings_where(data.settled(), where)
     tips, skipped = Tips.of(rows, by), unreadable or {}
     if not tips.species:
         raise InputError("Every specimen is undetermined. Add some whose species is known.")

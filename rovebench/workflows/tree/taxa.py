@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from rovebench.errors import InputError, listing
-from rovebench.names import genus_lookup, match_names, name_key, near_matches
+from rovebench.names import genus_lookup, key_among, match_names, name_key, near_matches
 from rovebench.phylo.engines.inference import check_taxon_count
 from rovebench.phylo.placement.probabilities import LEAST_KNOWN
 from rovebench.phylo.reference import match_reference
@@ -59,7 +59,7 @@ def _outgroup(
     names: str | Iterable[str], species: Mapping[str, str], genera: Mapping[str, str] | None
 ) -> tuple[str, ...]:
     """Return the tips that the names stand for. Commas part names, unless a species has one."""
-    genus_of = genus_lookup(genera)
+    genus_of, key_of = genus_lookup(genera), key_among(species.values())
     genus = {tip: genus_of(name) for tip, name in species.items()}
     texts = [names] if isinstance(names, str) else list(names)
     whole = match_names(texts, [*species, *species.values()])
@@ -67,9 +67,9 @@ def _outgroup(
     chosen: set[str] = set()
     faults = []
     for name in (name.strip() for name in names):
-        key = name_key(name)
-        found = [tip for tip in species if key in (name_key(tip), name_key(species[tip]))]
-        found = found or [tip for tip in species if name_key(genus[tip]) == key]
+        key = key_of(name)
+        found = [tip for tip in species if key in (key_of(tip), key_of(species[tip]))]
+        found = found or [tip for tip in species if key_of(genus[tip]) == key]
         if not found:
             near = near_matches(name, [*genus, *genus.values()])
             faults.append(f"{name!r} (did you mean {' or '.join(near)}?)" if near else repr(name))

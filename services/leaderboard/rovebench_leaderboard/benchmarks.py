@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from rovebench.errors import InputError, listing
-from rovebench.names import name_key
+from rovebench.names import spelling_key
 from rovebench.phylo.io.tree_files import format_newick
 from rovebench.protocols import protocol_named
 from rovebench_leaderboard.forms import NAME_PATTERN, Definition
@@ -50,7 +50,7 @@ def _check_splits(definition: Definition) -> None:
     split_of: dict[str, str] = {}
     for split, names in definition.splits.items():
         for name in names:
-            if (other := split_of.setdefault(name_key(name), split)) != split:
+            if (other := split_of.setdefault(spelling_key(name), split)) != split:
                 raise InputError(f"{name} is in the splits {other} and {split}. Keep it in one.")
 
 

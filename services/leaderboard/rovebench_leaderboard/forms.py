@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from rovebench.data.dataset import Dataset, Split
 from rovebench.errors import InputError
+from rovebench.names import match_names, spelling_key
 from rovebench.phylo.io.tree_files import format_newick
 from rovebench.protocols import protocol_named
 from rovebench.scores.submitted import MOST_PHOTOS
@@ -163,6 +164,11 @@ def definition_for(dataset: Dataset, **choices: Any) -> Definition:
             f"{dataset.root} has no reference tree, and a leaderboard ranks by tree scores. "
             "Put one beside the photos as phylogeny.nwk."
         )
+    # A benchmark takes names as written, so its leaves are spelled as the dataset spells them.
+    tree = dataset.reference
+    names = [*dataset.species, *dataset.genera.values()]
+    leaves = match_names(names, tree.taxa, as_written=tree.as_written).items()
+    respelled = {leaf: name for name, leaf in leaves if spelling_key(name) != spelling_key(leaf)}
     found = {
         "dataset": dataset.name,
         "fingerprint": dataset.fingerprint,
@@ -170,7 +176,7 @@ def definition_for(dataset: Dataset, **choices: Any) -> Definition:
         "splits": dataset.splits,
         "dataset_species": dataset.paper_clusters,
         "genera": dataset.genera,
-        "reference": format_newick(dataset.reference),
+        "reference": format_newick(tree.renamed(respelled)),
         "photos": [
             {"id": photo.id, "species": photo.species, "digest": photo.digest}
             for photo in dataset.photos_of("test")

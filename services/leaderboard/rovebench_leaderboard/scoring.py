@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import cast
 
@@ -57,7 +57,8 @@ class Scorer:
         self._labels = tuple(photo.species for photo in definition.photos)
         self._species = definition.dataset_species
         with naming("The reference"):
-            self._whole_tree = parse_newick(definition.reference)
+            # Stored entries were scored on the leaves that exactly these spellings match.
+            self._whole_tree = replace(parse_newick(definition.reference), as_written=True)
         match = match_reference(
             self._whole_tree, self._labels, protocol=self._protocol, genera=definition.genera
         )

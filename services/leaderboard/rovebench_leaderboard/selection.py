@@ -11,7 +11,7 @@ import numpy as np
 from rovebench.embeddings import MAX_UNPACKED_BYTES, Embeddings, load_embeddings
 from rovebench.errors import InputError, listing
 from rovebench.files import naming
-from rovebench.names import name_key
+from rovebench.names import key_among
 from rovebench.scores.held_out import fitted_among
 from rovebench.scores.submitted import id_key, non_finite
 from rovebench.storage import Storage
@@ -61,15 +61,16 @@ def _rows_of(
 ) -> list[int]:
     """Match by id or, for photos that were embedded from another folder, by species and name."""
     wanted = {id_key(photo.id): photo.species for photo in photos}
+    species_key = key_among(wanted.values())
     by_id, by_name = defaultdict(list), defaultdict(list)
     for row, (key, label) in enumerate(zip(ids, labels, strict=True)):
         if key in wanted:
             by_id[key].append(row)
         else:
-            by_name[name_key(label), key.rpartition("/")[2]].append(row)
+            by_name[species_key(label), key.rpartition("/")[2]].append(row)
 
     def likeliest(key: str, species: str) -> list[int]:
-        rows = by_name[name_key(species), key.rpartition("/")[2]]
+        rows = by_name[species_key(species), key.rpartition("/")[2]]
         shared = [_shared_end(key, ids[row]) for row in rows]
         return [row for row, parts in zip(rows, shared, strict=True) if parts == max(shared)]
 
