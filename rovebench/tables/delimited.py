@@ -90,6 +90,9 @@ def _rows(text: str, separator: str) -> Iterator[TableRow]:
 def _with_sound_quotes(text: str, separator: str) -> str:
     """Drop spaces after a closing quote, and keep a quote that does not enclose a cell as text."""
     gap = re.escape(separator)
+    plain_cell = rf'(?<![^{gap}\n])"[^"\t\n]*+"(?![^{gap}\n])'
+    if re.fullmatch(rf'(?:[^"]++|{plain_cell})*+', text):  # as most programs write them
+        return text
     counts = {line.count(separator) for line in text.split("\n") if line}
     is_even = len(counts) == 1 and 0 not in counts  # every line looks like a row
     one_line, whole_cell = r'(?:[^"\n]|"")*+', rf'"[^{gap}\n]*'

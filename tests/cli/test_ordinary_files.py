@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from rovebench.data.opening import read_photos
 from rovebench.embeddings import read_embeddings
 from rovebench.errors import InputError
 from rovebench.phylo.io.matrix_files import read_matrix
@@ -212,9 +213,14 @@ def test_labels_that_are_merged_are_named(tmp_path, caplog):
         ("#NEXUS\n", "a;", read_matrix, "too long"),
         ("", "(a);", read_tree, "1,000,000 trees"),
         ("(", "a,", read_tree, "3,000,000 leaves"),
+        ("(", "[a[b]]", read_tree, r"1 '\(' but 0"),
+        ("(", "'a',", read_tree, "more than once: 'a'"),
+        ("", "a," * 20 + "a\n", read_matrix, "None of the first 4,762 rows"),
+        ("", "0.5," * 20 + "1\n", read_matrix, "None of the first 4,762 rows"),
+        ("path,species\n", '"a","b"\n', read_photos, "none of the first 20,000 rows"),
     ],
 )
 def test_floods_meet_a_limit(tmp_path, start, unit, read, cause):
-    (tmp_path / "flood").write_text(start + unit * (10**7 // len(unit)))
+    (tmp_path / "flood.txt").write_text(start + unit * (10**7 // len(unit)))
     with pytest.raises(InputError, match=cause):
-        read(tmp_path / "flood")
+        read(tmp_path / "flood.txt")

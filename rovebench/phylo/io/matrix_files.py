@@ -69,7 +69,7 @@ def read_trait_rows(path: Path, missing: Collection[str] = ()) -> TraitRows:
             )
             require_distinct(found.matrix.taxa)
         else:
-            found = parse_trait_table(path, list(rows), separator, marks)
+            found = parse_trait_table(path, rows, separator, marks)
         mark_missing(found.matrix, missing)
         if np.isnan(found.matrix.values).all():
             raise InputError("The matrix has no values. Give each taxon at least one number.")

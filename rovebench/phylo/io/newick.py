@@ -5,6 +5,7 @@ import math
 import re
 import sys
 import threading
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
@@ -19,10 +20,12 @@ from rovebench.phylo.tree import Tree
 
 _MOST_NODES = 3_000_000
 _LONGEST_NAME = 100_000
+_LARGE = 2**18  # characters
 
 _LABEL = re.compile(rf"""(?<=[(,)])\s*+(?:({QUOTED})|([^\s(),:'][^(),:\n]*))""")
+_QUOTED_LABEL = re.compile(rf"(?<=[(,)])\s*+(?:{QUOTED})")
 _UNNAMED_LEAF = re.compile(r"[(,]\s*[,):]")
-_DECIMAL_COMMA = re.compile(r":\s*-?\d+,\d+(?:[eE][-+]?\d+)?\s*[,)]")
+_DECIMAL_COMMA = re.compile(r":\s*-?\d+,\s*\d+(?:[eE][-+]?\d+)?\s*[,)]")
 _recursion_limit_lock = threading.Lock()
 
 
@@ -91,15 +94,21 @@ def _checked_depth(statement: str) -> int:
         )
     if len(statement) > _LONGEST_NAME * (statement.count(",") + 1):
         raise InputError("The tree's names are far too long. Check that it is the right file.")
-    skeleton = _LABEL.sub(lambda label: "x" if label[1] else label[2], statement)
-    steps = [1 if bracket == "(" else -1 for bracket in re.findall(r"[()]", skeleton)]
-    levels = list(itertools.accumulate(steps))
+    if len(statement) > _LARGE:  # DendroPy would take a minute to reach a flood's end
+        labels = itertools.islice(_LABEL.finditer(statement), 20_000)
+        leaves = (label for label in labels if statement[label.start() - 1] != ")")
+        names = Counter(leaf[0].strip() for leaf in leaves)
+        require_distinct(name for name, count in names.items() if count > 1 for _ in range(2))
+    skeleton = _QUOTED_LABEL.sub("x", statement)
+    codes = np.frombuffer(skeleton.encode(errors="replace"), np.uint8)
+    brackets = codes[(codes == ord("(")) | (codes == ord(")"))]
+    levels = np.cumsum(np.where(brackets == ord("("), 1, -1))
     if levels[-1] != 0:
         raise InputError(
-            f"The tree has {steps.count(1)} '(' but {steps.count(-1)} ')'. "
+            f"The tree has {skeleton.count('(')} '(' but {skeleton.count(')')} ')'. "
             "Check that the file is complete and that every quote is closed."
         )
-    if min(levels[:-1]) <= 0:
+    if levels[:-1].min() <= 0:
         raise InputError("The tree goes on after its outermost ')'. End each tree with ';'.")
     if _UNNAMED_LEAF.search(skeleton):
         raise InputError("A leaf has no name. Name it, or remove the stray comma.")
@@ -108,7 +117,7 @@ def _checked_depth(statement: str) -> int:
             f"The branch length {comma[0][1:-1]!r} has a decimal comma, which Newick takes as "
             "the start of another leaf. Write lengths with decimal points."
         )
-    return max(levels)
+    return int(levels.max())
 
 
 @contextmanager

@@ -20,13 +20,12 @@ _MOST_STATEMENTS = 1_000_000
 
 QUOTED = r"""'(?:[^']++|'')*+'|"[^"\n]*+\""""
 # A quote opens a name only at the start of a word: real files have unquoted "witches'-broom".
-# It starts with a set of characters, which lets the search skip all others quickly.
-_MARK = re.compile(
-    r"""[\[;'"](?:(?<=\[)|(?<=;)[\s;]*+|(?<![^\s(),;=\]].)"""
-    r"""(?:(?<=')(?:[^']++|'')*+'|(?<=")[^"\n]*+"))""",
-    re.DOTALL,
-)
-_BRACKET = re.compile(r"[\[\]]")
+_NAME = rf"(?<![^\s(),;=\]])(?:{QUOTED})"
+_DEEPEST_COMMENT = 30
+_COMMENT = r"\[(?:[^\[\]]++|" * (_DEEPEST_COMMENT - 1) + r"\[[^\[\]]*+\]"
+_COMMENT += r")*+\]" * (_DEEPEST_COMMENT - 1)
+_STATEMENT = re.compile(rf"""((?:[^\[;'"]++|{_COMMENT}|{_NAME}|['"])*+)(?:;[\s;]*+|\Z|(\[))""")
+_WITHOUT_COMMENTS = re.compile(rf"""((?:[^\['"]++|{_NAME}|['"])*+)(?:{_COMMENT})*+""")
 _COMMAND = re.compile(r"\s*(\w*)(.*)", re.DOTALL)
 _SIGNATURE = re.compile(r"\s*#\s*nexus\b", re.IGNORECASE)
 _TOKEN = re.compile(rf"({QUOTED})|(,|[^\s,]+)")
@@ -53,19 +52,16 @@ def statements(text: str) -> Iterator[str]:
             "right file, or thin the sample."
         )
     _check_nesting(text)
-    pieces: list[str] = []
-    start = position = 0
-    while mark := _MARK.search(text, position):
-        position = mark.end()
-        if mark[0] == "[":
-            pieces.append(text[start : mark.start()])
-            start = position = _end_of_comment(text, mark.start())
-        elif mark[0][0] == ";":
-            if statement := "".join([*pieces, text[start : mark.start()]]).strip():
-                yield statement
-            pieces, start = [], position
-    if statement := "".join([*pieces, text[start:]]).strip():
-        yield statement
+    for found in _STATEMENT.finditer(text):
+        if found[2]:
+            line = text.count("\n", 0, found.start(2)) + 1
+            raise InputError(
+                f"The comment that starts on line {line} never ends, or nests others more than "
+                f"{_DEEPEST_COMMENT} deep. Close it with ']'."
+            )
+        statement = "".join(_WITHOUT_COMMENTS.findall(found[1])) if "[" in found[1] else found[1]
+        if statement := statement.strip():
+            yield statement
 
 
 def _check_nesting(text: str) -> None:
@@ -84,17 +80,9 @@ def _check_nesting(text: str) -> None:
             depth = depths[-1]
 
 
-def _end_of_comment(text: str, start: int) -> int:
-    depth = 0
-    for bracket in _BRACKET.finditer(text, start):
-        depth += 1 if bracket[0] == "[" else -1
-        if depth == 0:
-            return bracket.end()
-    line = text.count("\n", 0, start) + 1
-    raise InputError(f"The comment that starts on line {line} never ends. Close it with ']'.")
-
-
 def is_nexus(text: str) -> bool:
+    if _SIGNATURE.match(text):
+        return True
     first = next(statements(text), "")
     return bool(_SIGNATURE.match(first) or re.match(r"begin\s+\w+$", first, re.IGNORECASE))
 

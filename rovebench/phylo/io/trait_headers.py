@@ -21,6 +21,7 @@ _FILE_COLUMNS = frozenset(map(column_key, (*PATH, *MEDIA)))
 _RARELY_NAMES = frozenset(map(column_key, (*SPECIMEN, *RANKS[2:], *SEX, *VIEW)))
 _PHOTO = re.compile(r".*\.(?:jpe?g|png|tiff?|webp|bmp|heic)", re.IGNORECASE)
 _MOST_TITLE_ROWS = 20
+CELLS_TO_TELL = 100_000  # what a large table holds
 
 
 def has_sure_header(rows: list[TableRow]) -> bool:
@@ -60,9 +61,10 @@ def name_column(header: list[str], body: list[TableRow], used: list[int]) -> int
     for key in (*_NAME_COLUMNS, *(("classstr", "classname", "class") if has_files else ())):
         if key in keys and keys.index(key) != photos:
             return keys.index(key)
+    sample = body[:: len(body) * len(used) // CELLS_TO_TELL + 1]
     for column in sorted(used, key=lambda at: at == photos or keys[at] in _RARELY_NAMES):
-        cells = [row.cells[column] for row in body]
-        if sum(not _is_value(cell) for cell in cells) > len(body) / 2:
+        cells = [row.cells[column] for row in sample]
+        if sum(not _is_value(cell) for cell in cells) > len(cells) / 2:
             return column
     # Whole numbers under any other title are more likely counts than names.
     if keys[used[0]] in ("", "id") and all(row.cells[used[0]].isdigit() for row in body):

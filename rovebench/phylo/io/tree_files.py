@@ -75,7 +75,7 @@ def _tree_statements(text: str) -> list[tuple[str, Mapping[str, str]]]:
     found: list[tuple[str, Mapping[str, str]]]
     if len(text) > _SNIFFED_CHARACTERS and "(" not in text:  # not worth cutting into statements
         found = []
-    elif nexus.is_nexus(text):
+    elif not _TREE_START.match(text) and nexus.is_nexus(text):
         found = list(_nexus_trees(nexus.blocks(text)))
     else:
         found = [(statement, {}) for statement in _bare_trees(text)]
