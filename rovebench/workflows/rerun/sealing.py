@@ -4,6 +4,7 @@ import csv
 import secrets
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -51,7 +52,8 @@ def _training_tree(dataset: Dataset) -> Tree | None:
     if dataset.reference is None:
         return None
     species, taxa = dataset.splits["train"], dataset.reference.taxa
-    own = match_names(species, taxa)
-    by_genus = match_names((dataset.genera[name] for name in species if name not in own), taxa)
+    match = partial(match_names, candidates=taxa, as_written=dataset.reference.as_written)
+    own = match(species)
+    by_genus = match(dataset.genera[name] for name in species if name not in own)
     leaves = {*own.values(), *by_genus.values()}
     return dataset.reference.pruned(leaves) if len(leaves) > 1 else None
