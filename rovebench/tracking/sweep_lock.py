@@ -8,6 +8,7 @@ import _thread
 import json
 import logging
 import os
+import signal
 import socket
 import threading
 import time
@@ -145,13 +146,15 @@ def _leased(folder: Storage) -> Iterator[None]:
         ) from None
     ended, lost = threading.Event(), threading.Event()
     can_interrupt = threading.current_thread() is threading.main_thread()
+    if can_interrupt:  # not by SIGINT, which a command in the background ignores
+        before = signal.signal(signal.SIGUSR2, signal.default_int_handler)
 
     def keep() -> None:
         while not ended.wait(RENEWAL_SECONDS):
             if not lease.renew():
                 lost.set()
                 if can_interrupt and not ended.is_set():
-                    _thread.interrupt_main()  # a sweep stops cleanly at Ctrl-C
+                    _thread.interrupt_main(signal.SIGUSR2)  # as Ctrl-C does, which is clean
                 return
 
     keeper = threading.Thread(target=keep, name="sweep lease", daemon=True)
@@ -164,6 +167,8 @@ def _leased(folder: Storage) -> Iterator[None]:
     finally:
         ended.set()
         keeper.join()
+        if can_interrupt:
+            signal.signal(signal.SIGUSR2, before)
         lease.give_up()
     if lost.is_set():
         raise RovebenchError(

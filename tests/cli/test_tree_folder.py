@@ -17,7 +17,7 @@ import sys
 from rovebench.cli.app import main
 from rovebench.workflows.tree import estimation, folder
 def pause(*_, **__):
-    print("paused", flush=True)
+    print("paused", file=sys.__stdout__, flush=True)
     sys.stdin.read()
 {} = pause
 main()
