@@ -20,6 +20,7 @@ from rovebench.phylo.io.tree_files import format_newick
 from rovebench.storage import Storage, local_copy
 from tests.jobs.ray_head import TOKEN, ray_head
 from tests.local_platform import platform_up
+from tests.methods.own import written
 from tests.postgres import postgres_server
 
 STORAGE = "s3://lab/whole-way"
@@ -44,6 +45,21 @@ def platform(program, s3, tmp_path_factory):
             yield up
 
 
+def submitted(folder, platform):
+    command = [sys.executable, "-m", "rovebench", "job", "submit", "sweep.yaml"]
+    command += ["--follow", "--json"]
+    done = subprocess.run(
+        command,
+        cwd=folder,
+        env=os.environ | platform.user,
+        capture_output=True,
+        text=True,
+        timeout=1500,
+    )
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout), done
+
+
 @pytest.fixture(scope="module")
 def job(platform, documented, tiny_photos, tiny_backbone, tmp_path_factory):
     folder = tmp_path_factory.mktemp("researcher")
@@ -55,26 +71,7 @@ def job(platform, documented, tiny_photos, tiny_backbone, tmp_path_factory):
     settings |= TINY | {"backbone": str(tiny_backbone)}
     (folder / "sweep.yaml").write_text(yaml.safe_dump(settings))
 
-    command = [
-        sys.executable,
-        "-m",
-        "rovebench",
-        "job",
-        "submit",
-        "sweep.yaml",
-        "--follow",
-        "--json",
-    ]
-    done = subprocess.run(
-        command,
-        cwd=folder,
-        env=os.environ | platform.user,
-        capture_output=True,
-        text=True,
-        timeout=1500,
-    )
-    assert done.returncode == 0, done.stderr
-    state = json.loads(done.stdout)
+    state, done = submitted(folder, platform)
     files = local_copy(state["results"])
     results = json.loads((files / "results.json").read_text())
     tested = [run for run in results["runs"] if run["split"] == "test"]
@@ -154,3 +151,17 @@ def test_the_sweep_becomes_a_ranked_row(
     )
     assert job.results["mlflow"]["run_id"] in entry["mlflow_url"]
     assert entry["method"] in httpx.get(f"{board}/benchmarks/beetles/", timeout=60).text
+
+
+def test_an_own_method_and_a_backbones_folder_travel_too(
+    platform, tiny_photos, tiny_backbone, tmp_path
+):
+    written(tmp_path)
+    settings = {"data": str(tiny_photos), "backbone": str(tiny_backbone), "image_size": 32}
+    settings |= {"method": ["mine.py:Colours", f"{tiny_backbone}-whitened"], "set": {"power": 2}}
+    (tmp_path / "sweep.yaml").write_text(yaml.safe_dump(settings | {"tree_engine": "nj"}))
+    state, _ = submitted(tmp_path, platform)
+    runs = json.loads((Storage(state["results"]) / "results.json").read())["runs"]
+    own, whitened = (run for run in runs if run["split"] == "test")
+    assert (own["method"], own["settings"]["power"]) == ("Colours", 2)
+    assert whitened["method"] == "backbone-whitened"
