@@ -77,12 +77,8 @@ class _FromSchedule(_Unsaved, Searcher):
         self, trials: Trials, schedule: TrialQueue, halving: _Halving | None, on_point: OnPoint
     ) -> None:
         super().__init__()
-        self._trials, self._schedule, self._halving, self._on_point = (
-            trials,
-            schedule,
-            halving,
-            on_point,
-        )
+        self._trials, self._schedule = trials, schedule
+        self._halving, self._on_point = halving, on_point
         self._running: dict[str, Trial] = {}
         self._curves: dict[str, dict[float, dict[str, float]]] = defaultdict(dict)
 

@@ -47,6 +47,11 @@ class PhotoSet:
     unreadable: Mapping[str, str] = field(default_factory=dict, kw_only=True)
 
     @property
+    def with_undetermined(self) -> tuple[Photo, ...]:
+        """All the photos, in the order in which they are embedded."""
+        return (*self.photos, *self.undetermined)
+
+    @property
     def species(self) -> tuple[str, ...]:
         return tuple(sorted({photo.species for photo in self.photos}, key=spelling_key))
 

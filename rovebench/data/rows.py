@@ -36,7 +36,7 @@ def embeddings_of(photos: Sequence[Photo], vectors: NDArray[np.floating]) -> Emb
 
 def before_embedding(photos: PhotoSet) -> Embeddings:
     """Return the rows with no numbers yet, so that names can be checked before slow work."""
-    every = (*photos.photos, *photos.undetermined)
+    every = photos.with_undetermined
     return embeddings_of(every, np.empty((len(every), 0)))
 
 
@@ -104,6 +104,8 @@ def embeddings_where(embeddings: Embeddings, where: Where) -> Embeddings:
 
 
 def photos_where(photos: PhotoSet, where: Where) -> PhotoSet:
+    if not where:
+        return photos
     chosen = rows_where(before_embedding(photos), where)
     return replace(
         photos,

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from rovebench.errors import InputError, listing
 from rovebench.methods.interface import Method
-from rovebench.methods.losses import find_loss, installed_losses, letters_of, load_loss
+from rovebench.methods.losses import find_loss, installed_losses, letters_of
 from rovebench.methods.networks.backbones import backbone_names
 from rovebench.methods.settings import PARTWISE
 from rovebench.methods.sources import FILE_CLASS, Source, entry_source, file_source
@@ -53,14 +53,22 @@ class NamedMethod:
     def is_trained(self) -> bool:
         return self.kind in ("loss", "own")
 
+    @property
+    def takes_backbone(self) -> bool:
+        """Whether --backbone means anything to it."""
+        names_one = self.kind == "own" and bool(self.backbone)
+        return self.kind == "loss" or names_one or "backbone" in self.defaults
+
     def examined(self) -> "NamedMethod":
         """Run a user's code, to learn whether it is a loss or a method, and what it takes."""
         if self.kind != "unknown" or self.source is None:
             return self
         found, name = self.source.load(), self.source.name
         if not (isinstance(found, type) and issubclass(found, Method)):
+            from rovebench.methods.losses.adapter import as_loss
+
             try:
-                load_loss(self.source)
+                as_loss(found, name)
             except InputError as error:
                 raise InputError(f"{name} is no rovebench.Method, and no loss: {error}") from None
             return replace(self, kind="loss")

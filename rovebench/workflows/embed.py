@@ -70,9 +70,7 @@ def embed_photo_set(
         missing_from_tree=(),
         fingerprint="",
     )
-    return _embed(
-        whole, (*photos.photos, *photos.undetermined), model, STANDARD_1, seed, on_progress
-    )
+    return _embed(whole, photos.with_undetermined, model, STANDARD_1, seed, on_progress)
 
 
 def embed_split(
@@ -115,8 +113,7 @@ def _embed(
         protocol=protocol.name,
     )
     method = entrant.method
-    takes_one = "backbone" in method.defaults or (method.is_trained and entrant.backbone)
-    if backbone and not takes_one:
+    if backbone and not method.takes_backbone:
         raise InputError(f"{method.name} has no use for another backbone. Leave out --backbone.")
     check_entrants(config, [entrant], dataset)
     # With nothing to choose an epoch on, the last one is taken.

@@ -29,9 +29,7 @@ def check_own_method(flags: ModelFlags) -> tuple[str, list[Finding]]:
         raise InputError(f"{method.name} is no subclass of rovebench.Method of your own.{other}")
     with tempfile.TemporaryDirectory() as folder:
         simulate_dataset(Path(folder, "beetles"), species=24, photos_per_species=5, image_size=64)
-        dataset, recipe = (
-            read_dataset(Path(folder, "beetles")),
-            entrant.trial({}, 0, "final").recipe,
-        )
+        dataset = read_dataset(Path(folder, "beetles"))
+        recipe = entrant.trial({}, 0, "final").recipe
         task = Task(dataset, method, entrant.backbone, recipe, STANDARD_1, seed=0)
         return method.name, in_time(method_findings(task, method.source), _ADVICE)

@@ -85,7 +85,7 @@ def dataset_upload(config: SweepConfig, storage: Storage) -> Upload:
         skip_unreadable=config.skip_unreadable,
         protocol=protocol_named(config.protocol),
     )
-    photos = dataset.photos + dataset.undetermined
+    photos = dataset.with_undetermined
     if outside := [p.id for p in photos if ".." in PurePosixPath(p.id).parts]:
         raise InputError(
             f"{config.data} lists photos outside its folder, which cannot be uploaded under these "

@@ -104,7 +104,7 @@ def embed(
         else:
             found = read_photos(photos, skip_unreadable=skip_unreadable)
             found = photos_where(found, parse_where(where or ()))
-            total = len(found.photos) + len(found.undetermined)
+            total = len(found.with_undetermined)
             embeddings = embed_photo_set(found, model, **how)
     write_embeddings(embeddings, out)
     (images, size), species = embeddings.vectors.shape, len(set(embeddings.labels))

@@ -61,7 +61,7 @@ def check(
     errors = survey.problems.errors
     warnings = survey.problems.warnings + ([survey.cannot_split] if survey.cannot_split else [])
     undetermined = survey.photos.undetermined if survey.photos else ()
-    every = survey.photos.photos + undetermined if survey.photos else ()
+    every = survey.photos.with_undetermined if survey.photos else ()
     images, specimens = len(every), count_specimens(every)
     views = Counter(sorted(photo.view for photo in every if photo.view))
     layout, unused = survey.layout, []

@@ -2,9 +2,7 @@
 
 import tempfile
 from pathlib import Path
-from typing import Annotated, Any
-
-import typer
+from typing import Annotated
 
 from rovebench.cli.leaderboard.shared import (
     DEFAULT_URL,
@@ -14,6 +12,7 @@ from rovebench.cli.leaderboard.shared import (
     connect,
     dataset_at,
     exit_if_failed,
+    flag,
     print_entry,
     scored,
 )
@@ -22,23 +21,19 @@ from rovebench.errors import InputError
 from rovebench.protocols import protocol_named
 
 
-def _flag(text: str, *names: str, **options: Any) -> Any:
-    return typer.Option(*names, help=text, show_default=False, **options)
-
-
 def rerun(
     number: EntryId,
-    data: Annotated[str, _flag("The benchmark's dataset.")],
-    loss: Annotated[str | None, _flag("The loss that you have read, as `run` takes it.")] = None,
-    method: Annotated[str | None, _flag("The method that you have read, likewise.")] = None,
-    backbone: Annotated[str | None, _flag("Default: the entry's, if its maker is known.")] = None,
+    data: Annotated[str, flag("The benchmark's dataset.")],
+    loss: Annotated[str | None, flag("The loss that you have read, as `run` takes it.")] = None,
+    method: Annotated[str | None, flag("The method that you have read, likewise.")] = None,
+    backbone: Annotated[str | None, flag("Default: the entry's, if its maker is known.")] = None,
     changes: Annotated[
         list[str] | None,
-        _flag("A setting in place of the entry's.", "--set", metavar="NAME=VALUE"),
+        flag("A setting in place of the entry's.", "--set", metavar="NAME=VALUE"),
     ] = None,
-    command: Annotated[str | None, _flag("Other code, as a shell command: see the docs.")] = None,
-    seeds: Annotated[int | None, _flag("Default: the entry's, or 3.", min=3, max=20)] = None,
-    out: Annotated[Path | None, _flag("Keeps finished seeds. Default reruns/entry-N.")] = None,
+    command: Annotated[str | None, flag("Other code, as a shell command: see the docs.")] = None,
+    seeds: Annotated[int | None, flag("Default: the entry's, or 3.", min=3, max=20)] = None,
+    out: Annotated[Path | None, flag("Keeps finished seeds. Default reruns/entry-N.")] = None,
     wait: WaitFlag = True,
     url: UrlFlag = DEFAULT_URL,
     as_json: JsonFlag = False,

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -22,6 +22,10 @@ BenchmarkName = Annotated[str, typer.Argument(help="The benchmark's name.")]
 EntryId = Annotated[int, typer.Argument(help="The entry's number.", min=1)]
 VerifiedFlag = Annotated[bool, typer.Option("--verified", help="Rank verified entries alone.")]
 DEFAULT_URL = "http://127.0.0.1:8000"
+
+
+def flag(text: str, *names: str, **options: Any) -> Any:
+    return typer.Option(*names, help=text, show_default=False, **options)
 
 
 def connect(url: str, *, writing: bool = False) -> "LeaderboardClient":

@@ -1,7 +1,7 @@
 """`rovebench submit`"""
 
 import logging
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -11,6 +11,7 @@ from rovebench.cli.leaderboard.shared import (
     WaitFlag,
     connect,
     exit_if_failed,
+    flag,
     print_entry,
     scored,
 )
@@ -20,27 +21,23 @@ from rovebench.files import naming
 logger = logging.getLogger(__name__)
 
 
-def _flag(text: str) -> Any:
-    return typer.Option(help=text, show_default=False)
-
-
 def submit(
     sources: Annotated[
         list[str],
         typer.Argument(help="A sweep's folder, or one .npz file a seed.", show_default=False),
     ],
-    benchmark: Annotated[str | None, _flag("Default: the only one that fits.")] = None,
-    method: Annotated[str | None, _flag("One of a sweep's methods, or the entry's name.")] = None,
-    backbone: Annotated[str | None, _flag("Its network. A sweep knows its own.")] = None,
-    pretraining: Annotated[str | None, _flag("The data behind its weights, or 'none'.")] = None,
-    code_url: Annotated[str, _flag("Where its code is, for an operator to verify it.")] = "",
-    description: Annotated[str, _flag("A sentence or two.")] = "",
+    benchmark: Annotated[str | None, flag("Default: the only one that fits.")] = None,
+    method: Annotated[str | None, flag("One of a sweep's methods, or the entry's name.")] = None,
+    backbone: Annotated[str | None, flag("Its network. A sweep knows its own.")] = None,
+    pretraining: Annotated[str | None, flag("The data behind its weights, or 'none'.")] = None,
+    code_url: Annotated[str, flag("Where its code is, for an operator to verify it.")] = "",
+    description: Annotated[str, flag("A sentence or two.")] = "",
     deterministic: Annotated[
         bool, typer.Option("--deterministic", help="It has no seeds, so one file is ranked.")
     ] = False,
     loss: Annotated[
         str | None,
-        _flag("One of a sweep's methods, for --method to rename. Default: an entry for each."),
+        flag("One of a sweep's methods, for --method to rename. Default: an entry for each."),
     ] = None,
     wait: WaitFlag = True,
     url: UrlFlag = DEFAULT_URL,

@@ -76,7 +76,7 @@ class Album:
         self._splits = {spelling_key(species): split for species, split in splits.items()}
         self._images: dict[int, Image.Image] = {}
         self.files = self._digests = None
-        digest_of = {p.id: p.digest for p in photos.photos + photos.undetermined} if photos else {}
+        digest_of = {p.id: p.digest for p in photos.with_undetermined} if photos else {}
         if photos and self._ids and all(each in digest_of for each in self._ids):
             self.files = [photos.root / each for each in self._ids]
             self._digests = [digest_of[each] for each in self._ids]

@@ -77,7 +77,7 @@ def own_command(
         backbone = backbone or claim.trusted_backbone()
     elif method.kind == "own" and method.backbone:
         backbone = backbone or _own_backbone(claim)
-    elif backbone and flags.method and "backbone" not in method.defaults:
+    elif backbone and flags.method and not method.takes_backbone:
         raise InputError(f"{method.name} has no use for another backbone. Leave out --backbone.")
     changes = _taken_over(claim, method, benchmark) | assignments(flags.changes)
     protocol = benchmark.protocol.name

@@ -35,6 +35,10 @@ class Entrant:
     recipe: Recipe  # with a stand-in for whatever is in `space`
     space: dict[str, Options]
 
+    @property
+    def weights(self) -> str:
+        return self.backbone.origin if self.backbone else ""
+
     def trial(self, chosen: Mapping[str, Any], seed: int, stage: Stage) -> Trial:
         if self.method.kind == "own":
             arguments = {**(self.recipe.arguments or {}), **chosen}
@@ -45,7 +49,7 @@ class Entrant:
             recipe = replace(self.recipe, **chosen)
         return Trial(
             recipe=recipe,
-            weights=self.backbone.origin if self.backbone else "",
+            weights=self.weights,
             seed=seed,
             stage=stage,
             deterministic=self.method.deterministic and stage != "control",
@@ -145,10 +149,10 @@ def _as_arguments(options: Options, name: str, default: object) -> Options:
         if not isinstance(default, float | None):
             raise InputError(f"A range gives fractions, but {name} is {default!r}. Give a list.")
         return options
-    kinds = [int, bool, str] if default is None else [k for k in _KINDS if isinstance(default, k)]
+    kinds = [kind for kind in _KINDS if isinstance(default, kind)][:1] or [int, bool, str]
 
     def read(text: str) -> Argument:
-        for kind in kinds if default is None else kinds[:1]:
+        for kind in kinds:
             try:
                 return TypeAdapter(_KINDS[kind]).validate_python(text)
             except ValidationError:

@@ -39,25 +39,28 @@ def check_setup(config: SweepConfig) -> None:
 
 
 def check_entrants(config: SweepConfig, entrants: Collection[Entrant], dataset: Dataset) -> None:
-    from rovebench.methods.losses.check import try_once
-    from rovebench.methods.losses.context import loss_context
-    from rovebench.methods.networks.freezing import freeze_all_but
-
-    protocol = protocol_named(config.protocol)
     if any(each.method.is_trained for each in entrants) and len(dataset.splits["train"]) < 2:
         raise InputError(
             f"{dataset.name} has one species to train on, and nothing can be learned from telling "
             "one species apart. Give more training species."
         )
-    losses = [each for each in entrants if each.method.kind == "loss"]
+    if losses := [each for each in entrants if each.method.kind == "loss"]:
+        _check_losses(config, losses, dataset)
+
+
+def _check_losses(config: SweepConfig, losses: list[Entrant], dataset: Dataset) -> None:
+    from rovebench.methods.losses.check import try_once
+    from rovebench.methods.losses.context import loss_context
+    from rovebench.methods.networks.freezing import freeze_all_but
+
+    protocol = protocol_named(config.protocol)
     with redirect_stdout(sys.stderr):  # what a loss prints is no part of the results
         for source in (each.method.source for each in losses):
             if source and source.version:
                 try_once(source, loss_context(dataset, protocol, source, config.embedding_size[0]))
-    if losses and losses[0].backbone:
-        if config.trained_stages:
-            freeze_all_but(losses[0].backbone.architecture.build(), config.trained_stages)
-        _warn_of_few_steps(config, dataset)
+    if config.trained_stages and losses[0].backbone:
+        freeze_all_but(losses[0].backbone.architecture.build(), config.trained_stages)
+    _warn_of_few_steps(config, dataset)
 
 
 def check_dataset(config: SweepConfig, dataset: Dataset) -> None:

@@ -37,11 +37,12 @@ def run_sweep(config: SweepConfig, console: Console, connect: Connect, scorer: S
     control, entrants = found.control(), found.by_name
     check_entrants(config, entrants.values(), dataset)
     everyone = {UNTRAINED: control, **entrants}
-    weights = {name: each.trial({}, 0, "final").weights for name, each in everyone.items()}
     provenance = {"dataset_fingerprint": dataset.fingerprint, "flip": dataset.flip}
-    identity: dict[str, Any] = {"backbone": control.recipe.backbone, "weights": weights[UNTRAINED]}
+    identity: dict[str, Any] = {"backbone": control.recipe.backbone, "weights": control.weights}
     identity |= config.identity() | provenance
-    if others := {name: w for name, w in weights.items() if w not in ("", weights[UNTRAINED])}:
+    if others := {
+        n: e.weights for n, e in entrants.items() if e.weights not in ("", control.weights)
+    }:
         identity["method_weights"] = others
 
     def make_trials(cluster: Cluster, share: Allotment) -> EmbeddingTrials:

@@ -54,9 +54,7 @@ def write_tree_estimate(
         # Whether to go on without damaged photos was settled when they were embedded.
         found, own, splits = read_photos_in_context(photos, skip_unreadable=True)
         genera, embedded = found.genera, estimate.embeddings and estimate.embeddings.ids
-        if not embedded or not set(embedded) <= {
-            photo.id for photo in found.photos + found.undetermined
-        }:
+        if not embedded or not set(embedded) <= {photo.id for photo in found.with_undetermined}:
             raise InputError(
                 f"The estimate was not made from embeddings whose ids are photos in {photos}. "
                 "Give the folder that was embedded, or leave out `photos`."
