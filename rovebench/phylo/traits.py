@@ -12,3 +12,12 @@ class TraitMatrix:
 
     taxa: tuple[str, ...]
     values: NDArray[np.float64]
+    # Each taxon's variance of error, the same in every trait. By default the values are exact.
+    errors: NDArray[np.float64] | None = None
+    # How many independent traits the columns count as. By default, as many as they are.
+    effective_traits: float | None = None
+
+    @property
+    def weight(self) -> float:
+        """The power to which the likelihood of independent columns is raised."""
+        return self.effective_traits / self.values.shape[1] if self.effective_traits else 1.0

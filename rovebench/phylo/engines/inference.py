@@ -4,6 +4,7 @@ import logging
 import re
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -34,7 +35,7 @@ def infer_tree(
     on_progress: ProgressCallback | None = None,
 ) -> TreeSample:
     """Infer the tree of the matrix's taxa. The traits are used as they are, without scaling."""
-    matrix = TraitMatrix(tuple(matrix.taxa), np.asarray(matrix.values, dtype=np.float64))
+    matrix = replace(matrix, taxa=tuple(matrix.taxa), values=np.asarray(matrix.values, np.float64))
     check_matrix(matrix)
     if unknown := _named(matrix, np.isnan(matrix.values).all(axis=1)):
         logger.warning("No trait is known for %s: the data cannot place them.", unknown)
@@ -73,6 +74,15 @@ def check_matrix(matrix: TraitMatrix) -> None:
             "Give one row for each taxon."
         )
     check_taxon_count(len(taxa))
+    errors, count = matrix.errors, matrix.effective_traits
+    if errors is not None and not (
+        isinstance(errors, np.ndarray)
+        and errors.shape == (len(taxa),)
+        and (np.isfinite(errors) & (errors >= 0)).all()
+    ):
+        raise InputError("errors must be an array with one variance, of 0 or more, for each taxon.")
+    if count is not None and not 0 < count < np.inf:
+        raise InputError(f"effective_traits must be a number above 0, not {count}.")
     if repeats := repeated_names(taxa):
         names = listing(" and ".join(group) for group in repeats)
         raise InputError(f"These names mean the same taxon: {names}. Keep one row for each.")

@@ -22,8 +22,11 @@ def log_likelihood(tree: Tree, matrix: TraitMatrix, *, sigma2: float) -> float:
         raise ValueError("the likelihood needs branch lengths")
     under = tree.membership()
     covariance = sigma2 * (under.T * tree.lengths) @ under
+    rows = [matrix.taxa.index(taxon) for taxon in tree.taxa]
+    if matrix.errors is not None:
+        covariance += np.diag(matrix.errors[rows])
     total = 0.0
-    for trait in matrix.values[[matrix.taxa.index(taxon) for taxon in tree.taxa]].T:
+    for trait in matrix.values[rows].T:
         known = np.flatnonzero(~np.isnan(trait))
         if len(known) < 2:
             continue
@@ -32,7 +35,7 @@ def log_likelihood(tree: Tree, matrix: TraitMatrix, *, sigma2: float) -> float:
         spread = contrasts @ covariance[np.ix_(known, known)] @ contrasts.T
         total -= np.linalg.slogdet(2 * np.pi * spread)[1] / 2
         total -= differences @ np.linalg.solve(spread, differences) / 2
-    return float(total)
+    return matrix.weight * float(total)
 
 
 def log_prior(

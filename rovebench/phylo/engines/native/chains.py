@@ -42,7 +42,7 @@ class Chains:
         self.diagnostics: Diagnostics | None = None  # passed on with each report of progress
         self.taxa = matrix.taxa
         self._pool, self._budget, self._on_progress = pool, budget, on_progress
-        self._traits = prepare_traits(matrix.values, birth_rate=settings.birth_rate)
+        self._traits = prepare_traits(matrix, birth_rate=settings.birth_rate)
         # Starts that owe nothing to the data are what lets the chains disagree.
         self._chains = [
             _Chain(self._traits, random_clock_tree(self.taxa, birth_rate=1.0, rng=rng), rng)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from rovebench.phylo.posterior.draws import inner_ages
+from rovebench.phylo.traits import TraitMatrix
 from rovebench.phylo.tree import Tree
 
 # The variance of a missing value: its weight in any mean is far below rounding.
@@ -61,8 +62,9 @@ class PreparedTraits(NamedTuple):
     likelihood_offset: float  # from the sampler's log likelihood to the true one
 
 
-def prepare_traits(values: NDArray[np.float64], *, birth_rate: float) -> PreparedTraits:
+def prepare_traits(matrix: TraitMatrix, *, birth_rate: float) -> PreparedTraits:
     """Group the traits by who lacks them, centre and scale them, and drop spare dimensions."""
+    values, weight = matrix.values, matrix.weight
     leaves = len(values)
     groups: dict[bytes, list[int]] = {}
     for trait, known in enumerate(~np.isnan(values.T)):
@@ -79,10 +81,13 @@ def prepare_traits(values: NDArray[np.float64], *, birth_rate: float) -> Prepare
     missing = float((group_traits * (~masks).sum(axis=1)).sum())
     unit = float((mean**2).sum() / contrasts) if mean.any() else 1.0
     edges = np.cumsum([0, *(block.shape[1] for block in blocks)]).astype(np.uint64)
+    errors = np.zeros(leaves) if matrix.errors is None else matrix.errors / unit
+    # A power of the likelihood is the same as fewer traits, with squared gaps smaller to match.
+    group_traits, contrasts, missing = weight * group_traits, weight * contrasts, weight * missing
     return PreparedTraits(
         Model(leaves, edges, group_traits, contrasts, float(birth_rate), math.log(unit)),
-        mean / math.sqrt(unit),
-        np.where(masks.T, KNOWN, UNKNOWN),
+        mean / math.sqrt(unit / weight),
+        np.where(masks.T, KNOWN + errors[:, None], UNKNOWN),
         (missing * math.log(UNKNOWN) - contrasts * math.log(2 * math.pi * unit)) / 2,
     )
 
