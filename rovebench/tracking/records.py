@@ -28,6 +28,10 @@ def apart_from(taken: Container[str], arguments: Mapping[str, Any] | None) -> di
     return {f"argument.{n}" if n in taken else n: value for n, value in (arguments or {}).items()}
 
 
+def path_safe(name: str) -> str:
+    return re.sub(r"[^\w.-]+", "_", name).lstrip(".")[:100]
+
+
 class Stored(BaseModel):
     """A JSON file of a sweep."""
 
@@ -60,6 +64,11 @@ class Trial(BaseModel):
     seed: int
     stage: Stage
     deterministic: bool = False  # no seed changes it, so it is the only trial of its method
+    row: str | None = None  # its name in tables, where that is not simply its method's
+    # Only in a study: where it is fitted and scored.
+    dataset: str | None = None
+    fold: int | None = None
+    fingerprint: str | None = None
 
     @property
     def name(self) -> str:
@@ -67,7 +76,7 @@ class Trial(BaseModel):
         recipe = self.recipe
         if recipe.rank:
             return f"{recipe.backbone} {recipe.rank} {recipe.shown}"
-        return recipe.method or recipe.loss or UNTRAINED
+        return self.row or recipe.method or recipe.loss or UNTRAINED
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -84,28 +93,37 @@ class Trial(BaseModel):
 
     @property
     def method(self) -> str:
-        """What results.json calls the method: a plain loss with the hash of its settings."""
-        return self.recipe.method or self.hashed_name
+        """What results.json calls the method: in a sweep, a plain loss with its settings' hash."""
+        return self.name if self.row or self.dataset or self.recipe.method else self.hashed_name
 
     @property
     def hashed_name(self) -> str:
         """A name for all the settings but the seed, which can be part of a path."""
-        digest = hashlib.sha256(json.dumps(self.settings, sort_keys=True).encode()).hexdigest()
+        facts = [self.settings, self.row] if self.row else self.settings
+        digest = hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
         recipe = self.recipe
-        if recipe.method:
-            return re.sub(r"[^\w.-]+", "_", recipe.method).lstrip(".")[:100] + f"-{digest[:8]}"
+        if self.row or recipe.method:
+            return f"{path_safe(self.name)}-{digest[:8]}"
         kind = f"{recipe.rank}-{recipe.shown}" if recipe.rank else recipe.loss or "untrained"
         return f"{kind}-{recipe.backbone}-{digest[:8]}"
 
     @property
+    def part(self) -> str:
+        """The dataset and fold of a study's trial, in words."""
+        return (self.dataset or "") + ("" if self.fold is None else f" fold {self.fold}")
+
+    @property
     def id(self) -> str:
-        return f"{self.hashed_name}-seed{self.seed}"
+        dataset = f"{path_safe(self.dataset)}-" if self.dataset else ""
+        fold = "" if self.fold is None else f"fold{self.fold}-"
+        return f"{dataset}{fold}{self.hashed_name}-seed{self.seed}"
 
     @property
     def label(self) -> str:
         search = f" search {self.hashed_name[-8:]}" if self.stage == "search" else ""
         lone = self.stage == "control" or self.deterministic
-        return self.name + search + ("" if lone else f" seed {self.seed}")
+        label = self.name + search + ("" if lone else f" seed {self.seed}")
+        return f"{self.part}: {label}" if self.dataset else label
 
     @property
     def splits(self) -> tuple[Split, ...]:
@@ -124,6 +142,8 @@ class TrialRecord(Stored):
     chosen_epochs: dict[Split, int] = {}
     scores: dict[Split, dict[str, float]] = {}
     converged: dict[Split, bool] = {}
+    ranked: dict[Split, bool] = {}  # only under a protocol that has a rule for it
+    departure: str | None = None  # how its scoring departs from the protocol
     scoring: dict[str, Any] = {}  # the settings that its trees were inferred with
     machine: dict[str, str | int] = {}
     seconds: dict[str, float] = {}
@@ -143,5 +163,5 @@ class TrialRecord(Stored):
         return best_point(self.curves, split, score)[f"{split}_{score}"]
 
     def failed(self, error: str) -> "TrialRecord":
-        unscored: dict[str, Any] = {"scores": {}, "converged": {}}
+        unscored: dict[str, Any] = {"scores": {}, "converged": {}, "ranked": {}}
         return self.model_copy(update={"status": "failed", "error": error, **unscored})

@@ -1,4 +1,4 @@
-"""results.json: its schema, and how it is built from a sweep's trials. See docs/sweeps.md."""
+"""results.json: its schema, and how it is built from trials. See docs/sweeps.md."""
 
 import json
 import platform
@@ -10,9 +10,11 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from rovebench.data.dataset import Dataset, PhotoSet, Split
+from rovebench.errors import InputError
 from rovebench.methods.settings import Argument, Rank
 from rovebench.protocols import Protocol
 from rovebench.scores.evaluation import random_tree_scores
+from rovebench.storage import Storage
 from rovebench.tracking.records import UNTRAINED, Stage, Stored, TrialRecord
 
 RANDOM_TREES = "random trees"
@@ -41,8 +43,10 @@ class TrialRow(BaseModel):
     """The defaults are those of a control that needs no trial."""
 
     trial: str | None = None
-    name: str  # what tables show and group by
+    name: str  # what tables show and group by; the same in every dataset and fold
     method: str
+    dataset: str | None = None  # with `fold`, it picks one of `Results.datasets`
+    fold: int | None = None  # from 0; None under a protocol without folds
     model: str | None = None
     settings: dict[str, Argument] = {}
     loss: str | None = None
@@ -65,6 +69,8 @@ class TrialRow(BaseModel):
             trial=trial.id,
             name=trial.name,
             method=UNTRAINED if trial.stage == "control" else trial.method,
+            dataset=trial.dataset,
+            fold=trial.fold,
             model=record.model,
             settings=trial.settings,
             loss=trial.recipe.loss,
@@ -85,6 +91,9 @@ class ScoreRow(TrialRow):
     rank: Rank | None = None  # only in a classifier's control
     epoch: int | None = None
     converged: bool | None = None
+    ranked: bool | None = None  # None under the older protocols, where `converged` decides
+    departure: str | None = None  # how its scoring departs from the protocol, if it does
+    control: str | None = None  # the name of its own untrained backbone, among the controls
 
     def score(self, name: str) -> float | None:
         return self.__pydantic_extra__.get(name)
@@ -99,7 +108,11 @@ class FailureRow(TrialRow):
 
 
 class DatasetFacts(BaseModel):
+    """A dataset as one fold splits it."""
+
     name: str
+    fold: int | None = None
+    folds: int | None = None
     fingerprint: str
     simulated: bool
     images: int
@@ -120,6 +133,14 @@ class DatasetFacts(BaseModel):
         )
 
 
+class SearchBudget(BaseModel):
+    """What a method tried on the validation species of each fold. Zeros: nothing to search."""
+
+    candidates: int = 0
+    seeds: int = 0  # for each candidate
+    settings: list[str] = []  # those that were searched
+
+
 class BackgroundVerdict(BaseModel):
     rank: str
     backbone: str
@@ -133,8 +154,9 @@ class ParentRun(BaseModel):
 
 class Results(Stored):
     protocol: str
-    dataset: DatasetFacts
+    datasets: list[DatasetFacts] = Field(min_length=1)  # one for each dataset and fold
     config: dict[str, Any]
+    search_budgets: dict[str, SearchBudget] = Field(default={})  # by name; release 1 has none
     versions: dict[str, str]
     runs: list[ScoreRow]
     controls: list[ScoreRow]
@@ -142,6 +164,55 @@ class Results(Stored):
     failures: list[FailureRow]
     background_check: list[BackgroundVerdict] = Field(default=[])
     mlflow: ParentRun | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_datasets(cls, given: Any) -> Any:
+        """Release 1 wrote one `dataset`."""
+        if isinstance(given, dict) and "dataset" in given:
+            return {"datasets": [given["dataset"]]} | given
+        return given
+
+    @model_validator(mode="after")
+    def _placed(self) -> Self:
+        """Give every row its dataset and control, where there is no choice of them."""
+        known = {(each.name, each.fold) for each in self.datasets}
+        for row in self._rows():
+            if row.dataset is None:
+                row.dataset, row.fold = self.datasets[0].name, self.datasets[0].fold
+            if (row.dataset, row.fold) not in known:
+                raise ValueError(f"{row.trial} is of a dataset or fold that is not listed")
+        if any(row.name == UNTRAINED for row in self.controls):
+            for run in self.runs:
+                run.control = UNTRAINED
+        return self
+
+    def _rows(self) -> list[TrialRow]:
+        return [*self.runs, *self.controls, *self.stopped, *self.failures]
+
+    @property
+    def is_study(self) -> bool:
+        return len(self.datasets) > 1
+
+    @property
+    def dataset(self) -> DatasetFacts:
+        """The only one. A study has `parts`."""
+        if self.is_study:
+            raise InputError("These are the results of several datasets or folds. Give one sweep.")
+        return self.datasets[0]
+
+    def parts(self) -> list[Self]:
+        """Return the results of each dataset and fold, as those of a sweep of its own."""
+
+        def part(facts: DatasetFacts) -> Self:
+            key = facts.name, facts.fold
+            rows = {
+                kind: [row for row in getattr(self, kind) if (row.dataset, row.fold) == key]
+                for kind in ("runs", "controls", "stopped", "failures")
+            }
+            return self.model_copy(update={"datasets": [facts], **rows})
+
+        return [*map(part, self.datasets)]
 
     @classmethod
     def of(
@@ -157,7 +228,7 @@ class Results(Stored):
         return cls(
             format_version=1,
             protocol=protocol,
-            dataset=dataset,
+            datasets=[dataset],
             config=dict(config),
             versions=versions(),
             runs=[row for row in rows if row.stage != "control"],
@@ -180,10 +251,23 @@ class Results(Stored):
 
     def as_json(self) -> dict[str, Any]:
         """Return the file's content, without the fields of the other kind of sweep."""
-        return self.model_dump(mode="json", exclude_unset=True)
+        content = self.model_dump(mode="json", exclude_unset=True)
+        return content if self.is_study else content | {"dataset": content["datasets"][0]}
 
     def text(self) -> str:
         return json.dumps(self.as_json(), indent=1, ensure_ascii=False, allow_nan=False) + "\n"
+
+
+def read_results(location: str) -> Results:
+    """Read the results of any sweep or study, from its folder here or on S3, or from the file."""
+    is_file = location.lower().endswith(".json")
+    results = Results.load(Storage(location) if is_file else Storage(location) / "results.json")
+    if results is None:
+        raise InputError(
+            f"{location} {'does not exist' if is_file else 'has no results.json'}. Give the --out "
+            "folder of a sweep or study that has finished."
+        )
+    return results
 
 
 def _score_row(record: TrialRecord, split: Split) -> ScoreRow:
@@ -193,6 +277,9 @@ def _score_row(record: TrialRecord, split: Split) -> ScoreRow:
         split=split,
         epoch=epochs.get(split, epochs.get("val")),
         converged=record.converged.get(split),
+        ranked=record.ranked.get(split),
+        departure=record.departure,
+        control=None,
         **always | record.scores[split],
     )
 
@@ -200,15 +287,15 @@ def _score_row(record: TrialRecord, split: Split) -> ScoreRow:
 def _random_trees(dataset: Dataset, protocol: Protocol) -> list[ScoreRow]:
     if dataset.reference is None:
         return []
-    names = TrialRow(trial="random-trees", name=RANDOM_TREES, method=RANDOM_TREES).model_dump()
     rows = []
     for split in dataset.scored_splits:
         if scores := random_tree_scores(
             dataset.reference, dataset.splits[split], protocol=protocol, genera=dataset.genera
         ):
-            rows.append(
-                ScoreRow(split=split, epoch=None, converged=None, **names | _ALWAYS | scores)
+            row = ScoreRow(
+                trial="random-trees", name=RANDOM_TREES, method=RANDOM_TREES, split=split
             )
+            rows.append(ScoreRow(**row.model_dump() | _ALWAYS | scores))
     return rows
 
 
