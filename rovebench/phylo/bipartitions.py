@@ -13,9 +13,12 @@ Ranges = NDArray[np.intp]
 
 
 def node_masks(tree: Tree, places: Mapping[str, int] | None = None) -> list[int]:
-    """Return the leaves under each node as bits: a leaf's is its place, or else its number."""
-    bits = range(len(tree.taxa)) if places is None else [places[taxon] for taxon in tree.taxa]
-    masks = [1 << bit for bit in bits] + [0] * (len(tree.parents) - len(tree.taxa))
+    """Return the leaves under each node as bits: a leaf's is its place, if any, or its number."""
+    if places is None:
+        masks = [1 << leaf for leaf in range(len(tree.taxa))]
+    else:
+        masks = [1 << places[taxon] if taxon in places else 0 for taxon in tree.taxa]
+    masks += [0] * (len(tree.parents) - len(tree.taxa))
     for node, parent in enumerate(tree.parents[:-1].tolist()):
         masks[parent] |= masks[node]
     return masks

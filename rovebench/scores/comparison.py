@@ -1,16 +1,17 @@
 """Every score of a tree, or of a sample of trees, against a reference."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
 
 from rovebench.errors import InputError, listing
-from rovebench.names import match_names
+from rovebench.names import genus_lookup, match_names
 from rovebench.phylo.bipartitions import Reference
 from rovebench.phylo.reference import MIN_SCORED_LEAVES
 from rovebench.phylo.tree import Tree
 from rovebench.scores import chance, tree_distances
+from rovebench.scores.clades import CladeJudge, Verdict, place_species
 from rovebench.scores.quartets import quartet_agreement
 from rovebench.scores.tree_scores import TreeScorer
 
@@ -31,6 +32,10 @@ class Comparison:
 
     taxa: int
     trees: int
+    reference_clades: int
+    clades_recovered: float
+    clades_contradicted: float
+    clades_undecided: float
     align: float
     align_paper: float
     relative_align: float | None
@@ -43,18 +48,22 @@ class Comparison:
     shuffles: int
     only_in_reference: tuple[str, ...]
     only_in_tree: tuple[str, ...]
+    placed_by_genus: tuple[str, ...]
 
 
-def compare_trees(reference: Tree, trees: Sequence[Tree]) -> Comparison:
-    """Score the trees on the leaves that they share with the reference."""
+def compare_trees(
+    reference: Tree, trees: Sequence[Tree], genera: Mapping[str, str] | None = None
+) -> Comparison:
+    """Score the trees on their leaves that the reference holds, by name or else by genus."""
     _require_same_leaves(trees)
-    own_name = match_names(reference.taxa, trees[0].taxa)
-    shared = set(own_name.values())
-    if len(shared) < MIN_SCORED_LEAVES:
+    match = place_species(reference, trees[0].taxa, genera)
+    shared = set(match.leaf_of)
+    if match.tree is None or len(shared) < MIN_SCORED_LEAVES:
         raise InputError(
             f"The trees share {len(shared)} leaves, and a comparison needs {MIN_SCORED_LEAVES}. "
             f"The reference has {listing(reference.taxa, 4)}; the other has "
-            f"{listing(trees[0].taxa, 4)}. Give the same taxa the same names."
+            f"{listing(trees[0].taxa, 4)}. Give the same taxa the same names, or name the "
+            "reference's leaves by the genera of the other's."
         )
     if len(shared) > MAX_LEAVES:
         raise InputError(
@@ -62,30 +71,46 @@ def compare_trees(reference: Tree, trees: Sequence[Tree]) -> Comparison:
             "Compare one clade at a time."
         )
     draws = _draws(chance.RANDOM_TREES, len(shared), all_up_to=_LEAVES_WITH_ALL_RANDOM_TREES)
-    scorer = TreeScorer(reference.pruned(own_name).renamed(own_name), random_trees=draws)
+    scorer = TreeScorer(match.tree, random_trees=draws)
     known, pruned = scorer.known, [tree.pruned(shared) for tree in trees]
 
     scores = scorer.scores(pruned)
     quartets = float(quartet_agreement(known, pruned).mean()) if len(known.splits) else None
     p_value, shuffles = _shuffle_test(known, pruned)
-    splits_apart = float(tree_distances.robinson_foulds(known, pruned).mean())
+    judge = CladeJudge(match.tree)
+    judged = [judge.judge(tree) for tree in pruned]
+    counts = {verdict: _mean([each.count(verdict) for each in judged]) for verdict in Verdict}
     bits_apart = float(tree_distances.clustering_info_distance(known, pruned).mean())
+    own_leaf = match_names(trees[0].taxa, reference.taxa)
+    by_genus = tuple(taxon for taxon in trees[0].taxa if taxon in shared and taxon not in own_leaf)
+    genus_leaf = match_names(map(genus_lookup(genera), by_genus), reference.taxa)
+    used = {*own_leaf.values(), *genus_leaf.values()}
     return Comparison(
         taxa=len(shared),
         trees=len(trees),
+        reference_clades=judge.reference_clades,
+        clades_recovered=counts[Verdict.RECOVERED],
+        clades_contradicted=counts[Verdict.CONTRADICTED],
+        clades_undecided=counts[Verdict.UNDECIDED],
         align=scores["align"],
         align_paper=scores["align_paper"],
         relative_align=scores.get("relative_align"),
-        robinson_foulds=int(splits_apart) if len(trees) == 1 else splits_apart,
+        robinson_foulds=_mean(tree_distances.robinson_foulds(known, pruned).tolist()),
         nye_similarity=len(known.splits) - scores["align"],
         clustering_info_distance=bits_apart,
         quartet_agreement=quartets,
         shuffle_p_value=p_value,
         random_trees=draws,
         shuffles=shuffles,
-        only_in_reference=tuple(taxon for taxon in reference.taxa if taxon not in own_name),
+        only_in_reference=tuple(taxon for taxon in reference.taxa if taxon not in used),
         only_in_tree=tuple(taxon for taxon in trees[0].taxa if taxon not in shared),
+        placed_by_genus=by_genus,
     )
+
+
+def _mean(counts: Sequence[int]) -> float:
+    """The count of a single tree stays a whole number."""
+    return counts[0] if len(counts) == 1 else sum(counts) / len(counts)
 
 
 def _require_same_leaves(trees: Sequence[Tree]) -> None:

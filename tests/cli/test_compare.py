@@ -21,6 +21,7 @@ def test_the_rove_beetle_trees(cli, shared):
     trees = folder / "reference_phylogeny.nex", folder / "inferred_phylogeny.nwk"
     scores = cli("compare", *trees, "--json").json
     assert (scores["taxa"], scores["robinson_foulds"]) == (44, 53)
+    assert (scores["clades_recovered"], scores["reference_clades"]) == (11, 34)
     assert scores["align_paper"] == pytest.approx(12.7178, abs=5e-5)
     assert scores["align"] == pytest.approx(34 - scores["nye_similarity"])
     assert 0 < scores["relative_align"] < 0.6
@@ -36,10 +37,29 @@ def test_other_leaves_are_pruned_and_named(compare):
     assert "Filonthus (is it Philonthus?)" in outcome.stderr
 
 
+def test_species_join_their_genus(compare):
+    tree = "(((A_a,A_b),A_c),(B_a,C_a),(D_a,X_a));"
+    outcome = compare("((A,B),(C,(D_a,Z)));", tree, "--json")
+    spelled_out = compare("(((A_a,A_b,A_c),B_a),(C_a,(D_a,Z)));", tree, "--json").json
+    assert outcome.json == spelled_out | {"placed_by_genus": ["A_a", "A_b", "A_c", "B_a", "C_a"]}
+    assert (outcome.json["only_in_reference"], outcome.json["only_in_tree"]) == (["Z"], ["X_a"])
+    assert (outcome.json["reference_clades"], outcome.json["clades_recovered"]) == (2, 1)
+    assert outcome.json["clades_contradicted"] == outcome.json["clades_undecided"] == 1
+    assert "only the genus" in outcome.stderr
+
+
+def test_a_taxonomy_names_the_genera(compare, tmp_path):
+    table = tmp_path / "taxonomy.csv"
+    table.write_text("species,genus\nW w,A\nX x,B\nY y,C\nZ z,D\n")
+    scores = compare("((A,B),(C,D));", "((W_w,X_x),(Y_y,Z_z));", "--taxonomy", table, "--json").json
+    assert (scores["taxa"], scores["align"], scores["only_in_reference"]) == (4, 0, [])
+
+
 def test_a_sample_is_averaged_after_its_burn_in(compare):
     sample = ONE_SWAP * 3 + REFERENCE
     scores = compare(REFERENCE, sample, "--burn-in", 0.5, "--json").json
     assert (scores["trees"], scores["robinson_foulds"]) == (2, 1)
+    assert (scores["clades_recovered"], scores["clades_contradicted"]) == (1.5, 0.5)
     assert scores["align"] == pytest.approx(1 / 3)
     assert scores["quartet_agreement"] == pytest.approx(4 / 5)
 

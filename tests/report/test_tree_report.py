@@ -19,7 +19,7 @@ from rovebench.data.dataset import Photo, PhotoSet
 from rovebench.data.opening import read_photos
 from rovebench.embeddings import Embeddings
 from rovebench.phylo.bipartitions import split_masks
-from rovebench.phylo.io.tree_files import parse_newick
+from rovebench.phylo.io.tree_files import parse_newick, read_tree
 from rovebench.phylo.posterior.sample import TreeSample
 from rovebench.phylo.traits import TraitMatrix
 from rovebench.report.figures.svg import HALO, figure, photo, text
@@ -32,6 +32,8 @@ from rovebench.report.tree.figure import tree_svg
 from rovebench.report.tree.layout import lay_out
 from rovebench.report.tree.page import REPORT_FILES, write_tree_report
 from rovebench.scores.chance import yule_tree
+from rovebench.scores.clades import place_species
+from rovebench.scores.comparison import compare_trees
 from rovebench.traits.estimate import Branch, Placement, Support, TreeEstimate
 
 FIVE = "(((A_a:1,B_b:1):1,C_c:2):1,(D_d:1,E_e:1):2);"
@@ -132,6 +134,33 @@ class TestComparison:
         comparison = face_to_face(estimate_of(tree), reference, None)
         assert len(comparison.recovered) == len(known & found)
         assert len(comparison.missed) == len(known - found)
+
+    def assert_agrees_with_compare(self, reference, tree):
+        shown = face_to_face(estimate_of(tree), reference, None)
+        scores = compare_trees(reference, [tree])
+        assert len(shown.recovered) == scores.clades_recovered
+        assert len(shown.missed) == scores.reference_clades - scores.clades_recovered
+        assert (shown.shared, {*shown.not_in_reference}) == (scores.taxa, {*scores.only_in_tree})
+        assert shown.placed_by_genus == len(scores.placed_by_genus)
+        assert f">recovered: {scores.clades_recovered}<" in shown.svg
+        assert f">against the reference: {scores.clades_contradicted}<" in shown.svg
+        return scores
+
+    @pytest.mark.parametrize("seed", range(3))
+    def test_compare_counts_the_same_clades(self, seed):
+        reference = yule_tree([*"ABCD", "E_0", "E_1", "F_0", "Z"], Random(seed))
+        species = [f"{genus}_{number}" for genus in "ABCDEF" for number in range(2)]
+        self.assert_agrees_with_compare(reference, yule_tree(species, Random(seed)))
+
+    def test_compare_counts_the_same_clades_of_the_rove_beetle_genera(self, shared):
+        folder = shared / "data/rove_tree_11"
+        known, genera = (
+            read_tree(folder / f"{k}_phylogeny.nwk") for k in ("reference", "inferred")
+        )
+        assert self.assert_agrees_with_compare(known, genera).clades_recovered == 11
+        species = [f"{genus}_{name}" for genus in genera.taxa for name in ("major", "minor")]
+        scores = self.assert_agrees_with_compare(known, place_species(genera, species).tree)
+        assert (scores.clades_recovered, scores.reference_clades) == (11 + 44, 34 + 44)
 
     def test_a_recovered_clade_has_its_own_support(self):
         estimate = estimate_of(FIVE, {"posterior": {"AB": 0.9, "ABC": 0.6, "DE": 0.6}})

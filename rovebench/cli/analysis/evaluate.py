@@ -80,7 +80,7 @@ def evaluate(
         raise InputError("--taxonomy and --moves apply only to a tree. Give --reference too.")
     read = read_embedding_table if file.suffix.lower() in TABLE_SUFFIXES else read_embeddings
     conditions, embeddings, dataset = parse_where(where or ()), read(file), None
-    genera: Mapping[str, str] | None = _read_genera(taxonomy) if taxonomy else None
+    genera: Mapping[str, str] | None = read_genera(taxonomy) if taxonomy else None
     known = read_tree(reference) if reference else None
     if data:
         dataset = read_dataset(
@@ -144,7 +144,7 @@ def evaluate(
     return stdout.print("\n".join(notes), soft_wrap=True, end="\n" if notes else "")
 
 
-def _read_genera(path: Path) -> dict[str, str]:
+def read_genera(path: Path) -> dict[str, str]:
     from rovebench.data.problems import Problems
     from rovebench.data.reading.taxonomy_table import read_taxonomy
     from rovebench.names import name_key, spelling_key

@@ -11,6 +11,7 @@ from rovebench.phylo.tree import Tree
 from rovebench.report.figures import svg
 from rovebench.report.figures.svg import HALO, MARGIN, display_name, text_width, warning_text
 from rovebench.report.figures.untangling import node_rows, untangle
+from rovebench.scores.clades import CladeJudge, Verdict
 
 # Line styles differ as well as colours, for greyscale print and colour-blind readers.
 _STROKES = {
@@ -19,6 +20,13 @@ _STROKES = {
     "wrong": 'stroke="#d55e00" stroke-width="2" stroke-dasharray="4.5 2"',
     "shared": 'stroke="#0072b2" stroke-width="3"',
 }
+_INFERRED_STROKES = {
+    Verdict.TRIVIAL: "plain",
+    Verdict.UNDECIDED: "unknown",
+    Verdict.CONTRADICTED: "wrong",
+    Verdict.RECOVERED: "shared",
+}
+_REFERENCE_STROKES = _INFERRED_STROKES | {Verdict.UNDECIDED: "wrong"}  # left open is missed
 _ROW = 16
 _TOP = 116
 _GAP = 110  # between the two columns of names
@@ -52,22 +60,25 @@ def tanglegram_svg(reference: Tree, inferred: Tree, *, warning: str = "") -> str
     height = _TOP + _ROW * len(names)
 
     left_rows, right_rows = untangle(reference, inferred)
-    left_verdicts, left_counts = judge_splits(reference, inferred, other_may_be_unresolved=False)
-    right_verdicts, right_counts = judge_splits(inferred, reference, other_may_be_unresolved=True)
+    judge = CladeJudge(reference)
+    found, sought = judge.judge(inferred), CladeJudge(inferred).judge(reference)
+    left_verdicts = [_REFERENCE_STROKES[verdict] for verdict in sought.of_nodes]
+    right_verdicts = [_INFERRED_STROKES[verdict] for verdict in found.of_nodes]
     left_x = left_tips - left_width * left_levels / max(left_levels[-1], 1)
     right_x = right_tips + right_width * right_levels / max(right_levels[-1], 1)
     left_y, right_y = node_rows(reference, left_rows), node_rows(inferred, right_rows)
     left = _Side(reference, left_x, _TOP + _ROW * (left_y - 0.5), left_verdicts)
     right = _Side(inferred, right_x, _TOP + _ROW * (right_y - 0.5), right_verdicts)
 
-    recovered, missed = left_counts["shared"], left_counts["wrong"]
+    recovered = found.count(Verdict.RECOVERED)
+    missed = judge.reference_clades - recovered
     left_keys = {"shared": f"recovered: {recovered}", "wrong": f"missed: {missed}"}
     right_keys = {
-        "shared": f"in the reference: {right_counts['shared']}",
-        "wrong": f"against the reference: {right_counts['wrong']}",
+        "shared": f"in the reference: {recovered}",
+        "wrong": f"against the reference: {found.count(Verdict.CONTRADICTED)}",
     }
-    if right_counts["unknown"]:
-        right_keys["unknown"] = f"reference unresolved: {right_counts['unknown']}"
+    if undecided := found.count(Verdict.UNDECIDED):
+        right_keys["unknown"] = f"reference unresolved: {undecided}"
     right_title = "Inferred clades" + ("" if inferred.support is None else ", support in %")
     summary = f"The inferred tree recovers {recovered} of {recovered + missed} reference clades"
     parts = [
@@ -94,29 +105,6 @@ def _numbered_like(tree: Tree, model: Tree) -> Tree:
     nodes = [*(leaf_of[key] for key in wanted), *range(len(wanted), len(tree.parents))]
     support = None if tree.support is None else tree.support[nodes]
     return Tree(model.taxa, tree.parents[nodes], support=support)
-
-
-def judge_splits(
-    tree: Tree, other: Tree, *, other_may_be_unresolved: bool
-) -> tuple[list[str], dict[str, int]]:
-    """Return the verdict on each node's split, and how many distinct splits got each."""
-    count = len(tree.taxa)
-    # The side of each split without leaf 0, so that the root's place does not matter.
-    ours, theirs = (under ^ under[:, :1] for under in (tree.membership(), other.membership()))
-    sizes, their_sizes = ours.sum(axis=1), theirs.sum(axis=1)
-    common = ours.astype(np.float32) @ theirs.T.astype(np.float32)
-    inside, around = common == sizes[:, None], common == their_sizes
-    verdicts = np.select(
-        [
-            (sizes < 2) | (sizes > count - 2),
-            (inside & around).any(axis=1),
-            (inside | around | (common == 0)).all(axis=1) & other_may_be_unresolved,
-        ],
-        ["plain", "shared", "unknown"],
-        "wrong",
-    ).tolist()
-    distinct = list(dict(zip(map(bytes, ours), verdicts, strict=True)).values())
-    return verdicts, {verdict: distinct.count(verdict) for verdict in _STROKES}
 
 
 def _legend(x: float, title: str, keys: dict[str, str]) -> list[str]:

@@ -7,11 +7,10 @@ import numpy as np
 from rovebench.data.dataset import PhotoSet
 from rovebench.names import match_names
 from rovebench.phylo.bipartitions import node_masks
-from rovebench.phylo.reference import match_reference
 from rovebench.phylo.tree import Tree
-from rovebench.protocols import PAPER_2022
-from rovebench.report.figures.tanglegram import judge_splits, tanglegram_svg
+from rovebench.report.figures.tanglegram import tanglegram_svg
 from rovebench.report.tree.figure import percent, warning_of
+from rovebench.scores.clades import CladeJudge, Verdict, place_species
 from rovebench.traits.estimate import TreeEstimate
 
 
@@ -36,9 +35,8 @@ def face_to_face(
 ) -> FaceToFace | str:
     """Return the comparison, or the reason why there is none."""
     tree, tips = estimate.tree, estimate.tips
-    # This protocol keeps species as the leaves, in a polytomy where the reference has their genus.
     stand_ins = tips.stand_ins(reference, photos.genera if photos else None)
-    match = match_reference(reference, tips.species, protocol=PAPER_2022, genera=stand_ins)
+    match = place_species(reference, tips.species, stand_ins)
     if match.problem or match.tree is None:
         return str(match.problem)
     known, inferred = match.tree, tree.pruned(match.leaf_of)
@@ -53,17 +51,17 @@ def face_to_face(
 
     everything = (1 << len(places)) - 1
     node_of = {mask: node for node, mask in enumerate(node_masks(inferred))}
-    verdicts, _ = judge_splits(known, inferred, other_may_be_unresolved=False)
-    clades: dict[str, list[ReferenceClade]] = {"shared": [], "wrong": []}
-    seen = set()
-    masks = zip(node_masks(known), verdicts, strict=True)
-    for mask, verdict in sorted(masks, key=lambda pair: pair[0].bit_count()):
-        if verdict in clades and mask ^ everything not in seen:
-            seen.add(mask)
+    masks, sought = node_masks(known), CladeJudge(inferred).judge(known)
+
+    def clades(*verdicts: Verdict) -> list[ReferenceClade]:
+        listed = []
+        for mask in sorted((masks[node] for node in sought.nodes(*verdicts)), key=int.bit_count):
             taxa = tuple(sorted(taxon for taxon, bit in places.items() if mask >> bit & 1))
             node = node_of.get(mask, node_of.get(mask ^ everything))
             values = [] if node is None else [support.values[node] for support in supports]
-            clades[verdict].append(ReferenceClade(taxa, "/".join(map(percent, values))))
+            listed.append(ReferenceClade(taxa, "/".join(map(percent, values))))
+        return listed
+
     own = {
         *match_names(places, reference.taxa),
         *match_names(tips.species.values(), reference.taxa),
@@ -71,8 +69,8 @@ def face_to_face(
     return FaceToFace(
         svg=tanglegram_svg(known, inferred, warning=warning_of(estimate)),
         shared=len(places),
-        recovered=clades["shared"],
-        missed=clades["wrong"],
+        recovered=clades(Verdict.RECOVERED),
+        missed=clades(Verdict.CONTRADICTED, Verdict.UNDECIDED),
         not_in_reference=match.left_out,
         placed_by_genus=len({tips.species[tip] for tip in places if tip not in own} - own),
     )
