@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from rovebench.phylo.traits import TraitMatrix as TraitMatrix
     from rovebench.protocols import PAPER_2022 as PAPER_2022
     from rovebench.protocols import STANDARD_1 as STANDARD_1
+    from rovebench.protocols import STANDARD_2 as STANDARD_2
     from rovebench.scores.evaluation import evaluate as evaluate
     from rovebench.workflows.embed import embed_photos as embed_photos
     from rovebench.workflows.tree.estimation import estimate_tree as estimate_tree
@@ -58,6 +59,7 @@ _MODULES = {
     "read_tree": ".phylo.io.tree_files",
     "PAPER_2022": ".protocols",
     "STANDARD_1": ".protocols",
+    "STANDARD_2": ".protocols",
     "evaluate": ".scores.evaluation",
     "estimate_tree": ".workflows.tree.estimation",
     "write_tree_estimate": ".workflows.tree.folder",

@@ -1,9 +1,12 @@
 """The protocols: each fixes every choice that changes a score. See docs/protocols.md."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from rovebench.errors import InputError
+
+DEFAULT_FOLDS = 3
+BIRTH_RATE = 1.0
 
 
 @dataclass(frozen=True)
@@ -19,9 +22,22 @@ class Protocol:
     kmeans_starts: int
     kmeans_seeding: Literal["k-means++", "random"]
     leaves: Literal["reference_rank", "species"]
-    trait_columns: int | None  # None: the plain species means
+    trait_columns: int | None  # cut or padded to this many, if given
     tree_scored: Literal["posterior", "map"]
     headline: Literal["relative_align", "align_paper"]
+    effective_traits: int | None = None  # what the principal traits count as, however many they are
+    engines: tuple[str, ...] = ("native", "revbayes")  # those that sample its tree model
+    most_error: float | None = None  # of a ranked relative_align; None: the chains must agree
+    retrieves_own_specimen: bool = True
+    has_folds: bool = False
+
+    def departures(self, engine: str, birth_rate: float = BIRTH_RATE) -> tuple[str, ...]:
+        """Give each reason why trees inferred so are not this protocol's."""
+        if engine not in self.engines:
+            return (f"The tree engine is {engine}, not {' or '.join(self.engines)}.",)
+        if birth_rate != BIRTH_RATE:
+            return (f"The birth rate is {birth_rate!r}, not {BIRTH_RATE:g}.",)
+        return ()
 
 
 STANDARD_1 = Protocol(
@@ -38,6 +54,16 @@ STANDARD_1 = Protocol(
     tree_scored="posterior",
     headline="relative_align",
 )
+STANDARD_2 = replace(
+    STANDARD_1,
+    name="standard-2",
+    trait_columns=None,
+    effective_traits=32,
+    engines=("native",),
+    most_error=0.005,
+    retrieves_own_specimen=False,
+    has_folds=True,
+)
 PAPER_2022 = Protocol(
     name="paper-2022",
     losses_as_run=True,
@@ -52,7 +78,7 @@ PAPER_2022 = Protocol(
     tree_scored="map",
     headline="align_paper",
 )
-PROTOCOLS = {protocol.name: protocol for protocol in (STANDARD_1, PAPER_2022)}
+PROTOCOLS = {protocol.name: protocol for protocol in (STANDARD_1, STANDARD_2, PAPER_2022)}
 
 
 def protocol_named(name: str) -> Protocol:

@@ -47,8 +47,7 @@ class Scorer:
         protocol: Protocol,
         inference: InferenceSettings,
     ) -> "Result":
-        from rovebench.phylo.engines.inference import infer_tree
-        from rovebench.scores.evaluation import evaluate
+        from rovebench.scores.evaluation import evaluate, infer_quietly
 
         rules: dict[str, Any] = {
             "protocol": protocol,
@@ -60,7 +59,7 @@ class Scorer:
             if service := self._evaluation():
                 return service.evaluate(embeddings, dataset.reference, **rules)
             trees = self._phylogeny()
-            engine = trees.infer_tree if trees else infer_tree
+            engine = trees.infer_tree if trees else infer_quietly
             return evaluate(embeddings, dataset.reference, engine=engine, **rules)
         except InputError:
             raise

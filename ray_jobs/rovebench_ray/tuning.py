@@ -13,7 +13,7 @@ from ray.tune.schedulers import ASHAScheduler, FIFOScheduler
 from ray.tune.search import Searcher
 
 from rovebench.protocols import protocol_named
-from rovebench.scores.epochs import deciding_score
+from rovebench.scores.epochs import deciding_score, merit
 from rovebench.tracking.records import Trial, TrialRecord
 from rovebench.workflows.sweep.config import SweepConfig
 from rovebench.workflows.sweep.platform import OnPoint
@@ -58,7 +58,7 @@ class _Halving(_Unsaved, FIFOScheduler):
             )
         halving, handle = self._by_method[key], SimpleNamespace(trial_id=trial.id)
         halving.on_trial_add(None, handle)
-        score = point["_".join(deciding_score(self._protocol, trial.recipe.select_by, "val"))]
+        score = merit(point, *deciding_score(self._protocol, trial.recipe.select_by, "val"))
         return halving.on_trial_result(None, handle, {"epoch": epoch, "score": score})
 
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:

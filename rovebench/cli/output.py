@@ -44,6 +44,13 @@ stdout = TextConsole()
 stderr = TextConsole(stderr=True)
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+FoldFlag = Annotated[
+    int | None,
+    typer.Option(min=0, help="Under standard-2: the fold that is tested, counted from 0."),
+]
+FoldsFlag = Annotated[
+    int | None, typer.Option(min=2, help="Under standard-2: the number of folds. Default 3.")
+]
 WhereFlag = Annotated[
     list[str] | None,
     typer.Option(

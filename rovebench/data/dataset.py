@@ -64,6 +64,9 @@ class Dataset(PhotoSet):
     reference: Tree | None  # whole, as in its file: `match_reference` places species on it
     missing_from_tree: tuple[str, ...]
     fingerprint: str
+    # Under a protocol with folds: which one is the test split, from 0, and of how many.
+    fold: int | None = None
+    folds: int | None = None
 
     @property
     def scored_splits(self) -> tuple[Split, ...]:

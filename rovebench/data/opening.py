@@ -7,7 +7,7 @@ from pathlib import Path
 from rovebench.data.dataset import Dataset, PhotoSet, Split
 from rovebench.data.problems import Problems
 from rovebench.data.published.installation import dataset_path
-from rovebench.data.reading.survey import survey_dataset, survey_photos
+from rovebench.data.reading.survey import Survey, survey_dataset, survey_photos
 from rovebench.data.reading.taxonomy import Lineages, read_lineages
 from rovebench.data.reading.tree_and_split import own_reference, own_splits
 from rovebench.errors import InputError
@@ -23,18 +23,46 @@ def read_dataset(
     split_seed: int = 0,
     skip_unreadable: bool = False,
     protocol: Protocol = STANDARD_1,
+    fold: int | None = None,
+    folds: int | None = None,
 ) -> Dataset:
     """Read photos, labels, split and reference tree; raise one error that lists every fault.
 
-    `path` is a folder, a manifest, or the name of a published dataset. The protocol matters only
-    for those that the paper ran with no validation split.
+    `path` is a folder, a manifest, or the name of a published dataset. Under `standard-2` the
+    test split is `fold` (by default 0, the first) of `folds` (by default 3).
     """
     survey = survey_dataset(
         dataset_path(path),
         split_seed=split_seed,
         skip_unreadable=skip_unreadable,
         protocol=protocol,
+        fold=fold,
+        folds=folds,
     )
+    return _dataset_of(survey)
+
+
+def read_folds(
+    path: str | Path,
+    *,
+    split_seed: int = 0,
+    skip_unreadable: bool = False,
+    protocol: Protocol,
+    folds: int | None = None,
+) -> tuple[Dataset, ...]:
+    """Read the photos once for all folds. A protocol without folds gives its one split."""
+    survey = survey_dataset(
+        dataset_path(path),
+        split_seed=split_seed,
+        skip_unreadable=skip_unreadable,
+        protocol=protocol,
+        folds=folds,
+    )
+    first = _dataset_of(survey)
+    return survey.folds or (first,)
+
+
+def _dataset_of(survey: Survey) -> Dataset:
     survey.problems.log_and_raise()
     if survey.dataset is None:
         raise InputError(survey.cannot_split)

@@ -1,8 +1,8 @@
 """From embeddings to every score that a protocol defines."""
 
 import logging
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -14,12 +14,13 @@ from rovebench.phylo.posterior.sample import TreeSample
 from rovebench.phylo.posterior.settings import InferenceSettings
 from rovebench.phylo.reference import match_reference
 from rovebench.phylo.tree import Tree
-from rovebench.protocols import Protocol
+from rovebench.protocols import STANDARD_1, Protocol
 from rovebench.scores.clustering import nmi
 from rovebench.scores.held_out import departures
+from rovebench.scores.posterior_means import posterior_means, sample_until_precise
 from rovebench.scores.retrieval import (
+    protocol_retrieval,
     queries_without_match,
-    retrieval_scores,
     scores_among_other_specimens,
 )
 from rovebench.scores.tree_scores import TreeScorer
@@ -28,6 +29,7 @@ from rovebench.traits.leaves import leaf_traits
 logger = logging.getLogger(__name__)
 
 DEFAULT_INFERENCE = InferenceSettings()
+infer_quietly = partial(infer_tree, warn=False)  # the protocol says what convergence is
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +42,14 @@ class Result:
     reference: Tree | None = None  # pruned, with its leaves named as in `scored_tree`
     left_out: tuple[str, ...] = ()  # the species that are not in the reference
     undetermined: tuple[str, ...] = ()  # the specimens of no known species, which are in no score
-    queries_without_match: int = 0  # the photos that are the only one of their species
+    queries_without_match: int = 0  # the photos that have nothing of their species to retrieve
+    converged: bool | None = None  # by the protocol's rule; None if no tree was scored
+    departures: tuple[str, ...] = ()  # any reasons why these scores are not the protocol's
 
     @property
-    def converged(self) -> bool | None:
-        return None if self.sample is None else self.sample.converged
+    def ranked(self) -> bool:
+        """Whether these scores may be ranked with the protocol's others of the same data."""
+        return not self.departures and self.converged is not False
 
 
 def evaluate(
@@ -55,38 +60,79 @@ def evaluate(
     inference: InferenceSettings = DEFAULT_INFERENCE,
     dataset_species: int | None = None,
     genera: Mapping[str, str] | None = None,
-    engine: TreeEngine = infer_tree,
+    engine: TreeEngine = infer_quietly,
 ) -> Result:
     """Score retrieval and clustering and, given a reference, the tree that the embeddings imply.
 
     The tree scores are `align`, `align_paper` and `relative_align`, and the same for the summary
     tree with `summary_` in front. They are absent, with a warning, if the reference resolves
-    nothing among these species.
+    nothing among these species. A mean over the posterior has its Monte Carlo error in `_error`.
     """
     embeddings, undetermined = without_undetermined(embeddings)
-    for departure in departures(embeddings):
-        logger.warning("These scores are not those of %s. %s", protocol.name, departure)
+    reasons = _warned(protocol, departures(embeddings))
     vectors, labels = embeddings.vectors, embeddings.labels
-    result = partial(
-        Result, undetermined=undetermined, queries_without_match=queries_without_match(labels)
+    scores = protocol_retrieval(embeddings, protocol)
+    if protocol.retrieves_own_specimen:
+        scores |= scores_among_other_specimens(embeddings)
+    if queries_without_match(embeddings, STANDARD_1) < len(labels):  # else any clusters are right
+        scores["nmi"] = nmi(vectors, labels, protocol=protocol, dataset_species=dataset_species)
+    result = Result(
+        scores,
+        undetermined=undetermined,
+        queries_without_match=queries_without_match(embeddings, protocol),
+        departures=reasons,
     )
-    scores = retrieval_scores(vectors, labels) | scores_among_other_specimens(embeddings)
-    scores["nmi"] = nmi(vectors, labels, protocol=protocol, dataset_species=dataset_species)
-    if reference is None:
-        return result(scores)
+    match = reference and match_reference(reference, labels, protocol=protocol, genera=genera)
+    if not match or match.tree is None or match.problem:
+        problem = match.problem if match else "there is no reference tree"
+        if not scores:
+            raise InputError(
+                f"Nothing can be scored: no species has two photos, and {problem}. Give more "
+                "photos, or a reference that resolves these species."
+            )
+        if match:
+            logger.warning("No tree is scored: %s.", problem)
+        return replace(result, left_out=match.left_out if match else ())
 
-    match = match_reference(reference, labels, protocol=protocol, genera=genera)
-    if match.tree is None or match.problem:
-        logger.warning("No tree is scored: %s.", match.problem)
-        return result(scores, left_out=match.left_out)
+    traits = leaf_traits(embeddings, protocol=protocol, leaf_of=match.leaf_of)
+    scorer, by_map = TreeScorer(match.tree), protocol.tree_scored == "map"
+    if protocol.most_error and not inference.moves and inference.engine in protocol.engines:
+        means, sample = sample_until_precise(scorer, traits, inference, engine, protocol.most_error)
+    else:
+        sample = engine(traits, inference)
+        means = scorer.scores([sample.map_tree]) if by_map else posterior_means(scorer, sample)
+    used = sample.settings or inference  # a service may have chosen the engine
+    return replace(
+        result,
+        scores=scores | means | _for_summary(scorer.scores([sample.summary_tree])),
+        sample=sample,
+        scored_tree=sample.map_tree if by_map else sample.summary_tree,
+        reference=match.tree,
+        left_out=match.left_out,
+        converged=_converged(protocol, sample, means),
+        departures=reasons + _warned(protocol, protocol.departures(used.engine, used.birth_rate)),
+    )
 
-    sample = engine(leaf_traits(embeddings, protocol=protocol, leaf_of=match.leaf_of), inference)
-    by_map = protocol.tree_scored == "map"
-    scorer = TreeScorer(match.tree)
-    scores |= scorer.scores([sample.map_tree] if by_map else sample.trees)
-    scores |= _for_summary(scorer.scores([sample.summary_tree]))
-    scored_tree = sample.map_tree if by_map else sample.summary_tree
-    return result(scores, sample, scored_tree, match.tree, match.left_out)
+
+def _warned(protocol: Protocol, reasons: Sequence[str]) -> tuple[str, ...]:
+    for reason in reasons:
+        logger.warning("These scores are not those of %s. %s", protocol.name, reason)
+    return tuple(reasons)
+
+
+def _converged(protocol: Protocol, sample: TreeSample, means: Mapping[str, float]) -> bool:
+    if protocol.most_error is None:
+        if not sample.converged:
+            logger.warning("%s", sample.verdict())
+        return sample.converged
+    error = means["relative_align_error"]
+    if error >= protocol.most_error:
+        logger.warning(
+            "NOT CONVERGED: the Monte Carlo error of relative_align is %.4f, and %s ranks it only "
+            "under %g. Allow more moves, or leave their number open.",
+            *(error, protocol.name, protocol.most_error),
+        )
+    return error < protocol.most_error
 
 
 def without_undetermined(embeddings: Embeddings) -> tuple[Embeddings, tuple[str, ...]]:

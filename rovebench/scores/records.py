@@ -7,7 +7,6 @@ from pydantic import BaseModel, Field
 from rovebench.embeddings import Embeddings
 from rovebench.phylo.io.records import SampleRecord, TreeRecord
 from rovebench.scores.evaluation import Result
-from rovebench.scores.held_out import departures
 
 
 class ScoresRecord(BaseModel):
@@ -26,7 +25,7 @@ class ScoresRecord(BaseModel):
         default=(), description="The specimens of no known species, which are in no score."
     )
     queries_without_match: int = Field(
-        default=0, description="The photos that are the only one of their species."
+        default=0, description="The photos that have nothing of their species to retrieve."
     )
 
 
@@ -42,7 +41,7 @@ class ResultRecord(ScoresRecord):
         return cls(
             protocol=protocol,
             model=embeddings.model,
-            departures=tuple(departures(embeddings)),
+            departures=result.departures,
             scores=result.scores,
             converged=result.converged,
             left_out=result.left_out,
@@ -62,4 +61,6 @@ class ResultRecord(ScoresRecord):
             self.left_out,
             self.undetermined,
             self.queries_without_match,
+            self.converged,
+            self.departures,
         )

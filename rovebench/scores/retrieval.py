@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from rovebench.embeddings import Embeddings, checked_vectors, number_species
 from rovebench.errors import InputError
+from rovebench.protocols import Protocol
 from rovebench.scores.vectors import faiss_has_gpu, for_faiss
 from rovebench.traits.groups import number_specimens
 
@@ -29,8 +30,19 @@ def retrieval_scores(vectors: ArrayLike, labels: Iterable[object]) -> dict[str, 
         return scores
     raise InputError(
         "No species has two photos, so there is nothing to retrieve. "
-        "Give one row for each photo, labelled with its species."
+        "Give one row for each photo, labelled with its species. "
+        "The protocol standard-2 scores the tree of one photo a species."
     )
+
+
+def protocol_retrieval(embeddings: Embeddings, protocol: Protocol) -> dict[str, float]:
+    """Return the five scores as the protocol means them: none, if no query can have a match."""
+    if protocol.retrieves_own_specimen:
+        return retrieval_scores(embeddings.vectors, embeddings.labels)
+    (_, species), specimens = number_species(embeddings.labels), number_specimens(embeddings)
+    order = np.argsort(species, kind="stable")  # so that the file's order breaks no ties
+    points = for_faiss(checked_vectors(embeddings.vectors, len(species))[order])
+    return _scores(points, species[order], specimens[order])
 
 
 def scores_among_other_specimens(embeddings: Embeddings) -> dict[str, float]:
@@ -48,8 +60,12 @@ def scores_among_other_specimens(embeddings: Embeddings) -> dict[str, float]:
     }
 
 
-def queries_without_match(labels: Iterable[object]) -> int:
-    return int((np.bincount(number_species(labels)[1]) == 1).sum())
+def queries_without_match(embeddings: Embeddings, protocol: Protocol) -> int:
+    _, species = number_species(embeddings.labels)
+    own = (
+        np.arange(len(species)) if protocol.retrieves_own_specimen else number_specimens(embeddings)
+    )
+    return int((_relatives(species, own) == 0).sum())
 
 
 def _relatives(species: NDArray[np.intp], specimens: NDArray[np.intp]) -> NDArray[np.intp]:

@@ -1,7 +1,10 @@
 """The scores by which trees are ranked, against one reference. See docs/scores.md."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
 
 from rovebench.phylo.bipartitions import Reference
 from rovebench.phylo.tree import Tree
@@ -18,11 +21,19 @@ class TreeScorer:
 
     def scores(self, trees: Sequence[Tree]) -> dict[str, float]:
         """Return the means over the trees. Against a star, there is no `relative_align`."""
-        cost = float(align(self.known, trees).mean())
-        scores = {"align": cost, "align_paper": float(align_paper(self.known, trees).mean())}
-        if len(self.known.splits):
-            scores["relative_align"] = cost / self._align_by_chance
-        return scores
+        return self.means(self.each(trees))
+
+    def each(self, trees: Sequence[Tree]) -> dict[str, NDArray[np.float64]]:
+        return {"align": align(self.known, trees), "align_paper": align_paper(self.known, trees)}
+
+    def means(self, each: Mapping[str, NDArray[np.float64]]) -> dict[str, float]:
+        return self.with_relative({name: float(scores.mean()) for name, scores in each.items()})
+
+    def with_relative(self, figures: dict[str, float]) -> dict[str, float]:
+        """Add the figure for `align` in units of its level by chance."""
+        if not len(self.known.splits):
+            return figures
+        return figures | {"relative_align": figures["align"] / self._align_by_chance}
 
     def scores_by_chance(self) -> dict[str, float]:
         return self.scores(self.random_trees)

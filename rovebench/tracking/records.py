@@ -13,7 +13,7 @@ from rovebench.data.dataset import Split
 from rovebench.errors import InputError
 from rovebench.methods.settings import Recipe
 from rovebench.protocols import Protocol
-from rovebench.scores.epochs import best_point, deciding_score
+from rovebench.scores.epochs import best_point, deciding_score, merit
 from rovebench.storage import Storage
 
 Stage = Literal["search", "final", "control"]
@@ -160,7 +160,7 @@ class TrialRecord(Stored):
     def validation_score(self, protocol: Protocol) -> float:
         """Return the score that its epoch was chosen by, which is what a search compares."""
         split, score = deciding_score(protocol, self.trial.recipe.select_by, "val")
-        return best_point(self.curves, split, score)[f"{split}_{score}"]
+        return merit(best_point(self.curves, split, score), split, score)
 
     def failed(self, error: str) -> "TrialRecord":
         unscored: dict[str, Any] = {"scores": {}, "converged": {}, "ranked": {}}

@@ -33,16 +33,20 @@ def leaf_traits(
             raise InputError("None of the species has a leaf. Check their names.")
         taxa, leaves = number_species(leaf_by_key[spelling_key(taxa[row])] for row in kept)
         means = group_means(means[kept], leaves)
-    if protocol.trait_columns is not None:
+    if protocol.trait_columns or protocol.effective_traits:
         means = _principal_traits(means, protocol.trait_columns)
-    return TraitMatrix(tuple(taxa), means)
+    return TraitMatrix(tuple(taxa), means, effective_traits=protocol.effective_traits)
 
 
-def _principal_traits(means: NDArray[np.float64], columns: int) -> NDArray[np.float64]:
-    """Return traits that depend on the leaves' relative distances and on nothing else."""
+def _principal_traits(means: NDArray[np.float64], columns: int | None) -> NDArray[np.float64]:
+    """Return traits that depend on the leaves' relative distances and on nothing else.
+
+    Without `columns` all axes are kept: a cut among equal ones would follow the order of names.
+    """
     means = means / (np.abs(means).max() or 1.0)
     axes, spreads, _ = np.linalg.svd(means - means.mean(axis=0), full_matrices=False)
     spreads = spreads[spreads > _NEGLIGIBLE * np.linalg.norm(means)]
+    columns = columns or len(spreads) or 1
     traits = np.zeros((len(means), columns))
     if len(spreads):
         # The mean square is taken over `columns`, so the embedding's own width plays no part.

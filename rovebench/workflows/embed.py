@@ -14,6 +14,7 @@ from rovebench.methods.naming import WHITENED, find_method, frozen
 from rovebench.methods.settings import PARTWISE
 from rovebench.phylo.tree import Tree
 from rovebench.protocols import STANDARD_1, Protocol
+from rovebench.scores.epochs import EpochScorer
 
 logger = logging.getLogger(__name__)
 
@@ -40,6 +41,9 @@ def embed_photos(
     method: str | None = None,
     settings: Mapping[str, Any] | None = None,
     split: Split | None = None,
+    protocol: Protocol = STANDARD_1,
+    fold: int | None = None,
+    folds: int | None = None,
 ) -> Embeddings:
     """Embed a dataset's photos with a method, or with a trial's checkpoint."""
     from rovebench.methods.networks.hardware import callers_random_state
@@ -48,8 +52,13 @@ def embed_photos(
     model = ModelFlags(backbone, saved, image_size, method, settings)
     with callers_random_state():
         if split:
-            dataset = read_dataset(path, skip_unreadable=skip_unreadable)
-            return embed_split(dataset, dataset.split_named(split), model, on_progress=on_progress)
+            dataset = read_dataset(
+                path, skip_unreadable=skip_unreadable, protocol=protocol, fold=fold, folds=folds
+            )
+            part = dataset.split_named(split)
+            return embed_split(dataset, part, model, protocol=protocol, on_progress=on_progress)
+        if (protocol, fold, folds) != (STANDARD_1, None, None):
+            raise InputError("protocol, fold and folds say how to split. Give split too.")
         photos = read_photos(path, skip_unreadable=skip_unreadable)
         return embed_photo_set(photos, model, on_progress=on_progress)
 
@@ -95,7 +104,7 @@ def _embed(
     on_progress: OnProgress,
 ) -> Embeddings:
     from rovebench.methods.fitting import Fit, Task
-    from rovebench.methods.trial import Training, epoch_scores
+    from rovebench.methods.trial import Training
     from rovebench.workflows.sweep.lone import lone_entrant
     from rovebench.workflows.sweep.preflight import check_entrants
 
@@ -123,7 +132,7 @@ def _embed(
     # Most of the time may go into fitting, so the bar follows the photos where they are the same.
     same = not method.is_trained and photos[:1] == dataset.photos_of("train")[:1]
     fit = Fit(task, config.execution, on_progress=on_progress if same else None)
-    training = Training(fit, epoch_scores)
+    training = Training(fit, EpochScorer(dataset, protocol, recipe.select_by))
     for point in training.epochs():
         if "train_loss" in point:
             logger.info("Epoch %d: loss %.4g", point["epoch"], point["train_loss"])

@@ -94,6 +94,7 @@ def test_a_dataset_says_whether_these_are_its_test_photos(cli, tiny_photos, tmp_
 
     test = dataset.photos_of("test")
     by_data = evaluate(test, "--data", tiny_photos).json
+    assert by_data.pop("fingerprint") == dataset.fingerprint
     assert by_data == evaluate(test, "--reference", tiny_photos / "phylogeny.nwk").json
     assert by_data["protocol"] == "standard-1"
     others = len(dataset.species) - len(dataset.splits["test"])

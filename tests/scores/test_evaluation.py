@@ -65,7 +65,9 @@ def test_the_control_is_what_the_random_trees_would_score():
     engine = engine_giving(random_trees(REFERENCE.taxa), converged=False)
     result = evaluate(PERFECT, REFERENCE, protocol=STANDARD_1, engine=engine)
     control = random_tree_scores(REFERENCE, PERFECT.labels, protocol=STANDARD_1)
-    assert set(control) == {name for name in result.scores if "align" in name}
+    assert set(control) == {
+        name for name in result.scores if "align" in name and "error" not in name
+    }
     for name in ("align", "align_paper", "relative_align"):
         assert result.scores[name] == pytest.approx(control[name], abs=1e-12)
     assert result.converged is False

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from rovebench.cli.output import JsonFlag, WhereFlag, print_json, stdout
+from rovebench.cli.output import FoldFlag, FoldsFlag, JsonFlag, WhereFlag, print_json, stdout
 from rovebench.errors import InputError
 from rovebench.methods.settings import PARTWISE, Recipe
 from rovebench.protocols import STANDARD_1, protocol_named
@@ -66,8 +66,11 @@ def embed(
         int | None, typer.Option(min=0, help="With --split: picks the held-out clades. Default 0.")
     ] = None,
     protocol: Annotated[
-        str | None, typer.Option(help="With --split: standard-1 (default) or paper-2022.")
+        str | None,
+        typer.Option(help="With --split: standard-1 (default), standard-2 or paper-2022."),
     ] = None,
+    fold: FoldFlag = None,
+    folds: FoldsFlag = None,
     where: WhereFlag = None,
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, help="For a method that trains.")] = 0,
     skip_unreadable: SkipFlag = False,
@@ -85,8 +88,10 @@ def embed(
 
     if out.suffix.lower() != ".npz" or out.is_dir():
         raise InputError(f"--out {out} must name a file that ends in .npz.")
-    if not split and (protocol or split_seed is not None):
-        raise InputError("--protocol and --split-seed say how to split. Give --split too.")
+    if not split and (protocol, split_seed, fold, folds) != (None,) * 4:
+        raise InputError(
+            "--fold, --folds, --protocol and --split-seed say how to split. Give --split too."
+        )
     if split and where:
         raise InputError("A split is scored whole. Leave out --where, or --split.")
     model = ModelFlags(backbone, checkpoint, image_size, method, changes)
@@ -96,7 +101,12 @@ def embed(
         if split:
             rules = protocol_named(protocol or STANDARD_1.name)
             dataset = read_dataset(
-                photos, split_seed=split_seed or 0, skip_unreadable=skip_unreadable, protocol=rules
+                photos,
+                split_seed=split_seed or 0,
+                skip_unreadable=skip_unreadable,
+                protocol=rules,
+                fold=fold,
+                folds=folds,
             )
             part = dataset.split_named(split)
             total = len(dataset.photos_of(part))

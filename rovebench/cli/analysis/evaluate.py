@@ -3,13 +3,14 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from rovebench.cli.analysis.score_table import print_scores, with_near_matches
-from rovebench.cli.output import JsonFlag, WhereFlag, print_json, stdout
+from rovebench.cli.output import FoldFlag, FoldsFlag, JsonFlag, WhereFlag, print_json, stdout
 from rovebench.errors import InputError, listing
 from rovebench.files import naming
 from rovebench.protocols import PROTOCOLS, STANDARD_1, protocol_named
@@ -34,6 +35,8 @@ def evaluate(
     split_seed: Annotated[
         int | None, typer.Option(min=0, help="With --data: picks the held-out clades. Default 0.")
     ] = None,
+    fold: FoldFlag = None,
+    folds: FoldsFlag = None,
     where: WhereFlag = None,
     protocol: Annotated[str, typer.Option(help=" or ".join(PROTOCOLS) + ".")] = STANDARD_1.name,
     taxonomy: Annotated[
@@ -47,7 +50,9 @@ def evaluate(
     seed: Annotated[int, typer.Option(min=0, help="Seed of the tree inference.")] = 0,
     moves: Annotated[
         int | None,
-        typer.Option(min=1, help="Length of the tree inference. By default, until chains agree."),
+        typer.Option(
+            min=1, help="Length of the tree inference. By default, as the protocol needs."
+        ),
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -56,14 +61,14 @@ def evaluate(
     Example: rovebench evaluate test.npz --data photos --json
     """
     from rovebench.cli.analysis.tree_progress import infer_with_progress
-    from rovebench.data.opening import read_dataset
+    from rovebench.data.opening import read_dataset, read_folds
     from rovebench.data.rows import embeddings_where, parse_where
     from rovebench.embeddings import read_embeddings
     from rovebench.phylo.io.tree_files import read_tree
     from rovebench.phylo.posterior.settings import InferenceSettings
     from rovebench.phylo.reference import match_reference
     from rovebench.scores import evaluation
-    from rovebench.scores.held_out import departures
+    from rovebench.scores.held_out import departures, fold_tested, with_specimens_of
     from rovebench.storage import local_copy
     from rovebench.tables import TABLE_SUFFIXES
     from rovebench.traits.measured import read_embedding_table
@@ -74,8 +79,9 @@ def evaluate(
             "--data gives the tree, the genera and the number of species. Leave out --reference, "
             "--taxonomy and --dataset-species."
         )
-    if split_seed is not None and not data:
-        raise InputError("--split-seed applies only to a dataset. Give --data too.")
+    for flag, value in (("--split-seed", split_seed), ("--fold", fold), ("--folds", folds)):
+        if value is not None and not data:
+            raise InputError(f"{flag} applies only to a dataset. Give --data too.")
     if not (reference or data) and (taxonomy or moves):
         raise InputError("--taxonomy and --moves apply only to a tree. Give --reference too.")
     read = read_embedding_table if file.suffix.lower() in TABLE_SUFFIXES else read_embeddings
@@ -83,9 +89,14 @@ def evaluate(
     genera: Mapping[str, str] | None = read_genera(taxonomy) if taxonomy else None
     known = read_tree(reference) if reference else None
     if data:
-        dataset = read_dataset(
-            local_copy(data), split_seed=split_seed or 0, skip_unreadable=True, protocol=rules
-        )
+        how: dict[str, Any] = {"split_seed": split_seed or 0, "skip_unreadable": True}
+        how |= {"protocol": rules, "folds": folds}
+        if fold is None:
+            dataset = fold_tested(embeddings, read_folds(local_copy(data), **how))
+        else:
+            dataset = read_dataset(local_copy(data), fold=fold, **how)
+        if not rules.retrieves_own_specimen:
+            embeddings = with_specimens_of(dataset, embeddings)
         known, genera = dataset.reference, dataset.genera
         dataset_species = dataset.paper_clusters if rules.clusters == "dataset_species" else None
         if {*embeddings.labels} <= {*dataset.species}:  # it says what its own names mean
@@ -123,16 +134,21 @@ def evaluate(
             inference=InferenceSettings(seed=seed, moves=moves),
             dataset_species=dataset_species,
             genera=genera,
-            engine=infer_with_progress,
+            engine=partial(infer_with_progress, warn=False),
         )
-    fields: dict[str, object] = {"protocol": None if reasons else rules.name, **result.scores}
+    fields: dict[str, object] = {"protocol": None if reasons else rules.name}
+    if dataset and dataset.folds:
+        fields |= {"fold": dataset.fold, "folds": dataset.folds}
+    fields |= dict.fromkeys(("recall_at_1", "map_at_r", "nmi") * as_json) | result.scores
     fields |= {"queries_without_match": result.queries_without_match, "undetermined": undetermined}
     if result.reference is not None:
         fields["taxa"] = len(result.reference.taxa)
         fields["converged"] = result.converged
         fields["left_out"] = result.left_out
+    fields["ranked"] = result.ranked and not reasons
     if as_json:
         about = {"model": embeddings.model, "computed_as": rules.name, "departures": reasons}
+        about |= {"fingerprint": dataset.fingerprint} if dataset else {}
         return print_json(fields | about)
     print_scores(fields)
     notes = [f"Model: {embeddings.model}"] if embeddings.model else []

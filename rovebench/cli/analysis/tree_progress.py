@@ -18,7 +18,9 @@ def _new_bar() -> ProgressBar:
     return ProgressBar(*columns, console=stderr, transient=True, disable=not stderr.is_terminal)
 
 
-def infer_with_progress(matrix: TraitMatrix, settings: InferenceSettings) -> TreeSample:
+def infer_with_progress(
+    matrix: TraitMatrix, settings: InferenceSettings, *, warn: bool = True
+) -> TreeSample:
     with _new_bar() as bar:
         task = bar.add_task("Starting", total=None)
 
@@ -28,7 +30,7 @@ def infer_with_progress(matrix: TraitMatrix, settings: InferenceSettings) -> Tre
                 text += f", clade gap {progress.diagnostics.clade_gap:.2f}"
             bar.update(task, description=text, completed=progress.moves, total=progress.most_moves)
 
-        return infer_tree(matrix, settings, on_progress=show)
+        return infer_tree(matrix, settings, on_progress=show, warn=warn)
 
 
 @contextmanager

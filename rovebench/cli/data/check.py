@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rovebench.cli.output import JsonFlag, print_json, stderr, stdout
+from rovebench.cli.output import FoldFlag, FoldsFlag, JsonFlag, print_json, stderr, stdout
 from rovebench.errors import InputError, listing
-from rovebench.protocols import STANDARD_1, protocol_named
+from rovebench.protocols import PROTOCOLS, STANDARD_1, protocol_named
 
 if TYPE_CHECKING:
     from rovebench.data.reading.survey import Survey
@@ -17,16 +17,21 @@ DatasetArgument = Annotated[
     Path,
     typer.Argument(metavar="DIR", help="A dataset's folder or manifest, or a name such as cub200."),
 ]
-ProtocolFlag = Annotated[
-    str, typer.Option(help="Under paper-2022, cub200 and cars196 have no validation split.")
-]
+ProtocolFlag = Annotated[str, typer.Option(help=f"Whose splits: {' or '.join(PROTOCOLS)}.")]
 SeedFlag = Annotated[int, typer.Option(help="Which clades to hold out.")]
 SkipFlag = Annotated[
     bool, typer.Option("--skip-unreadable", help="Leave out photos that cannot be read.")
 ]
 
 
-def surveyed(path: Path, protocol: str, split_seed: int, skip_unreadable: bool) -> "Survey":
+def surveyed(
+    path: Path,
+    protocol: str,
+    split_seed: int,
+    skip_unreadable: bool,
+    fold: int | None = None,
+    folds: int | None = None,
+) -> "Survey":
     from rovebench.data.published.installation import dataset_path
     from rovebench.data.reading.survey import Survey, survey_dataset
 
@@ -39,7 +44,12 @@ def surveyed(path: Path, protocol: str, split_seed: int, skip_unreadable: bool) 
         return survey
     with stderr.status("Opening every photo"):
         return survey_dataset(
-            path, split_seed=split_seed, skip_unreadable=skip_unreadable, protocol=rules
+            path,
+            split_seed=split_seed,
+            skip_unreadable=skip_unreadable,
+            protocol=rules,
+            fold=fold,
+            folds=folds,
         )
 
 
@@ -47,6 +57,8 @@ def check(
     path: DatasetArgument,
     protocol: ProtocolFlag = STANDARD_1.name,
     split_seed: SeedFlag = 0,
+    fold: FoldFlag = None,
+    folds: FoldsFlag = None,
     skip_unreadable: SkipFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
@@ -57,7 +69,7 @@ def check(
     from rovebench.data.dataset import count_specimens
     from rovebench.data.reading.manifest import unused_columns
 
-    survey = surveyed(path, protocol, split_seed, skip_unreadable)
+    survey = surveyed(path, protocol, split_seed, skip_unreadable, fold, folds)
     errors = survey.problems.errors
     warnings = survey.problems.warnings + ([survey.cannot_split] if survey.cannot_split else [])
     undetermined = survey.photos.undetermined if survey.photos else ()
@@ -69,6 +81,7 @@ def check(
         unused = unused_columns(layout.manifest, is_taxonomy=layout.taxonomy == layout.manifest)
     species = len(survey.photos.species) if survey.photos else 0
     dataset = None if errors else survey.dataset
+    dealt = survey.folds if dataset else ()
 
     if as_json:
         print_json(
@@ -83,18 +96,26 @@ def check(
                 "usable": not errors,
                 "splits": dataset and dataset.splits,
                 "fingerprint": dataset and dataset.fingerprint,
+                "fold": dataset and dataset.fold,
+                "folds": [
+                    {"fold": one.fold, "splits": one.splits, "fingerprint": one.fingerprint}
+                    for one in dealt
+                ],
             }
         )
     else:
         lines = [f"{images} readable photos of {species} species"]
         if dataset:
-            for split, names in dataset.splits.items():
-                photos = len(dataset.photos_of(split))
-                lines.append(f"  {split:<5} {len(names):>5} species {photos:>7} photos")
-            tree = "none; whole genera are held out, unless splits are given"
+            for one in dealt if dealt and fold is None else (dataset,):
+                lines += [f"Fold {one.fold}, fingerprint {one.fingerprint}"] * bool(dealt)
+                for split, names in one.splits.items():
+                    photos = len(one.photos_of(split))
+                    lines.append(f"  {split:<5} {len(names):>5} species {photos:>7} photos")
+            tree = "none; whole genera are held out" + ", unless splits are given" * (not dealt)
             if dataset.reference:
                 tree = f"has {species - len(dataset.missing_from_tree)} of the species"
-            lines += [f"Reference tree: {tree}", f"Fingerprint: {dataset.fingerprint}"]
+            lines += [f"Reference tree: {tree}"]
+            lines += [f"Fingerprint: {dataset.fingerprint}"] * (not dealt)
         if undetermined or any(photo.specimen for photo in every):
             lines.append(f"Specimens: {specimens}, {count_specimens(undetermined)} undetermined")
         if views:

@@ -1,13 +1,14 @@
 """Joining photos, reference tree and split into a dataset."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rovebench.data.dataset import SPLITS, Dataset, PhotoSet, Split
 from rovebench.data.problems import Problems
 from rovebench.data.reading.clade_splits import hold_out
-from rovebench.data.reading.fingerprint import fingerprint
+from rovebench.data.reading.fingerprint import fingerprint, with_specimens
+from rovebench.data.reading.folds import deal_folds
 from rovebench.errors import InputError, listing
 from rovebench.names import match_names, name_key, near_matches, spelling_key
 from rovebench.phylo.reference import MIN_SCORED_LEAVES, ReferenceMatch, match_reference
@@ -28,7 +29,7 @@ def match_tree(tree: Tree, path: Path, photos: PhotoSet, problems: Problems) -> 
     """Report the species, and the leaves of the reference from `path`, that find no partner."""
     if not photos.photos:
         return None
-    # Both protocols share one split, made at the rank that the reference resolves.
+    # Every protocol splits at the rank that the reference resolves.
     match = match_reference(tree, photos.species, protocol=STANDARD_1, genera=photos.genera)
     own = match_names(photos.species, tree.taxa, as_written=tree.as_written)
     known = {spelling_key(name) for pair in (*match.leaf_of.items(), *own.items()) for name in pair}
@@ -115,6 +116,34 @@ def assemble(
         reference=tree.whole if tree else None,
         missing_from_tree=match.left_out,
         fingerprint=fingerprint(photos.photos, splits, match.tree, match.leaf_of),
+    )
+
+
+def assemble_folds(
+    photos: PhotoSet, tree: MatchedTree | None, folds: int, seed: int, problems: Problems
+) -> tuple[Dataset, ...]:
+    """Return the dataset as each fold splits it. Raise `InputError` if that cannot be done."""
+    reference, leaf_of = (tree.match.tree, tree.match.leaf_of) if tree else (None, None)
+    dealt = deal_folds(photos.genera, folds, reference=reference, leaf_of=leaf_of, seed=seed)
+    if dealt is None:
+        need = (
+            f"leaves of {tree.path.name} with a resolved branch among them" if tree else "species"
+        )
+        raise InputError(
+            f"The {len(photos.species)} species of {photos.root} cannot be dealt into {folds} "
+            f"folds. Each fold needs {MIN_SCORED_LEAVES} {need}, and the others as many for "
+            "validation and 2 for training. Add species, or give another number of --folds."
+        )
+    return tuple(
+        replace(
+            dataset,
+            fingerprint=with_specimens(dataset.fingerprint, photos.photos),
+            fold=fold,
+            folds=folds,
+        )
+        for fold, dataset in enumerate(
+            assemble(photos, given, tree, 0, problems) for given in dealt
+        )
     )
 
 

@@ -26,7 +26,7 @@ _Deal = tuple[int, ...]  # the species of each held-out split
 
 
 @dataclass(frozen=True)
-class _Clades:
+class Clades:
     """The tree as the search needs it; the root is the last node."""
 
     species: list[int]  # under each node
@@ -73,7 +73,7 @@ def hold_out(
     if len(names) < MIN_SCORED_LEAVES * len(splits) + MIN_TRAINING_SPECIES:
         return None
     bit_of = {name: 1 << position for position, name in enumerate(names)}
-    clades = _clades(bit_of, genera, reference, leaf_of or {})
+    clades = clades_of(bit_of, genera, reference, leaf_of or {})
     total = SHARES["train"] + sum(SHARES[split] for split in splits)
     targets = [len(names) * SHARES[split] / total for split in splits]
     for whole_genera, tolerance in _DEMANDS:
@@ -85,12 +85,12 @@ def hold_out(
     return None
 
 
-def _clades(
+def clades_of(
     bit_of: Mapping[str, int],
     genera: Mapping[str, str],
     reference: Tree | None,
     leaf_of: Mapping[str, str],
-) -> _Clades:
+) -> Clades:
     in_genus: dict[str, int] = defaultdict(int)
     in_leaf: dict[str, int] = defaultdict(int)
     for name, bit in bit_of.items():
@@ -121,11 +121,11 @@ def _clades(
         for child in below:
             congeners[-1] |= congeners[child]
     one_per_leaf = sum(bits & -bits for bits in in_leaf.values())
-    return _Clades(species, children, divides, one_per_leaf, reference is not None)
+    return Clades(species, children, divides, one_per_leaf, reference is not None)
 
 
 def _ranked_deals(
-    clades: _Clades, targets: list[float], slack: float, whole_genera: bool
+    clades: Clades, targets: list[float], slack: float, whole_genera: bool
 ) -> list[_Deal]:
     """Return the acceptable deals, first those that hold out mostly different species."""
     species_count = clades.species[-1].bit_count()
@@ -152,9 +152,7 @@ def _alike(some: int, others: int) -> bool:
     return 2 * (some & others).bit_count() > min(some.bit_count(), others.bit_count())
 
 
-def _deals_of(
-    pieces: list[int], clades: _Clades, targets: list[float], slack: float
-) -> list[_Deal]:
+def _deals_of(pieces: list[int], clades: Clades, targets: list[float], slack: float) -> list[_Deal]:
     """Deal shuffled pieces to the splits; return the deals with the fewest pieces first."""
     # Python promises that `random()` gives the same numbers in every version. NumPy does not.
     generator = random.Random(0)

@@ -31,6 +31,16 @@ def fingerprint(
     return _hash(["rovebench-dataset-1", species, reference and _tree_hash(reference)])
 
 
+def with_specimens(base: str, photos: Iterable[Photo]) -> str:
+    """Also hash which photos show one specimen, for a protocol whose retrieval depends on it."""
+    digests: dict[tuple[str, str], list[str]] = {}
+    for photo in photos:
+        if photo.specimen:
+            digests.setdefault((photo.species, photo.specimen), []).append(photo.digest)
+    together = sorted(sorted(group) for group in digests.values() if len(group) > 1)
+    return _hash(["rovebench-dataset-2", base, together])
+
+
 def _tree_hash(tree: Tree) -> str:
     hashes: list[str] = []
     for node, children in enumerate(tree.children()):

@@ -10,7 +10,7 @@ from pathlib import Path
 from rovebench.authorship import without_authorship
 from rovebench.data.dataset import SPLITS, Dataset, Flip, PhotoSet
 from rovebench.data.problems import Problems
-from rovebench.data.reading.assembly import assemble
+from rovebench.data.reading.assembly import assemble, assemble_folds
 from rovebench.data.reading.folders import Entry, find_in_folders
 from rovebench.data.reading.layout import Layout, find_layout
 from rovebench.data.reading.manifest import read_manifest
@@ -32,7 +32,7 @@ from rovebench.names import (
     undetermined_among,
 )
 from rovebench.phylo.tree import Tree
-from rovebench.protocols import STANDARD_1, Protocol
+from rovebench.protocols import DEFAULT_FOLDS, STANDARD_1, Protocol
 from rovebench.tables.columns import RANKS
 
 logger = logging.getLogger(__name__)
@@ -47,6 +47,7 @@ class Survey:
     problems: Problems = field(default_factory=Problems)
     photos: PhotoSet | None = None
     dataset: Dataset | None = None
+    folds: tuple[Dataset, ...] = ()  # all of them, under a protocol with folds
     layout: Layout | None = None
     reference: Tree | None = None
     cannot_split: str = ""  # why photos that are fit to embed are not fit to train on
@@ -73,8 +74,17 @@ def survey_dataset(
     split_seed: int = 0,
     skip_unreadable: bool = False,
     protocol: Protocol = STANDARD_1,
+    fold: int | None = None,
+    folds: int | None = None,
 ) -> Survey:
     """Read all that can be read, going on past each fault."""
+    fold, folds = fold or 0, DEFAULT_FOLDS if folds is None else folds
+    if not protocol.has_folds and (fold, folds) != (0, DEFAULT_FOLDS):
+        raise InputError(f"{protocol.name} has no folds. Give --protocol standard-2.")
+    if folds < 2:
+        raise InputError(f"--folds must be 2 or more, not {folds}.")
+    if not 0 <= fold < folds:
+        raise InputError(f"There is no fold {fold}. Of {folds} folds, give 0 to {folds - 1}.")
     survey = Survey()
     problems = survey.problems
     with problems.collecting():
@@ -91,8 +101,14 @@ def survey_dataset(
         if layout.taxonomy and (properties.split or properties.tree_from_taxonomy):
             lineages = read_lineages(layout.taxonomy, photos.genera)
         given = {}
-        with problems.collecting():
-            given = own_splits(layout, properties, entries, photos, lineages, problems)
+        of_splits = Problems() if protocol.has_folds else problems
+        with of_splits.collecting():
+            given = own_splits(layout, properties, entries, photos, lineages, of_splits)
+        if protocol.has_folds and (given or properties.split):
+            problems.warnings.append(
+                f"The split that {layout.root} states is not used: {protocol.name} tests every "
+                f"species once. To keep it, use {STANDARD_1.name}."
+            )
         match = own_reference(layout, properties, photos, lineages, problems)
         survey.reference = match.whole if match else None
         published = properties.published
@@ -102,9 +118,13 @@ def survey_dataset(
         needed = protocol.best_epoch == "validation" or not published or published.has_validation
         if photos.photos and (match or not (layout.tree or properties.tree_from_taxonomy)):
             try:
-                survey.dataset = assemble(
-                    photos, given, match, split_seed, problems, needs_validation=needed
-                )
+                if protocol.has_folds:
+                    survey.folds = assemble_folds(photos, match, folds, split_seed, problems)
+                    survey.dataset = survey.folds[fold]
+                else:
+                    survey.dataset = assemble(
+                        photos, given, match, split_seed, problems, needs_validation=needed
+                    )
             except InputError as error:
                 survey.cannot_split = str(error)
     return survey

@@ -33,6 +33,7 @@ def infer_tree(
     settings: InferenceSettings = DEFAULT_SETTINGS,
     *,
     on_progress: ProgressCallback | None = None,
+    warn: bool = True,
 ) -> TreeSample:
     """Infer the tree of the matrix's taxa. The traits are used as they are, without scaling."""
     matrix = replace(matrix, taxa=tuple(matrix.taxa), values=np.asarray(matrix.values, np.float64))
@@ -55,7 +56,7 @@ def infer_tree(
         from rovebench.phylo.engines.native.sampler import sample_natively
 
         sample = sample_natively(matrix, settings, on_progress=on_progress)
-    if not sample.converged:
+    if warn and not sample.converged:
         logger.warning("%s", sample.verdict())
     return sample
 

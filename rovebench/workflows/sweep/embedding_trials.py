@@ -6,6 +6,7 @@ Each of a trial's processes unpickles this, so it imports what it needs only whe
 import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,7 +16,7 @@ from rovebench.methods.naming import NamedMethod
 from rovebench.methods.networks.backbones import Backbone
 from rovebench.phylo.posterior.settings import InferenceSettings
 from rovebench.protocols import Protocol, protocol_named
-from rovebench.scores.epochs import best_point
+from rovebench.scores.epochs import EpochScorer, best_point
 from rovebench.tracking.records import Trial, TrialRecord
 from rovebench.workflows.sweep.config import SweepConfig
 from rovebench.workflows.sweep.platform import Scorer
@@ -47,7 +48,9 @@ class EmbeddingTrials(Trials[SweepConfig]):
             self.backbones[trial.name](),
             *(trial.recipe, self.protocol, trial.seed, self._splits(trial)),
         )
-        return Training(Fit(task, self.config.execution, Workers.current()), self._score_epoch)
+        quick = EpochScorer(self.dataset, self.protocol, trial.recipe.select_by)
+        fit = Fit(task, self.config.execution, Workers.current())
+        return Training(fit, partial(self._score_epoch, quick))
 
     def save_extras(self, trial: Trial, folder: Path) -> None:
         if (source := self.methods[trial.name].source) and source.code:
@@ -73,7 +76,7 @@ class EmbeddingTrials(Trials[SweepConfig]):
                 scores[split]["nmi"] = best_point(record.curves, split, "nmi")[f"{split}_nmi"]
             if not (result.sample and result.scored_tree and result.reference):
                 continue
-            converged[split] = result.sample.converged
+            converged[split] = bool(result.converged)
             with tempfile.TemporaryDirectory() as trees:
                 write_tree_sample(result.sample, Path(trees))
                 for stem, tree in (("scored", result.scored_tree), ("reference", result.reference)):
@@ -86,12 +89,11 @@ class EmbeddingTrials(Trials[SweepConfig]):
     def _splits(self, trial: Trial) -> tuple[Split, ...]:
         return tuple(split for split in trial.splits if split in self.dataset.scored_splits)
 
-    def _score_epoch(self, embeddings: Embeddings) -> dict[str, float]:
-        from rovebench.methods.trial import epoch_scores
+    def _score_epoch(self, quick: EpochScorer, embeddings: Embeddings) -> dict[str, float]:
         from rovebench.scores.clustering import nmi
 
         vectors, labels, protocol = embeddings.vectors, embeddings.labels, self.protocol
-        scores = epoch_scores(embeddings)
+        scores = quick(embeddings)
         if protocol.best_epoch == "each_split":  # the paper reports the best NMI of any epoch
             clusters = self.dataset.paper_clusters
             scores["nmi"] = nmi(vectors, labels, protocol=protocol, dataset_species=clusters)

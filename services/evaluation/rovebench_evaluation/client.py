@@ -58,7 +58,7 @@ class EvaluationClient(JobClient):
         genera: Mapping[str, str] | None = None,
     ) -> Job:
         if protocol not in PROTOCOLS.values():
-            raise InputError(f"The service knows only {' and '.join(PROTOCOLS)}, unchanged.")
+            raise InputError(f"The service knows only {', '.join(PROTOCOLS)}, unchanged.")
         fields = inference.model_dump(exclude={"threads"}) if inference else {}
         fields |= {"protocol": protocol.name, "dataset_species": dataset_species}
         fields["genera"] = json.dumps(dict(genera), sort_keys=True) if genera else None

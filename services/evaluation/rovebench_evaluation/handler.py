@@ -10,6 +10,7 @@ from rovebench.embeddings import Embeddings, load_embeddings
 from rovebench.errors import RovebenchError
 from rovebench.phylo.io.records import TreeRecord
 from rovebench.phylo.posterior.sample import TreeSample
+from rovebench.phylo.posterior.settings import InferenceSettings
 from rovebench.phylo.traits import TraitMatrix
 from rovebench.protocols import protocol_named
 from rovebench.scores.evaluation import evaluate
@@ -44,10 +45,15 @@ def score(task: Task, *, settings: EvaluationSettings) -> bytes:
     line, _, file = task.payload.partition(b"\n")
     header = Header.model_validate_json(line)
 
-    def engine(matrix: TraitMatrix, _settings: object) -> TreeSample:
+    protocol, asked = protocol_named(header.protocol), header.inference
+    # Where the protocol allows several engines and none is asked for, the service chooses.
+    chosen = asked.engine or (protocol.engines[0] if len(protocol.engines) == 1 else None)
+
+    def engine(matrix: TraitMatrix, inference: InferenceSettings) -> TreeSample:
+        options = TreeOptions.of(inference).model_copy(update={"engine": chosen})
         with settings.phylogeny() as phylogeny:
             # The tag makes the tree job this job's own, and lets a later attempt find it again.
-            job = phylogeny.submit(matrix, header.inference, tag=task.id)
+            job = phylogeny.submit(matrix, options, tag=task.id)
             try:
                 return phylogeny.result(phylogeny.wait(job.id).id)
             except Stopped:
@@ -59,7 +65,8 @@ def score(task: Task, *, settings: EvaluationSettings) -> bytes:
     result = evaluate(
         embeddings,
         header.reference.tree() if header.reference else None,
-        protocol=protocol_named(header.protocol),
+        protocol=protocol,
+        inference=InferenceSettings(**asked.model_dump(exclude_none=True)),
         dataset_species=header.dataset_species,
         genera=header.genera,
         engine=engine,

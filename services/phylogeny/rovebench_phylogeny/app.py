@@ -61,9 +61,12 @@ def create_app(settings: PhylogenySettings, database: Database) -> FastAPI:
     def submit(matrix: TraitMatrix, options: TreeOptions, tag: str = "") -> Job:
         settings.check_size(matrix.taxa, matrix.values.shape[-1])
         check_matrix(matrix)
-        options = TreeOptions.of(options).model_copy(
-            update={"engine": settings.engine(options.engine)}
-        )
+        wanted = options.engine
+        if matrix.errors is not None or matrix.effective_traits is not None:
+            if wanted == "revbayes":
+                raise InputError("RevBayes takes neither errors nor effective_traits. Use native.")
+            wanted = wanted or "native"
+        options = TreeOptions.of(options).model_copy(update={"engine": settings.engine(wanted)})
         payload = handler.Payload(request=TreeRequest.of(matrix, options, tag))
         return queue.submit(payload.model_dump_json().encode())
 

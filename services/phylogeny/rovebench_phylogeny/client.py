@@ -32,7 +32,9 @@ class PhylogenyClient(JobClient):
     def submit(
         self, matrix: TraitMatrix, settings: InferenceSettings | None = None, *, tag: str = ""
     ) -> Job:
-        matrix = TraitMatrix(tuple(matrix.taxa), np.asarray(matrix.values, dtype=np.float64))
+        matrix = replace(
+            matrix, taxa=tuple(matrix.taxa), values=np.asarray(matrix.values, np.float64)
+        )
         check_matrix(matrix)  # JSON could not carry an infinity
         body = TreeRequest.of(matrix, TreeOptions.of(settings), tag).model_dump_json()
         return self._submit(content=body, headers={"Content-Type": "application/json"})

@@ -19,4 +19,5 @@ class Payload(BaseModel):
 def infer(task: Task, *, threads: int) -> bytes:
     request = Payload.model_validate_json(task.payload).request
     settings = InferenceSettings(**request.settings.model_dump() | {"threads": threads})
-    return SampleRecord.of(infer_tree(request.matrix(), settings)).model_dump_json().encode()
+    sample = infer_tree(request.matrix(), settings, warn=False)  # the client is told
+    return SampleRecord.of(sample).model_dump_json().encode()

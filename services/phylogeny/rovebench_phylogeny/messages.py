@@ -47,6 +47,20 @@ class TreeRequest(BaseModel):
 
     taxa: list[str] = Field(fail_fast=True)
     values: list[Row] = Field(fail_fast=True, description="A row for each taxon; null is missing.")
+    # Left out where unused, so that a request is stored and recognised as it always was.
+    errors: list[Annotated[float, Field(strict=True, ge=0)]] | None = Field(
+        default=None,
+        fail_fast=True,
+        exclude_if=lambda value: value is None,
+        description="Each taxon's variance of error, the same in every trait.",
+    )
+    effective_traits: float | None = Field(
+        default=None,
+        gt=0,
+        le=10**6,
+        exclude_if=lambda value: value is None,
+        description="How many independent traits the columns count as.",
+    )
     settings: TreeOptions = TreeOptions()
     tag: str = Field(
         default="", max_length=200, description="Equal requests share a job unless this differs."
@@ -56,7 +70,14 @@ class TreeRequest(BaseModel):
     def of(cls, matrix: TraitMatrix, settings: TreeOptions, tag: str = "") -> Self:
         values = matrix.values.astype(object)
         values[np.isnan(matrix.values)] = None
-        return cls(taxa=list(matrix.taxa), values=values.tolist(), settings=settings, tag=tag)
+        return cls(
+            taxa=list(matrix.taxa),
+            values=values.tolist(),
+            errors=None if matrix.errors is None else matrix.errors.tolist(),
+            effective_traits=matrix.effective_traits,
+            settings=settings,
+            tag=tag,
+        )
 
     def matrix(self) -> TraitMatrix:
         for number, row in enumerate(self.values, start=1):
@@ -65,4 +86,6 @@ class TreeRequest(BaseModel):
                     f"Row {number} has {len(row)} values, but the first has "
                     f"{len(self.values[0])}. Write null for a missing value."
                 )
-        return TraitMatrix(tuple(self.taxa), np.array(self.values, dtype=np.float64))
+        values = np.array(self.values, dtype=np.float64)
+        errors = None if self.errors is None else np.array(self.errors, dtype=np.float64)
+        return TraitMatrix(tuple(self.taxa), values, errors, self.effective_traits)
