@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from rovebench.phylo.tree import Tree
+
 
 @dataclass(frozen=True, eq=False)
 class TraitMatrix:
@@ -16,8 +18,15 @@ class TraitMatrix:
     errors: NDArray[np.float64] | None = None
     # How many independent traits the columns count as. By default, as many as they are.
     effective_traits: float | None = None
+    # A rooted tree on some or all of the taxa, whose clades every inferred tree keeps.
+    constraint: Tree | None = None
 
     @property
     def weight(self) -> float:
         """The power to which the likelihood of independent columns is raised."""
         return self.effective_traits / self.values.shape[1] if self.effective_traits else 1.0
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether this is the released protocols' model, whose draws for a seed never change."""
+        return self.errors is None and self.effective_traits is None and self.constraint is None

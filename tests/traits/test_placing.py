@@ -126,7 +126,7 @@ def test_identical_species_are_placed_together():
 
 def test_a_misspelt_leaf_is_pointed_out(caplog):
     estimate_tree(clustered(), known_tree=parse_newick("(Aus,Bus,(Cus,Nus_nn));"))
-    assert "Nus n is placed as a new species. Is it the leaf Nus_nn?" in caplog.text
+    assert "Nus n is taken as a new species. Is it the leaf Nus_nn?" in caplog.text
 
 
 @pytest.mark.parametrize(

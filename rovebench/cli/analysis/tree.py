@@ -44,6 +44,13 @@ def tree(
     known_tree: Annotated[
         Path | None, typer.Option(help="Keep this tree, and place the species it lacks on it.")
     ] = None,
+    constraint: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TREE|taxonomy",
+            help="Keep this tree's clades, or the genera and higher taxa, and infer the rest.",
+        ),
+    ] = None,
     reference: Annotated[
         Path | None,
         typer.Option(help="A tree to compare with in the report. By default, the folder's own."),
@@ -87,6 +94,7 @@ def tree(
     from rovebench.cli.analysis.tree_progress import infer_with_progress, step_progress
     from rovebench.data.rows import parse_where
     from rovebench.workflows.embed import ModelFlags
+    from rovebench.workflows.tree.constraint import TAXONOMY
     from rovebench.workflows.tree.run import TreeRequest, run_tree
 
     settings = _settings(
@@ -110,6 +118,7 @@ def tree(
         missing=missing or (),
         where=parse_where(where or ()),
         by=by,
+        constraint=constraint if constraint in (None, TAXONOMY) else Path(str(constraint)),
     )
     with methods_aside(), step_progress() as on_progress:
         estimate, summary = run_tree(request, infer=infer_with_progress, on_progress=on_progress)

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import pdist, squareform
 
+from rovebench.phylo.constraints import Lineages
 from rovebench.phylo.posterior.draws import clock_tree
 from rovebench.phylo.tree import Tree
 
@@ -24,12 +25,42 @@ def trait_distances(values: NDArray[np.float64]) -> NDArray[np.float64]:
     return distances + distances.T
 
 
-def upgma(taxa: tuple[str, ...], distances: NDArray[np.float64]) -> Tree:
+def upgma(
+    taxa: tuple[str, ...], distances: NDArray[np.float64], constraint: Tree | None = None
+) -> Tree:
     """Return the clock tree of average linkage."""
+    if constraint is not None:
+        return _constrained_upgma(taxa, distances.copy(), Lineages(taxa, constraint))
     merges = linkage(squareform(distances, checks=False), "average")
     parents = np.full(2 * len(taxa) - 1, -1)
     parents[merges[:, :2].astype(int)] = np.arange(len(taxa), len(parents))[:, None]
     return clock_tree(taxa, parents, merges[:, 2] / 2)
+
+
+def _constrained_upgma(
+    taxa: tuple[str, ...], distances: NDArray[np.float64], lineages: Lineages
+) -> Tree:
+    """Join the nearest pair that may be joined. A node is no younger than its children."""
+    leaves = len(taxa)
+    parents, ages = np.full(2 * leaves - 1, -1), np.zeros(2 * leaves - 1)
+    node_of, sizes = np.arange(leaves), np.ones(leaves)
+    # Of any pair, the one that was searched from later knows of the other or of a nearer one.
+    nearest, gap = np.zeros(leaves, np.intp), np.zeros(leaves)
+    outdated = np.arange(leaves)
+    for node in range(leaves, len(parents)):
+        for row in outdated.tolist():
+            reach = np.where(lineages.partners(row), distances[row], np.inf)
+            nearest[row], gap[row] = reach.argmin(), reach.min()
+        one = int(gap.argmin())
+        pair = [one, other := int(nearest[one])]
+        lineages.join(one, other)
+        ages[node] = max(gap[one] / 2, *ages[node_of[pair]])
+        parents[node_of[pair]] = node_of[one] = node
+        distances[one] = distances[:, one] = np.average(distances[pair], 0, sizes[pair])
+        sizes[one] += sizes[other]
+        gap[other] = np.inf
+        outdated = np.flatnonzero(lineages.is_open & np.isin(nearest, pair) & (gap < np.inf))
+    return clock_tree(taxa, parents, ages[leaves:])
 
 
 def neighbour_joining(taxa: tuple[str, ...], distances: NDArray[np.float64]) -> Tree:

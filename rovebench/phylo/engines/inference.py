@@ -38,6 +38,12 @@ def infer_tree(
     """Infer the tree of the matrix's taxa. The traits are used as they are, without scaling."""
     matrix = replace(matrix, taxa=tuple(matrix.taxa), values=np.asarray(matrix.values, np.float64))
     check_matrix(matrix)
+    check_engine(settings, constrained=matrix.constraint is not None)
+    if settings.engine == "revbayes" and not matrix.is_plain:
+        raise InputError(
+            "The revbayes engine takes the traits as exact and independent. Leave out errors and "
+            "effective_traits, or use the native engine."
+        )
     if unknown := _named(matrix, np.isnan(matrix.values).all(axis=1)):
         logger.warning("No trait is known for %s: the data cannot place them.", unknown)
     if settings.engine in ("upgma", "nj"):
@@ -59,6 +65,13 @@ def infer_tree(
     if warn and not sample.converged:
         logger.warning("%s", sample.verdict())
     return sample
+
+
+def check_engine(settings: InferenceSettings, *, constrained: bool) -> None:
+    if constrained and settings.engine not in ("native", "upgma"):
+        raise InputError(
+            f"The {settings.engine} engine cannot keep a constraint. Use native or upgma."
+        )
 
 
 def check_taxon_count(count: int) -> None:
@@ -84,6 +97,14 @@ def check_matrix(matrix: TraitMatrix) -> None:
         raise InputError("errors must be an array with one variance, of 0 or more, for each taxon.")
     if count is not None and not 0 < count < np.inf:
         raise InputError(f"effective_traits must be a number above 0, not {count}.")
+    if (constraint := matrix.constraint) is not None:
+        if not isinstance(constraint, Tree):
+            raise InputError("constraint must be a tree, as from read_tree(path).")
+        if strays := sorted(set(constraint.taxa) - set(taxa)):
+            raise InputError(
+                f"The constraint has leaves that are not taxa of the matrix: {listing(strays)}. "
+                "Prune them, or give it to estimate_tree, which matches names and genera."
+            )
     if repeats := repeated_names(taxa):
         names = listing(" and ".join(group) for group in repeats)
         raise InputError(f"These names mean the same taxon: {names}. Keep one row for each.")
@@ -115,8 +136,9 @@ def _distance_tree(matrix: TraitMatrix, settings: InferenceSettings) -> Tree:
             f"{one} and {other} share no known trait (pairs like this: {len(unrelated)}), and "
             f"{settings.engine} needs every distance. Use the native engine, or remove such taxa."
         )
-    method = upgma if settings.engine == "upgma" else neighbour_joining
-    return method(matrix.taxa, distances)
+    if settings.engine == "upgma":
+        return upgma(matrix.taxa, distances, matrix.constraint)
+    return neighbour_joining(matrix.taxa, distances)
 
 
 def _single_tree(tree: Tree, settings: InferenceSettings, *, seconds: float) -> TreeSample:

@@ -49,13 +49,16 @@ def short_runs(
     Chains start from random trees, so no run leans towards the tree whose support is asked for.
     """
     if settings.engine in ("upgma", "nj"):
-        method = upgma if settings.engine == "upgma" else neighbour_joining
         for matrix in matrices:
             # Ties fall at random: by row order, one of several equal trees would win every time.
             order = rng.permutation(len(matrix.taxa))
             distances = trait_distances(matrix.values[order])
             distances = (distances / (distances.max() or 1.0)).round(12)
-            yield [method(tuple(matrix.taxa[row] for row in order), distances)]
+            taxa = tuple(matrix.taxa[row] for row in order)
+            if settings.engine == "upgma":
+                yield [upgma(taxa, distances, matrix.constraint)]
+            else:
+                yield [neighbour_joining(taxa, distances)]
         return
 
     for matrix in matrices:

@@ -8,6 +8,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from rovebench.phylo.constraints import random_joins
 from rovebench.phylo.posterior.draws import clock_tree
 from rovebench.phylo.traits import TraitMatrix
 from rovebench.phylo.tree import Tree
@@ -48,18 +49,25 @@ def log_prior(
 
 
 def random_clock_tree(
-    taxa: tuple[str, ...], *, birth_rate: float, rng: np.random.Generator
+    taxa: tuple[str, ...],
+    *,
+    birth_rate: float,
+    rng: np.random.Generator,
+    constraint: Tree | None = None,
 ) -> Tree:
-    """Draw a tree of root age 1 from the Yule prior."""
+    """Draw a tree of root age 1 from the Yule prior, or else any that keeps the constraint."""
     leaves = len(taxa)
     ages = -np.log1p(rng.random(leaves - 2) * np.expm1(-birth_rate)) / birth_rate
+    ages = np.append(np.sort(ages), 1.0)
+    if constraint is not None:
+        return clock_tree(taxa, random_joins(taxa, constraint, rng), ages)
     parents = np.full(2 * leaves - 1, -1)
     lineages = list(range(leaves))
     for node in range(leaves, len(parents)):
         for _ in range(2):
             parents[lineages.pop(rng.integers(len(lineages)))] = node
         lineages.append(node)
-    return clock_tree(taxa, parents, np.append(np.sort(ages), 1.0))
+    return clock_tree(taxa, parents, ages)
 
 
 def simulate_traits(

@@ -4,7 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from rovebench.data.preparation.sheets import write_csv
+from rovebench.phylo.constraints import are_constrained, constrained_nodes
 from rovebench.phylo.io.sample_files import (
     age_annotations,
     marked_newick,
@@ -12,7 +15,7 @@ from rovebench.phylo.io.sample_files import (
     sample_texts,
     summary_of,
 )
-from rovebench.phylo.io.tree_files import format_nexus
+from rovebench.phylo.io.tree_files import format_newick, format_nexus
 from rovebench.phylo.posterior.sample import TreeSample
 from rovebench.traits.estimate import Selection, TreeEstimate
 
@@ -26,6 +29,8 @@ def write_estimate_files(estimate: TreeEstimate, folder: Path) -> None:
     texts = sample_texts(sample) | {"tree.nwk": marked_newick(sample, estimate.tree)}
     if estimate.supports:
         notes = {_FIELDS[support.name]: support.values for support in estimate.supports}
+        given = constrained_nodes(estimate.tree, estimate.traits.constraint)
+        notes["constrained"] = np.where(given, 1.0, np.nan)
         text = format_nexus(
             [replace(estimate.tree, support=None)],
             names=["support"],
@@ -47,12 +52,19 @@ def estimate_summary(estimate: TreeEstimate) -> dict[str, Any]:
     """Return the content of summary.json, but for its list of files."""
     summary, tips = summary_of(_sample(estimate)), estimate.tips
     selection = estimate.selection or Selection(tips)
+    constraint = estimate.traits.constraint
+    constrained = are_constrained((clade["taxa"] for clade in summary["clades"]), constraint)
     return summary | {
         "model": estimate.embeddings.model if estimate.embeddings else None,
         "clades": [
-            clade | {"specimen_support": estimate.specimen_support.get(clade["taxa"])}
-            for clade in summary["clades"]
+            clade
+            | {
+                "specimen_support": estimate.specimen_support.get(clade["taxa"]),
+                "constrained": given,
+            }
+            for clade, given in zip(summary["clades"], constrained, strict=True)
         ],
+        "constraint": constraint and format_newick(constraint),
         "support": [_FIELDS[support.name] for support in estimate.supports],
         "resamples": estimate.resamples,
         "lone_species": estimate.lone_species,

@@ -13,6 +13,7 @@ import numpy as np
 from rovebench.data.rows import Where
 from rovebench.embeddings import Embeddings, checked_vectors
 from rovebench.errors import InputError, listing
+from rovebench.phylo.constraints import constrained_nodes
 from rovebench.phylo.engines.inference import DEFAULT_SETTINGS, check_matrix, infer_tree
 from rovebench.phylo.posterior.sample import TreeSample
 from rovebench.phylo.posterior.settings import InferenceSettings
@@ -57,11 +58,13 @@ def estimate_tree(
     genera: Mapping[str, str] | None = None,
     where: Where | None = None,
     by: str | None = None,
+    constraint: Tree | str | None = None,
 ) -> TreeEstimate:
     """Infer the species' tree with its support, or place those that `known_tree` lacks on it.
 
     `genera` maps species to genera. The genus of any other species is its name's first word.
     `where` chooses photos, as in `{"sex": "male"}`; `by` makes a tip of each species and value.
+    `constraint` is a tree whose clades are kept, or "taxonomy" to keep the genera.
     """
     if not isinstance(data, Embeddings | TraitMatrix):
         raise InputError(
@@ -78,7 +81,16 @@ def estimate_tree(
     check_kind("where", where, Mapping | None, '{"sex": "male"}')
     check_kind("by", by, str | None, "the name of a column")
     data, selection = selected(data, where=where or {}, by=by, joins_views=protocol is None)
-    taxa = match_taxa(selection.tips, outgroup=outgroup, known_tree=known_tree, genera=genera)
+    check_kind("constraint", constraint, Tree | str | None, 'read_tree(path) or "taxonomy"')
+    if constraint is None and isinstance(data, TraitMatrix):
+        constraint = data.constraint
+    taxa = match_taxa(
+        selection.tips,
+        outgroup=outgroup,
+        known_tree=known_tree,
+        genera=genera,
+        constraint=constraint,
+    )
     return infer_or_place(taxa, data, selection, settings, resamples=resamples, protocol=protocol)
 
 
@@ -127,6 +139,7 @@ def infer_or_place(
             selection=selection,
         )
 
+    traits = replace(traits, constraint=taxa.constraint)
     sample = infer(traits, settings)
     among = _checked_outgroup(sample.summary_tree, taxa.outgroup)
     if taxa.outgroup:
@@ -141,7 +154,7 @@ def infer_or_place(
             measures["specimens"] = specimen_support(
                 embeddings,
                 [clade.taxa for clade in sample.clades],
-                traits_of=traits_of,
+                traits_of=lambda rows: replace(traits_of(rows), constraint=taxa.constraint),
                 settings=settings,
                 resamples=resamples,
                 outgroup=taxa.outgroup,
@@ -152,9 +165,7 @@ def infer_or_place(
             stopped = True
     tree = sample.summary_tree
     supports = tuple(
-        _support(name, measures[name], tree, taxa.outgroup)
-        for name in SUPPORT_ORDER
-        if name in measures
+        _support(name, measures[name], tree, taxa) for name in SUPPORT_ORDER if name in measures
     )
     tree = replace(tree, support=supports[0].values if supports else None)
     estimate = TreeEstimate(
@@ -165,6 +176,7 @@ def infer_or_place(
         resamples=resamples if "specimens" in measures else 0,
         specimen_support=measures.get("specimens", {}),
         lone_species=lone,
+        unused_leaves=taxa.unused_leaves,
     )
     if stopped:
         raise ResamplingStopped(estimate)
@@ -186,13 +198,14 @@ def _place_undetermined(
 
 
 def _support(
-    name: str, shares: Mapping[tuple[str, ...], float], tree: Tree, outgroup: tuple[str, ...]
+    name: str, shares: Mapping[tuple[str, ...], float], tree: Tree, taxa: MatchedTaxa
 ) -> Support:
     values = np.full(len(tree.parents), np.nan)
     for node, clade in enumerate(clade_names(tree)[:-1], len(tree.taxa)):
         # Rooting on one species' branch makes a clade of all the others, which is no support.
-        if not (outgroup and len(clade) == len(tree.taxa) - 1):
+        if not (taxa.outgroup and len(clade) == len(tree.taxa) - 1):
             values[node] = shares[clade]
+    values[constrained_nodes(tree, taxa.constraint)] = np.nan  # given, so not from the data
     return Support(name, values)
 
 

@@ -9,14 +9,19 @@ from typing import Any
 
 from rovebench.data.archives import is_archive
 from rovebench.data.catalogue import is_published
+from rovebench.data.dataset import PhotoSet
 from rovebench.data.opening import read_photos_in_context
+from rovebench.data.problems import Problems
+from rovebench.data.published.installation import dataset_path
 from rovebench.data.reading.folders import is_photo
+from rovebench.data.reading.layout import find_layout
 from rovebench.data.reading.manifest import is_manifest
+from rovebench.data.reading.taxonomy import Lineages, read_lineages
 from rovebench.data.rows import Where, before_embedding, photos_where
 from rovebench.embeddings import Embeddings, read_embeddings
 from rovebench.errors import InputError
 from rovebench.files import naming
-from rovebench.phylo.engines.inference import TreeEngine, infer_tree
+from rovebench.phylo.engines.inference import TreeEngine, check_engine, infer_tree
 from rovebench.phylo.io.tree_files import read_tree
 from rovebench.phylo.posterior.settings import InferenceSettings
 from rovebench.phylo.traits import TraitMatrix
@@ -24,6 +29,7 @@ from rovebench.protocols import Protocol
 from rovebench.traits.estimate import TreeEstimate
 from rovebench.traits.measured import read_measurements
 from rovebench.workflows.embed import ModelFlags, embed_photo_set
+from rovebench.workflows.tree.constraint import TAXONOMY
 from rovebench.workflows.tree.estimation import (
     RESAMPLES,
     ResamplingStopped,
@@ -51,6 +57,7 @@ class TreeRequest:
     missing: Sequence[str] = ()  # further marks for a missing value in a matrix
     where: Where = field(default_factory=dict)
     by: str | None = None
+    constraint: Path | str | None = None  # a tree's file, or "taxonomy"
 
 
 def run_tree(
@@ -60,7 +67,8 @@ def run_tree(
     on_progress: Callable[[str, int, int], None] = lambda step, done, total: None,
 ) -> tuple[TreeEstimate, dict[str, Any]]:
     """Return the estimate and its summary. Names and paths are checked before any slow work."""
-    trees = [path for path in (request.known_tree, request.reference) if path]
+    given = (request.known_tree, request.reference, request.constraint)
+    trees = [path for path in given if isinstance(path, Path)]
     with claimed(request.out, source=request.source, trees=trees) as out:
         return _run(request, out, infer, on_progress)
 
@@ -74,6 +82,9 @@ def _run(
     source, settings = request.source, request.settings
     known = read_tree(request.known_tree) if request.known_tree else None
     given = read_tree(request.reference) if request.reference else None
+    kept = request.constraint
+    constraint = read_tree(kept) if isinstance(kept, Path) else kept
+    check_engine(settings, constrained=constraint is not None)
     if known and (settings.engine != "native" or settings.moves):
         raise InputError("--known-tree infers no tree. Leave out --engine and --moves.")
 
@@ -84,6 +95,7 @@ def _run(
         )
     data = before_embedding(photos) if photos else _read_numbers(request)
     genera = photos.genera if photos else None
+    lineages = _lineages(source, photos) if photos and constraint == TAXONOMY else None
     with naming(source):
         data, selection = selected(
             data,
@@ -97,7 +109,9 @@ def _run(
             outgroup=request.outgroup,
             known_tree=known,
             genera=genera,
-            known_name=str(request.known_tree),
+            constraint=constraint,
+            lineages=lineages,
+            tree_name=str(request.known_tree or kept),
         )
     with naming(str(request.reference)):
         reference = chosen_reference(
@@ -129,6 +143,11 @@ def _run(
         write(stop.estimate)
         raise
     return estimate, write(estimate)
+
+
+def _lineages(source: Path, photos: PhotoSet) -> Lineages:
+    table = find_layout(dataset_path(source), Problems(), wants_tree=False).taxonomy
+    return read_lineages(table, photos.genera) if table else {}
 
 
 def _means_photos(source: Path) -> bool:

@@ -1,9 +1,10 @@
-"""The outgroup and the known tree, matched to the species before any slow work starts."""
+"""The outgroup, constraint and known tree, matched to the species before any slow work starts."""
 
 import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from rovebench.data.reading.taxonomy import Lineages
 from rovebench.errors import InputError, listing
 from rovebench.names import genus_lookup, key_among, match_names, name_key, near_matches
 from rovebench.phylo.engines.inference import check_taxon_count
@@ -12,6 +13,7 @@ from rovebench.phylo.reference import match_reference
 from rovebench.phylo.tree import Tree
 from rovebench.protocols import PAPER_2022
 from rovebench.traits.tips import Tips
+from rovebench.workflows.tree.constraint import TAXONOMY, taxonomy_constraint, with_outgroup
 
 logger = logging.getLogger(__name__)
 
@@ -23,6 +25,7 @@ class MatchedTaxa:
     outgroup: tuple[str, ...] = ()
     known: Tree | None = None  # on the species that have data, under their own names
     unused_leaves: tuple[str, ...] = ()
+    constraint: Tree | None = None  # likewise
 
 
 def match_taxa(
@@ -31,13 +34,23 @@ def match_taxa(
     outgroup: str | Iterable[str] = (),
     known_tree: Tree | None = None,
     genera: Mapping[str, str] | None = None,
-    known_name: str = "The known tree",
+    constraint: Tree | str | None = None,
+    lineages: Lineages | None = None,
+    tree_name: str | None = None,
 ) -> MatchedTaxa:
     check_taxon_count(len(tips.species))
     outside = _outgroup(outgroup, tips.species, genera)
+    if constraint is not None:
+        if known_tree is not None:
+            raise InputError(
+                "A known tree is kept whole and nothing is inferred, so there is nothing to "
+                "constrain. Give either the known tree or the constraint."
+            )
+        return _constrained(tips, outside, constraint, genera, lineages or {}, tree_name)
     if known_tree is None:
         return MatchedTaxa(outside)
 
+    known_name = tree_name or "The known tree"
     known, unused = _known_part(known_tree, tips.stand_ins(known_tree, genera), known_name)
     if len(known.taxa) == len(tips.species) and not tips.undetermined:
         raise InputError(
@@ -53,6 +66,39 @@ def match_taxa(
     if new := [name for name in outside if name not in on_tree]:
         logger.warning("Placed like any new species, and not used for rooting: %s.", listing(new))
     return MatchedTaxa(on_tree, known, unused)
+
+
+def _constrained(
+    tips: Tips,
+    outgroup: tuple[str, ...],
+    given: Tree | str,
+    genera: Mapping[str, str] | None,
+    lineages: Lineages,
+    tree_name: str | None,
+) -> MatchedTaxa:
+    unused: tuple[str, ...] = ()
+    if isinstance(given, Tree):
+        source = tree_name or "The constraint"
+        tree, unused = _known_part(given, tips.stand_ins(given, genera), source)
+        if not outgroup and len(given.children()[-1]) == 3:
+            logger.warning(
+                "%s has three branches at its root, as an unrooted tree has, and is taken as "
+                "rooted there. If it is unrooted, give --outgroup too.",
+                source,
+            )
+    elif given == TAXONOMY:
+        source, tree = "The taxonomy", taxonomy_constraint(tips, genera, lineages)
+    else:
+        raise InputError(f"constraint cannot be {given!r}. Give read_tree(path) or {TAXONOMY!r}.")
+    if tree.root == len(tree.taxa):
+        raise InputError(
+            f"{source} groups none of the species apart from others, so it constrains nothing. "
+            f"The species are {listing(tips.species, 5)}. Check the names, or leave it out."
+        )
+    if free := sorted(tips.species.keys() - {*tree.taxa, *outgroup}):
+        logger.warning("Not in the constraint, so free to go anywhere: %s.", listing(free))
+    constraint = with_outgroup(tree, outgroup, source) if outgroup else tree
+    return MatchedTaxa(outgroup, unused_leaves=unused, constraint=constraint)
 
 
 def _outgroup(
@@ -89,7 +135,7 @@ def _known_part(tree: Tree, genus: Mapping[str, str], source: str) -> tuple[Tree
     match = match_reference(tree, genus, protocol=PAPER_2022, genera=genus)
     if match.tree is None or len(match.tree.taxa) < LEAST_KNOWN:
         raise InputError(
-            f"{source} holds {len(match.leaf_of)} of the input's species, and placing needs "
+            f"{source} holds {len(match.leaf_of)} of the input's species, and must hold "
             f"{LEAST_KNOWN}. The species are {listing(genus, 5)}; the leaves are "
             f"{listing(tree.taxa, 5)}. Match the names, or add known species to the input."
         )
@@ -104,5 +150,5 @@ def _known_part(tree: Tree, genus: Mapping[str, str], source: str) -> tuple[Tree
     if len(match.left_out) * len(unused) <= _MOST_COMPARISONS:
         for name in match.left_out:
             if near := near_matches(name, unused):
-                logger.warning("%s is placed as a new species. Is it the leaf %s?", name, near[0])
+                logger.warning("%s is taken as a new species. Is it the leaf %s?", name, near[0])
     return match.tree, unused

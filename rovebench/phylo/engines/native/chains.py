@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from concurrent.futures import Executor
+from functools import partial
 
 import numpy as np
 
@@ -44,8 +45,9 @@ class Chains:
         self._pool, self._budget, self._on_progress = pool, budget, on_progress
         self._traits = prepare_traits(matrix, birth_rate=settings.birth_rate)
         # Starts that owe nothing to the data are what lets the chains disagree.
+        start = partial(random_clock_tree, self.taxa, birth_rate=1.0, constraint=matrix.constraint)
         self._chains = [
-            _Chain(self._traits, random_clock_tree(self.taxa, birth_rate=1.0, rng=rng), rng)
+            _Chain(self._traits, start(rng=rng), rng)
             for rng in np.random.default_rng(settings.seed).spawn(settings.chains)
         ]
         # An empty job compiles or loads the code, which is no part of the time spent sampling.

@@ -3,7 +3,7 @@
 The clades that both trees have cut them into matching pieces. A heated tree crosses between rival
 arrangements of a piece easily; trading that piece alone hands the result to the colder tree, even
 where the trees are too large to be traded whole. A trade leaves the shared clades as they were,
-so it is its own reverse.
+so it is its own reverse. Each node keeps its clade and its children's, so a constraint holds.
 """
 
 from typing import NamedTuple

@@ -10,8 +10,18 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from rovebench.phylo.constraints import FREE
 from rovebench.phylo.engines.native.compiled import inlined, kernel
-from rovebench.phylo.engines.native.state import LEFT, PARENT, RIGHT, Clock, Model, Workspace
+from rovebench.phylo.engines.native.state import (
+    CLADE,
+    COUNT,
+    LEFT,
+    PARENT,
+    RIGHT,
+    Clock,
+    Model,
+    Workspace,
+)
 from rovebench.phylo.posterior.brownian import LOG_RATE_DEVIATION
 
 
@@ -54,14 +64,15 @@ def merge(
         second_variance = work.variance[other, group] + to_other
         weight = second_variance / (first_variance + second_variance)
         work.variance[row, group] = first_variance * weight
+        share = work.mean.dtype.type(weight)
         for column in range(model.group_edges[group], model.group_edges[group + 1]):
-            target[column] = second[column] + weight * (first[column] - second[column])
+            target[column] = second[column] + share * (first[column] - second[column])
 
 
 @inlined
 def squared_gap(model: Model, work: Workspace, group: int, one: int, other: int) -> float:
     first, second = work.mean[one], work.mean[other]
-    total = 0.0
+    total = work.mean.dtype.type(0)
     for column in range(model.group_edges[group], model.group_edges[group + 1]):
         difference = first[column] - second[column]
         total += difference * difference
@@ -72,6 +83,22 @@ def squared_gap(model: Model, work: Workspace, group: int, one: int, other: int)
 def update_inside(model: Model, clock: Clock, work: Workspace, node: int) -> None:
     left, right, height = clock.links[node, LEFT], clock.links[node, RIGHT], clock.height
     merge(model, work, node, left, height[node] - height[left], right, height[node] - height[right])
+    if len(model.constraint):
+        lineages = work.lineages
+        clade = max(lineages[left, CLADE], lineages[right, CLADE])
+        count = lineages[left, COUNT] + lineages[right, COUNT]
+        if clade != FREE and count == model.constraint[clade, COUNT]:
+            clade = model.constraint[clade, CLADE]
+        lineages[node, CLADE], lineages[node, COUNT] = clade, count
+
+
+@inlined
+def may_join(model: Model, work: Workspace, one: int, other: int) -> bool:
+    """Say whether the constraint lets two subtrees be sisters."""
+    if not len(model.constraint):
+        return True
+    first, second = work.lineages[one, CLADE], work.lineages[other, CLADE]
+    return first == second or min(first, second) == FREE
 
 
 @inlined

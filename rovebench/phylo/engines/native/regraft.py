@@ -3,7 +3,8 @@
 Each branch of the remaining tree gets a candidate height and a score: the posterior of attaching
 there over the density of that candidate. A level is drawn below the present score, and the search
 floods outwards over the branches that score above it. The flooded region is the same from each of
-its branches, so a weighted choice among them leaves the posterior unchanged.
+its branches, so a weighted choice among them leaves the posterior unchanged. The flood stops
+at any node beyond which the subtree would break a constraint, and that too is alike from all sides.
 """
 
 import math
@@ -13,6 +14,7 @@ from numpy.random import Generator
 from rovebench.phylo.engines.native.compiled import inlined, kernel
 from rovebench.phylo.engines.native.messages import (
     log_prior,
+    may_join,
     merge,
     outside,
     pruned,
@@ -133,15 +135,20 @@ def _flood(
         queue[kept], work.scores[kept], work.heights[kept] = below, score, spot
         kept += 1
 
-        if (at_home or climbing) and node != root:
-            sibling = sibling_of(clock, node)
+        sibling = sibling_of(clock, node)
+        if (at_home or climbing) and node != root and may_join(model, work, subtree, sibling):
             rise, beside = height[parent] - height[node], height[parent] - height[sibling]
             above = height[links[parent, PARENT]] - height[parent]
             merge(model, work, pruned(model, parent), below, rise, sibling, beside)
             merge(model, work, outside(model, sibling), outside(model, parent), above, below, rise)
             queue[queued], queue[queued + 1] = pruned(model, parent), sibling
             queued += 2
-        if not climbing and height[node] > height[subtree]:
+        if (
+            not climbing
+            and height[node] > height[subtree]
+            and may_join(model, work, subtree, links[node, LEFT])
+            and may_join(model, work, subtree, links[node, RIGHT])
+        ):
             for side in range(LEFT, RIGHT + 1):
                 update_outside(model, clock, work, links[node, side])
                 queue[queued] = links[node, side]
@@ -206,9 +213,9 @@ def _attachment(
         up = work.variance[above, group] + (height[clock.links[node, PARENT]] - spot)
         weight = down / (down + up)
         variance = work.variance[subtree, group] + (spot - height[subtree]) + up * weight
-        gap = 0.0
+        share, gap = work.mean.dtype.type(weight), work.mean.dtype.type(0)
         for column in range(model.group_edges[group], model.group_edges[group + 1]):
-            difference = moved[column] - lower[column] - weight * (upper[column] - lower[column])
+            difference = moved[column] - lower[column] - share * (upper[column] - lower[column])
             gap += difference * difference
         total += model.group_traits[group] * math.log(variance) + gap / variance
     return -total / 2

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
+from rovebench.phylo.constraints import Lineages
 from rovebench.phylo.posterior.draws import inner_ages
 from rovebench.phylo.traits import TraitMatrix
 from rovebench.phylo.tree import Tree
@@ -23,6 +24,10 @@ UNKNOWN = 1e60
 KNOWN = 1e-12
 
 PARENT, LEFT, RIGHT = 0, 1, 2
+CLADE, COUNT = 0, 1
+
+# Rows wider than this are held in single precision where the model allows, at half the cost.
+MOST_DOUBLE_COLUMNS = 64
 
 
 class Model(NamedTuple):
@@ -34,6 +39,8 @@ class Model(NamedTuple):
     contrasts: float  # over all traits
     birth_rate: float
     log_unit: float  # log of the sigma squared that a root height of 1 stands for
+    # For each node of the constraint, if there is one: the CLADE above it, and its COUNT of taxa.
+    constraint: NDArray[np.int64]
 
 
 class Clock(NamedTuple):
@@ -46,20 +53,22 @@ class Clock(NamedTuple):
 class Workspace(NamedTuple):
     """Messages come in three blocks of rows: see `messages.outside` and `messages.pruned`."""
 
-    mean: NDArray[np.float64]  # messages x columns
+    mean: NDArray[np.floating]  # messages x columns
     variance: NDArray[np.float64]  # messages x groups
     gaps: NDArray[np.float64]  # groups x 3: squared distances among a node's three messages
     nodes: NDArray[np.int64]  # a path, a queue or a traversal
     scores: NDArray[np.float64]  # one for each entry of `nodes`
     heights: NDArray[np.float64]  # likewise
     numbers: NDArray[np.int64]  # one for each node
+    lineages: NDArray[np.int64]  # nodes x (CLADE, COUNT), as in `constraints.Lineages`
 
 
 class PreparedTraits(NamedTuple):
     model: Model
-    mean: NDArray[np.float64]
+    mean: NDArray[np.floating]
     variance: NDArray[np.float64]
     likelihood_offset: float  # from the sampler's log likelihood to the true one
+    lineages: NDArray[np.int64]  # of the leaves
 
 
 def prepare_traits(matrix: TraitMatrix, *, birth_rate: float) -> PreparedTraits:
@@ -84,12 +93,24 @@ def prepare_traits(matrix: TraitMatrix, *, birth_rate: float) -> PreparedTraits:
     errors = np.zeros(leaves) if matrix.errors is None else matrix.errors / unit
     # A power of the likelihood is the same as fewer traits, with squared gaps smaller to match.
     group_traits, contrasts, missing = weight * group_traits, weight * contrasts, weight * missing
+    constraint, lineages = _constraint_arrays(matrix)
+    is_single = not matrix.is_plain and mean.shape[1] > MOST_DOUBLE_COLUMNS
     return PreparedTraits(
-        Model(leaves, edges, group_traits, contrasts, float(birth_rate), math.log(unit)),
-        mean / math.sqrt(unit / weight),
+        Model(
+            leaves, edges, group_traits, contrasts, float(birth_rate), math.log(unit), constraint
+        ),
+        (mean / math.sqrt(unit / weight)).astype(np.float32 if is_single else np.float64),
         np.where(masks.T, KNOWN + errors[:, None], UNKNOWN),
         (missing * math.log(UNKNOWN) - contrasts * math.log(2 * math.pi * unit)) / 2,
+        lineages,
     )
+
+
+def _constraint_arrays(matrix: TraitMatrix) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    if matrix.constraint is None:
+        return np.zeros((0, 2), np.int64), np.zeros((len(matrix.taxa), 2), np.int64)
+    tips = Lineages(matrix.taxa, matrix.constraint)
+    return np.column_stack([tips.parents, tips.sizes]), np.column_stack([tips.clade, tips.count])
 
 
 def _fewest_columns(values: NDArray[np.float64], known: NDArray[np.bool_]) -> NDArray[np.float64]:
@@ -110,7 +131,7 @@ def _fewest_columns(values: NDArray[np.float64], known: NDArray[np.bool_]) -> ND
 def new_workspace(traits: PreparedTraits) -> Workspace:
     leaves = traits.model.leaves
     size = 2 * leaves
-    mean = np.zeros((3 * size, traits.mean.shape[1]))
+    mean = np.zeros((3 * size, traits.mean.shape[1]), traits.mean.dtype)
     variance = np.zeros((3 * size, traits.variance.shape[1]))
     mean[:leaves], variance[:leaves] = traits.mean, traits.variance
     return Workspace(
@@ -121,6 +142,7 @@ def new_workspace(traits: PreparedTraits) -> Workspace:
         scores=np.zeros(size),
         heights=np.zeros(size),
         numbers=np.zeros(size, dtype=np.int64),
+        lineages=np.vstack([traits.lineages, np.zeros_like(traits.lineages)]),
     )
 
 
