@@ -62,6 +62,8 @@ def run_sweep(file: str | Path | None = None, **settings: Any) -> dict[str, Any]
     def plain(value: Any) -> Any:
         if isinstance(value, list | tuple):
             return [*map(plain, value)]
+        if isinstance(value, Mapping):
+            return {name: plain(each) for name, each in value.items()}
         return os.fspath(value) if isinstance(value, os.PathLike) else value
 
     flags = {name: plain(value) for name, value in settings.items()}

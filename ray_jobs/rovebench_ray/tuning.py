@@ -44,14 +44,14 @@ class _Halving(_Unsaved, FIFOScheduler):
         super().__init__()
         self.stopped: set[str] = set()
         self._protocol = protocol_named(config.protocol)
-        self._by_method: dict[tuple[str, int], Any] = {}
+        self._by_method: dict[tuple[str, str, int], Any] = {}
 
     def judge(self, trial: Trial, point: Mapping[str, float]) -> str:
         epoch, epochs = point["epoch"], trial.recipe.epochs
         # Past half-way, stopping would lose more than it saves.
         if trial.stage != "search" or not 0 < epoch <= epochs / 2:
             return self.CONTINUE
-        if (key := (trial.name, epochs)) not in self._by_method:
+        if (key := (trial.part, trial.name, epochs)) not in self._by_method:
             grace = max(1, epochs // _REDUCTION**2)
             self._by_method[key] = ASHAScheduler(
                 "epoch", "score", "max", epochs, grace_period=grace, reduction_factor=_REDUCTION

@@ -142,8 +142,6 @@ class TrialRecord(Stored):
     chosen_epochs: dict[Split, int] = {}
     scores: dict[Split, dict[str, float]] = {}
     converged: dict[Split, bool] = {}
-    ranked: dict[Split, bool] = {}  # only under a protocol that has a rule for it
-    departure: str | None = None  # how its scoring departs from the protocol
     scoring: dict[str, Any] = {}  # the settings that its trees were inferred with
     machine: dict[str, str | int] = {}
     seconds: dict[str, float] = {}
@@ -163,5 +161,5 @@ class TrialRecord(Stored):
         return merit(best_point(self.curves, split, score), split, score)
 
     def failed(self, error: str) -> "TrialRecord":
-        unscored: dict[str, Any] = {"scores": {}, "converged": {}, "ranked": {}}
+        unscored: dict[str, Any] = {"scores": {}, "converged": {}}
         return self.model_copy(update={"status": "failed", "error": error, **unscored})

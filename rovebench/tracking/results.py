@@ -31,6 +31,7 @@ _PACKAGES = (
 )
 # In every row about embeddings or trees, and null where they do not apply.
 _ALWAYS = dict.fromkeys(("recall_at_1", "map_at_r", "nmi", "align", "relative_align"))
+_KINDS_OF_ROW = ("runs", "controls", "stopped", "failures")
 
 
 def versions() -> dict[str, str]:
@@ -188,7 +189,7 @@ class Results(Stored):
         return self
 
     def _rows(self) -> list[TrialRow]:
-        return [*self.runs, *self.controls, *self.stopped, *self.failures]
+        return [row for kind in _KINDS_OF_ROW for row in getattr(self, kind)]
 
     @property
     def is_study(self) -> bool:
@@ -201,6 +202,13 @@ class Results(Stored):
             raise InputError("These are the results of several datasets or folds. Give one sweep.")
         return self.datasets[0]
 
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """Undo `parts`."""
+        kinds = ("datasets", *_KINDS_OF_ROW)
+        lists = {kind: [each for part in parts for each in getattr(part, kind)] for kind in kinds}
+        return parts[0].model_copy(update=lists)
+
     def parts(self) -> list[Self]:
         """Return the results of each dataset and fold, as those of a sweep of its own."""
 
@@ -208,7 +216,7 @@ class Results(Stored):
             key = facts.name, facts.fold
             rows = {
                 kind: [row for row in getattr(self, kind) if (row.dataset, row.fold) == key]
-                for kind in ("runs", "controls", "stopped", "failures")
+                for kind in _KINDS_OF_ROW
             }
             return self.model_copy(update={"datasets": [facts], **rows})
 
@@ -277,9 +285,7 @@ def _score_row(record: TrialRecord, split: Split) -> ScoreRow:
         split=split,
         epoch=epochs.get(split, epochs.get("val")),
         converged=record.converged.get(split),
-        ranked=record.ranked.get(split),
-        departure=record.departure,
-        control=None,
+        **dict.fromkeys(("ranked", "departure", "control")),
         **always | record.scores[split],
     )
 
@@ -306,8 +312,19 @@ def collect_results(
     facts = DatasetFacts.of(
         dataset,
         dataset.fingerprint,
+        fold=dataset.fold,
+        folds=dataset.folds,
         splits=dataset.splits,
         missing_from_tree=dataset.missing_from_tree,
     )
     chance = _random_trees(dataset, protocol)
-    return Results.of(records, protocol=protocol.name, dataset=facts, config=config, chance=chance)
+    results = Results.of(
+        records, protocol=protocol.name, dataset=facts, config=config, chance=chance
+    )
+    engines = {record.trial.id: record.scoring.get("tree_engine") for record in records}
+    for row in [*results.runs, *results.controls]:
+        if row.converged is not None and (engine := engines.get(row.trial or "")):
+            row.departure = " ".join(protocol.departures(engine)) or None
+        if protocol.most_error:
+            row.ranked = row.stage != "search" and row.converged is not False and not row.departure
+    return results

@@ -124,7 +124,7 @@ def _embed(
     method = entrant.method
     if backbone and not method.takes_backbone:
         raise InputError(f"{method.name} has no use for another backbone. Leave out --backbone.")
-    check_entrants(config, [entrant], dataset)
+    check_entrants([entrant], [dataset])
     # With nothing to choose an epoch on, the last one is taken.
     splits: tuple[Split, ...] = ("val",) if dataset.splits["val"] and method.is_trained else ()
     recipe = entrant.trial({}, seed, "final").recipe

@@ -16,7 +16,7 @@ def photos(tiny_photos, tmp_path):
 
 
 def planned(data, storage, **settings):
-    return dataset_upload(SweepConfig(data=str(data), out="unused", **settings), storage)
+    return dataset_upload(SweepConfig(data=str(data), out="unused", **settings), str(data), storage)
 
 
 def assert_same(copy, original):

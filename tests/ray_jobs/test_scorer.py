@@ -12,6 +12,7 @@ from rovebench.tracking.sweep_folder import SweepFolder
 from rovebench.workflows.sweep.allotment import Allotment
 from rovebench.workflows.sweep.config import SweepConfig
 from rovebench.workflows.sweep.embedding_trials import EmbeddingTrials
+from rovebench.workflows.sweep.parts import Part
 from rovebench_ray.scorer import Scorer
 from rovebench_ray.trial import run_trial
 from rovebench_service.client import ServiceClient
@@ -37,7 +38,9 @@ def test_a_service_that_is_down_costs_no_training(
 
     def attempt(scorer):  # with no backbone and no Ray, it cannot train again
         config, share = SweepConfig(data="a", out="b"), Allotment(1, 1, 0, 1)
-        job = EmbeddingTrials(config, folder, share, read_dataset(tiny_photos), {}, {}, scorer)
+        job = EmbeddingTrials(
+            config, folder, share, [Part("a", read_dataset(tiny_photos))], {}, {}, scorer
+        )
         run_trial({"trial": done.trial.model_dump_json()}, job)
         return folder.record_of(done.trial)
 

@@ -55,15 +55,15 @@ def test_flags_override_the_file_and_its_paths_are_relative_to_it(read, tmp_path
     config = read(
         "data: photos\nstorage: s3://b/k\nout: x\nepochs: 3\nseeds: 2", out="y", seeds=None
     )
-    assert (config.data, config.storage) == (str(tmp_path / "photos"), "s3://b/k")
+    assert (config.data, config.storage) == ((str(tmp_path / "photos"),), "s3://b/k")
     assert (config.out, config.epochs, config.seeds) == ("y", 3, 2)
 
 
 def test_home_folders_and_addresses_are_not_taken_as_relative(read, monkeypatch):
     monkeypatch.setenv("HOME", "/home/ana")
     config = read("data: ~/photos\nstorage: gs://b/k\nbackbone: ~/weights", out="~/runs")
-    assert (config.data, config.out) == ("/home/ana/photos", "/home/ana/runs")
-    assert (config.storage, config.backbone) == ("gs://b/k", "/home/ana/weights")
+    assert (config.data, config.out) == (("/home/ana/photos",), "/home/ana/runs")
+    assert (config.storage, config.backbone) == ("gs://b/k", ("/home/ana/weights",))
 
 
 @pytest.mark.parametrize("typed", ["{low: 1e-5, high: 1e-3}", "1e-5:1e-3"])
@@ -114,7 +114,7 @@ def test_faults_are_named_with_the_file(read, line, message):
 
 
 def test_all_faults_are_listed_at_once():
-    with pytest.raises(InputError, match=r"(?s)Give --data.*Give --out.*seeds"):
+    with pytest.raises(InputError, match=r"(?s)Give --out.*Give --data.*seeds"):
         read_config(None, {"seeds": 0})
 
 
@@ -156,6 +156,6 @@ def test_the_platforms_variables_are_defaults(read, monkeypatch):
 def test_a_ready_file_keeps_its_datasets_name_and_knows_its_command(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "rove-tree-11").mkdir()
-    assert read_config(Path("Table4"), {"out": "b"}).data == "rove-tree-11"
+    assert read_config(Path("Table4"), {"out": "b"}).data == ("rove-tree-11",)
     with pytest.raises(InputError, match="rovebench classify table3"):
         read_config(Path("table3"), {"out": "b"})

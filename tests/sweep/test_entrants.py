@@ -6,7 +6,7 @@ from rovebench.storage import Storage
 from rovebench.tracking.records import TrialRecord
 from rovebench.tracking.sweep_folder import SweepFolder, open_sweep
 from rovebench.workflows.sweep.config_file import read_config
-from rovebench.workflows.sweep.entrants import Entrants
+from rovebench.workflows.sweep.lineup import line_up
 from rovebench.workflows.sweep.schedule import Schedule
 from tests.methods.own import PROBE, written
 
@@ -26,9 +26,9 @@ def trials(tmp_path):
     def play(text="", **flags):
         (tmp_path / "sweep.yaml").write_text(f"data: a\nout: b\nseeds: 2\n{text}")
         config = read_config(tmp_path / "sweep.yaml", flags)
-        found, folder = Entrants(config), SweepFolder(Storage(str(tmp_path / "out")))
+        found, folder = line_up(config), SweepFolder(Storage(str(tmp_path / "out")))
         state = open_sweep(folder, folder, config.identity())
-        schedule, started = Schedule(config, found.control(), found.by_name, folder, state), []
+        schedule, started = Schedule(config, found, folder, state), []
         while trial := schedule.next_trial():
             started.append(trial)
             score = next(iter((trial.recipe.arguments or {0: 0}).values()))
@@ -43,10 +43,10 @@ def trials(tmp_path):
 def test_methods_replace_the_default_losses_and_a_deterministic_one_runs_once(trials):
     found = trials("method: [dinov2-parts, ResNet18, triplet-whitened]")
     assert [trial.label for trial in found] == [
-        *("untrained backbone", "dinov2-parts", "resnet18"),
+        *("untrained dinov2", "untrained resnet50", "dinov2-parts", "resnet18"),
         *("triplet-whitened seed 0", "triplet-whitened seed 1"),
     ]
-    assert [trial.weights for trial in found[:3]] == ["resnet50@0", "dinov2@0", "resnet18@0"]
+    assert [trial.weights for trial in found[1:4]] == ["resnet50@0", "dinov2@0", "resnet18@0"]
 
 
 def test_a_loss_is_the_same_trial_by_either_flag(trials, tmp_path):
@@ -57,10 +57,12 @@ def test_a_loss_is_the_same_trial_by_either_flag(trials, tmp_path):
 
 def test_each_method_searches_only_what_it_takes(trials, tmp_path):
     written(tmp_path)
-    text = "method: mine.py:Colours, resnet18\nloss: triplet\nbatch size: 8,16\nsearch_seeds: 1\n"
+    text = (
+        "method: mine.py:Colours, resnet18\nloss: triplet\nbatch size: 8,16,32\nsearch_seeds: 1\n"
+    )
     found = trials(text + "set: {Power: [0.5, 2.0, 1.5], centred: yes}", set=["note=007"])
     searched = [trial.name for trial in found if trial.stage == "search"]
-    assert sorted(searched) == 3 * ["Colours"] + 2 * ["triplet"]
+    assert sorted(searched) == 3 * ["Colours"] + 3 * ["triplet"]
     (final,) = (t for t in found if (t.name, t.stage) == ("Colours", "final"))
     assert final.recipe.arguments == {"power": 2.0, "steps": 2, "centred": True, "note": "007"}
     assert (final.weights, "batch_size" in final.settings) == ("", False)

@@ -10,7 +10,7 @@ from rovebench.storage import Storage
 from rovebench.tracking.records import TrialRecord
 from rovebench.tracking.sweep_folder import SweepFolder, open_sweep
 from rovebench.workflows.sweep.config import SweepConfig
-from rovebench.workflows.sweep.entrants import Entrants
+from rovebench.workflows.sweep.lineup import line_up
 from rovebench.workflows.sweep.schedule import Schedule
 
 BACKBONE = Backbone(Architecture("resnet18", {}, (0.5,) * 3, (0.5,) * 3), None, "random")
@@ -32,8 +32,7 @@ def play(path, *, most=math.inf, at_once=1, outcome=outcome, **settings):
     folder = SweepFolder(Storage(str(path)))
     state = open_sweep(folder, folder, config.identity())
     with patch("rovebench.workflows.sweep.entrants.fetch_backbone", return_value=BACKBONE):
-        entrants = Entrants(config)
-        schedule = Schedule(config, entrants.control(), entrants.by_name, folder, state)
+        schedule = Schedule(config, line_up(config), folder, state)
     started, running = [], []
     while (schedule.has_work() or running) and len(started) - len(running) < most:
         while len(running) < at_once and (trial := schedule.next_trial()):

@@ -4,9 +4,10 @@ import logging
 import os
 import signal
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from rovebench.workflows.sweep.config import SweepConfig
 from rovebench.workflows.sweep.config_file import read_config
@@ -29,9 +30,15 @@ def ordered_sweep() -> Iterator[SweepConfig]:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(source)
         settings = order.settings | {"out": str(Path(scratch, "out", order.name))}
-        for key in {"loss", "method"} & set(settings):
-            settings[key] = [
-                f"{scratch}/code/{name}" if name.rpartition(":")[0] in order.files else name
-                for name in settings[key]
-            ]
-        yield read_config(None, settings)
+        yield read_config(None, _with_code(settings, Path(scratch, "code"), order.files))
+
+
+def _with_code(settings: dict[str, Any], folder: Path, files: Container[str]) -> dict[str, Any]:
+    def found(name: str | dict[str, Any]) -> Any:
+        if isinstance(name, dict):
+            return _with_code(name, folder, files)
+        return f"{folder}/{name}" if name.rpartition(":")[0] in files else name
+
+    return settings | {
+        key: [*map(found, settings[key])] for key in {"loss", "method"} & {*settings}
+    }

@@ -5,7 +5,7 @@ import json
 import math
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,9 @@ import yaml
 
 from rovebench.data.catalogue import is_published
 from rovebench.errors import InputError
+from rovebench.methods.naming import NamedMethod
 from rovebench.storage import Storage, is_remote
-from rovebench.workflows.sweep.config import SweepConfig
+from rovebench.workflows.sweep.config import Entry, SweepConfig
 from rovebench.workflows.sweep.config_file import read_config
 from rovebench_ray.submission.capacity import machine_settings
 from rovebench_ray.submission.order import Order
@@ -50,13 +51,10 @@ def prepare_job(
             "starting with a letter and not ending in a hyphen."
         )
     config = read_config(file, {"out": "unused", "ray_address": "auto"})
-    for place in (config.data, config.storage or ""):
+    for place in (*config.data, config.storage or ""):
         if "://" in place and not is_remote(place):
             raise InputError(f"{file}: cannot use {place}. Give a path or s3://BUCKET/FOLDER.")
     settings = config.model_dump(mode="json", exclude_unset=True, exclude={"out", "ray_address"})
-    names, files = _shipped_code(config)
-    losses, methods = names[: len(config.losses)], names[len(config.losses) :]
-    settings |= {key: given for key, given in (("loss", losses), ("method", methods)) if given}
 
     cluster = queue.cluster()
     if cluster.nodes is not None:
@@ -68,40 +66,65 @@ def prepare_job(
             f"{file}, or set ROVEBENCH_STORAGE."
         )
 
-    uploads = {}
-    if upload and not is_remote(config.data):
-        uploads["data"] = dataset_upload(config, _upload_place(config.data, cluster))
-    elif not is_remote(config.data) and not is_published(config.data):
-        settings["data"] = str(Path(config.data).absolute())
-    if upload and Path(config.backbone, "config.json").is_file():
-        storage = _upload_place(config.backbone, cluster)
-        uploads["backbone"] = backbone_upload(Path(config.backbone), storage)
-    settings |= {setting: str(each.place) for setting, each in uploads.items()}
-    for at, method in enumerate(list(config.methods.values())[len(losses) :]):
-        if upload and method.backbone and Path(method.backbone, "config.json").is_file():
-            storage = _upload_place(method.backbone, cluster)
-            uploads[method.name] = each = backbone_upload(Path(method.backbone), storage)
-            methods[at] = f"{each.place}{method.suffix}"
+    cargo = _Cargo(cluster if upload else None)
+    settings |= {"data": _stored([cargo.dataset(config, place) for place in config.data])}
+    settings |= cargo.models(config)
 
     name = name or _name_for(file, config, settings)
     settings["storage"] = str(
         Storage(config.storage or f"{platform}".rstrip("/") + f"/sweeps/{name}")
     )
-    order = Order(name, settings, files)
+    order = Order(name, settings, cargo.files)
     attempt = _free_name(order, queue)
-    to_send = [each for each in uploads.values() if each.missing]
+    to_send = [each for each in cargo.uploads.values() if each.missing]
     return PreparedJob(attempt, order, to_send, queue.manifest(attempt, order))
 
 
-def _shipped_code(config: SweepConfig) -> tuple[list[str], dict[str, bytes]]:
-    """Return the losses and methods with each file's path in the order, which names its content."""
-    names, files = [], {}
-    for name, method in zip(config.named, config.methods.values(), strict=True):
+@dataclass
+class _Cargo:
+    """What travels with a job. Each method returns what the job then calls it."""
+
+    cluster: Cluster | None  # None if every node has the folders already
+    files: dict[str, bytes] = field(default_factory=dict)
+    uploads: dict[str, Upload] = field(default_factory=dict)
+
+    def dataset(self, config: SweepConfig, place: str) -> str:
+        if is_remote(place):
+            return place
+        if self.cluster is None:
+            return place if is_published(place) else str(Path(place).absolute())
+        self.uploads[place] = dataset_upload(config, place, _upload_place(place, self.cluster))
+        return str(self.uploads[place].place)
+
+    def models(self, config: SweepConfig) -> dict[str, Any]:
+        """Return the settings that name losses, methods and backbones, those of entries too."""
+        names = [*map(self._method, config.named, config.methods.values())]
+        losses, plain = names[: len(config.losses)], names[len(config.losses) :]
+        entries = [entry.given | self.models(entry) for entry in config.entries]
+        found: dict[str, Any] = {"loss": losses, "method": [*plain, *entries]}
+        if "backbone" in (config.given if isinstance(config, Entry) else config.model_fields_set):
+            found["backbone"] = _stored([self._folder(name) or name for name in config.backbone])
+        return {key: value for key, value in found.items() if value}
+
+    def _method(self, name: str, method: NamedMethod) -> str:
         if (source := method.source) and source.code is not None:
-            path = f"{source.version}/{Path(name.rpartition(':')[0]).name}"
-            files[path], name = source.code, f"{path}:{method.name}"
-        names.append(name)
-    return names, files
+            path = f"{source.version}/{Path(name.rpartition(':')[0]).name}"  # it names the content
+            self.files[path] = source.code
+            return f"{path}:{method.name}"
+        place = method.backbone and self._folder(method.backbone)
+        return f"{place}{method.suffix}" if place else name
+
+    def _folder(self, backbone: str) -> str | None:
+        if self.cluster is None or not Path(backbone, "config.json").is_file():
+            return None
+        if (folder := str(Path(backbone).resolve())) not in self.uploads:
+            storage = _upload_place(backbone, self.cluster)
+            self.uploads[folder] = backbone_upload(Path(backbone), storage)
+        return str(self.uploads[folder].place)
+
+
+def _stored(places: list[str]) -> str | list[str]:
+    return places if places[1:] else places[0]
 
 
 def _upload_place(local: str, cluster: Cluster) -> Storage:
@@ -119,11 +142,20 @@ def _upload_place(local: str, cluster: Cluster) -> Storage:
 def _name_for(file: Path, config: SweepConfig, settings: dict[str, Any]) -> str:
     """The same sweep gets the same name, and so the folder that it can continue from."""
     sweep = config.identity() | {key: settings.get(key) for key in ("data", "backbone")}
-    if folders := [*filter(is_remote, settings.get("method", ()))]:
-        sweep["method_folders"] = folders  # whose places name their content
+    if folders := _method_folders(settings):
+        sweep["method_folders"] = folders
     digest = hashlib.sha256(json.dumps(sweep, sort_keys=True).encode()).hexdigest()
     stem = re.sub("[^a-z0-9]+", "-", file.stem.lower()).lstrip("-0123456789")[:30].rstrip("-")
     return f"{stem or 'sweep'}-{digest[:8]}"
+
+
+def _method_folders(settings: dict[str, Any]) -> list[Any]:
+    """The sweep's own identity leaves these out. Their places name their content."""
+    return [
+        [each.get("backbone"), *_method_folders(each)] if isinstance(each, dict) else each
+        for each in settings.get("method", ())
+        if isinstance(each, dict) or is_remote(each)
+    ]
 
 
 def _free_name(order: Order, queue: Destination) -> str:

@@ -10,16 +10,15 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from rovebench.data.opening import read_dataset
 from rovebench.data.problems import Problems
 from rovebench.data.published.installation import dataset_path
 from rovebench.data.reading.folders import contents
 from rovebench.data.reading.layout import find_layout
 from rovebench.data.reading.manifest import manifest_rows, read_manifest
 from rovebench.errors import InputError, listing
-from rovebench.protocols import protocol_named
 from rovebench.storage import Storage
 from rovebench.workflows.sweep.config import SweepConfig
+from rovebench.workflows.sweep.parts import read_place
 
 logger = logging.getLogger(__name__)
 
@@ -77,22 +76,17 @@ def _plan(files: Mapping[str, _File], name: str, shelf: Storage) -> Upload:
     return Upload(home / name, missing)
 
 
-def dataset_upload(config: SweepConfig, storage: Storage) -> Upload:
+def dataset_upload(config: SweepConfig, place: str, storage: Storage) -> Upload:
     """Check the dataset as a sweep would, and list the files that it is made of."""
-    dataset = read_dataset(
-        config.data,
-        split_seed=config.split_seed,
-        skip_unreadable=config.skip_unreadable,
-        protocol=protocol_named(config.protocol),
-    )
+    dataset, *_ = read_place(config, place)
     photos = dataset.with_undetermined
     if outside := [p.id for p in photos if ".." in PurePosixPath(p.id).parts]:
         raise InputError(
-            f"{config.data} lists photos outside its folder, which cannot be uploaded under these "
+            f"{place} lists photos outside its folder, which cannot be uploaded under these "
             f"paths: {listing(outside, 5)}. Move the manifest to a folder above all its photos."
         )
     files = {photo.id: _File(dataset.root / photo.id, photo.digest) for photo in photos}
-    layout = find_layout(dataset_path(config.data), Problems())
+    layout = find_layout(dataset_path(place), Problems())
     files |= {p.name: _file(p) for p in (layout.tree, layout.taxonomy, layout.properties) if p}
     if layout.manifest:  # it may have any name, and paths that hold only on this machine
         table = io.StringIO()

@@ -23,12 +23,12 @@ def demo(
 
     data = out / "simulated_beetles"
     config = SweepConfig(
-        data=str(data),
+        data=(str(data),),
         out=str(out),
         loss=("multisimilarity", "proxynca"),
         seeds=2,
-        backbone="resnet18",
-        image_size=56,
+        backbone=("resnet18",),
+        image_size=(56,),
         batch_size=(24,),
         learning_rate=(3e-4,),
         epochs=9,

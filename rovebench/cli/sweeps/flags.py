@@ -24,7 +24,7 @@ def flag(panel: str, text: str, metavar: str | None = None) -> Any:
 File = Annotated[
     Path | None,
     typer.Argument(
-        help="YAML settings, named like the flags, or one of the paper's tables, such as table3.",
+        help="YAML settings, named like the flags, or a ready file such as study or table3.",
         show_default=False,
     ),
 ]

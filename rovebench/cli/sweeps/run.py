@@ -12,10 +12,16 @@ if TYPE_CHECKING:
 
 def run(
     file: flags.File = None,
-    data: flags.Data = None,
+    data: Annotated[
+        list[str] | None, flag(DATA, "Datasets: folders, s3:// or names such as moths.", "A,B")
+    ] = None,
     out: flags.Out = None,
     storage: flags.Storage = None,
-    protocol: Annotated[str | None, flag(DATA, "standard-1 (default) or paper-2022.")] = None,
+    protocol: Annotated[
+        str | None,
+        flag(DATA, "standard-1 (default), standard-2 (default of a study) or paper-2022."),
+    ] = None,
+    folds: Annotated[int | None, flag(DATA, "Of each dataset, in standard-2. Default 3.")] = None,
     split_seed: Annotated[int | None, flag(DATA, "Picks the held-out clades. Default 0.")] = None,
     skip_unreadable: flags.SkipUnreadable = None,
     loss: Annotated[
@@ -31,14 +37,15 @@ def run(
     ] = None,
     seeds: Annotated[int | None, flag(METHOD, "Trials for each method. Default 5.")] = None,
     backbone: Annotated[
-        str | None,
-        flag(METHOD, "Of losses and the control: a name or folder. Default resnet50."),
+        list[str] | None,
+        flag(METHOD, "Of losses: names or folders, a row each. Default resnet50.", "A,B"),
     ] = None,
     pretrained: Annotated[bool | None, flag(METHOD, "Default: pretrained.")] = None,
     trained_stages: Annotated[
-        int | None, flag(METHOD, "Train only the backbone's last N stages; 0 freezes it.")
+        list[str] | None,
+        flag(METHOD, "Train the backbone's last N stages, or all (default); 0 freezes it.", "N,N"),
     ] = None,
-    image_size: flags.ImageSize = None,
+    image_size: Annotated[list[str] | None, flag(METHOD, "In pixels. Default 224.", "N,N")] = None,
     epochs: Annotated[int | None, flag(METHOD, "Default 150.")] = None,
     batch_size: Annotated[
         list[str] | None, flag(METHOD, "Over all workers. Default 112.", "N,N")
@@ -92,7 +99,7 @@ def run(
     """Fit methods and losses over seeds, score their embeddings and trees, and write a report.
 
     Several values for a hyperparameter, or a range LOW:HIGH, start a search on validation.
-    The same command continues a sweep that was interrupted.
+    Several datasets, or folds, make a study. The same command continues an interrupted one.
 
     Example: rovebench run --data photos --method dinov2-parts --loss triplet --out runs/first
     """

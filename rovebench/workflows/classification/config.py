@@ -8,6 +8,7 @@ from rovebench.methods.settings import Rank, Recipe, Shown
 from rovebench.workflows.sweep.settings import (
     ANY_CASE,
     Count,
+    ImageSize,
     Place,
     Rate,
     RunSettings,
@@ -19,6 +20,8 @@ from rovebench.workflows.sweep.settings import (
 class ClassifyConfig(RunSettings):
     """The defaults are the paper's."""
 
+    data: Place
+    image_size: ImageSize = Recipe.image_size
     backbone: Values[Place] = ("resnet18",)
     rank: Values[Annotated[Rank, ANY_CASE]] | None = None
     background_check: bool = False

@@ -38,7 +38,7 @@ PROTOCOL = "classification-1"
 
 def run_classification(config: ClassifyConfig, console: Console, connect: Connect) -> Results:
     """Run the trials that the sweep still lacks, write its files, and return its results."""
-    check_places(config)
+    check_places(config, [config.data])
     place = dataset_path(local_copy(config.data)).absolute()
     photos = read_photos(place, skip_unreadable=config.skip_unreadable)
     for rank in config.ranks:

@@ -28,7 +28,7 @@ class ClassifierTrials(Trials[ClassifyConfig]):
     def training(self, trial: Trial) -> "Resumable":
         from rovebench.methods.classifier.training import ClassifierTask, ClassifierTraining
 
-        photos, recipe = self.on_this_machine(self.photos), trial.recipe
+        photos, recipe = self.on_this_machine(self.photos, self.config.data), trial.recipe
         backbone = self.backbones[recipe.backbone]()
         task = ClassifierTask(photos, self.splits, self.masks, backbone, recipe, trial.seed)
         return ClassifierTraining(task, self.config.execution)

@@ -101,7 +101,7 @@ def own_command(
         held_out_species=len(dataset.species) - len(dataset.splits["train"]),
     )
     line = command_for("fit", plan, scratch)
-    return Command(line, config.select_by, config.image_size, scratch), settings
+    return Command(line, config.select_by, trial.recipe.image_size, scratch), settings
 
 
 def _own_backbone(claim: Claim) -> str | None:

@@ -1,4 +1,4 @@
-"""The settings of a sweep, as its flags and its YAML file give them."""
+"""The settings of a sweep or study, as its flags and its YAML file give them."""
 
 import math
 import os
@@ -21,12 +21,14 @@ from rovebench.methods.losses import LOSSES, loss_name
 from rovebench.methods.naming import NamedMethod, as_named_loss, find_method
 from rovebench.methods.settings import Recipe, SelectionScore
 from rovebench.phylo.posterior.settings import EngineName
-from rovebench.protocols import STANDARD_1, protocol_named
+from rovebench.protocols import DEFAULT_FOLDS, STANDARD_1, STANDARD_2, protocol_named
 from rovebench.workflows.sweep.settings import (
     ANY_CASE,
     NUMBER,
     Count,
-    Place,
+    ImageSize,
+    OneOrMore,
+    Places,
     Rate,
     RunSettings,
     Seeds,
@@ -34,10 +36,17 @@ from rovebench.workflows.sweep.settings import (
     T,
     Values,
     listed,
+    places,
 )
 
 SEARCHABLE = ("learning_rate", "loss_learning_rate", "weight_decay", "batch_size", "embedding_size")
 MOST_TRIALS = 10_000
+# No entry sets these: its rows would not compare with the others, or not run beside them.
+_OF_THE_WHOLE = {
+    *(*RunSettings.model_fields, "data", "protocol", "folds", "published"),
+    *("search", "search_trials", "search_seeds", "early_stopping"),
+    *("tree_engine", "tree_moves", "evaluation_url", "phylogeny_url"),
+}
 
 
 def _sizes(value: Any) -> Any:
@@ -107,19 +116,31 @@ Arguments = Annotated[
     Discriminator(lambda value: "range" if isinstance(value, dict | Range) else "values"),
     BeforeValidator(_argument),
 ]
+Stages = Annotated[
+    Annotated[int, Field(ge=0), NUMBER] | None,
+    BeforeValidator(lambda value: None if str(value).lower() == "all" else value),
+]
+MethodOrEntry = Annotated[
+    Annotated[str, Field(min_length=1), Tag("values")] | Annotated[dict[str, Any], Tag("entry")],
+    Discriminator(lambda value: "entry" if isinstance(value, dict) else "values"),
+]
 
 
 class SweepConfig(RunSettings):
+    data: Places
+    folds: Annotated[int, Field(ge=2, le=100), NUMBER] | None = None
     protocol: Annotated[str, AfterValidator(lambda name: protocol_named(name).name)] = (
         STANDARD_1.name
     )
     loss: Values[Annotated[str, AfterValidator(loss_name)]] = tuple(LOSSES)
-    method: Values[Annotated[str, Field(min_length=1)]] | None = None
+    method: Values[MethodOrEntry] | None = None
     set: dict[str, Arguments] | None = None  # arguments of the classes of users' methods
     seeds: Seeds = 5
-    backbone: Place = Recipe.backbone
+    # Each value of these three is a row of the table, and is not searched.
+    backbone: Places = (Recipe.backbone,)
+    trained_stages: OneOrMore[Stages] = (Recipe.trained_stages,)
+    image_size: OneOrMore[ImageSize] = (Recipe.image_size,)
     pretrained: bool = Recipe.pretrained
-    trained_stages: Annotated[int, Field(ge=0), NUMBER] | None = Recipe.trained_stages
     epochs: Count = Recipe.epochs
     accumulate: Count = Recipe.accumulate
     select_by: Annotated[SelectionScore, ANY_CASE] = Recipe.select_by
@@ -144,8 +165,17 @@ class SweepConfig(RunSettings):
     evaluation_url: Address = _from_environment("ROVEBENCH_EVALUATION_URL")
     phylogeny_url: Address = _from_environment("ROVEBENCH_PHYLOGENY_URL")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_protocol(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """What release 1 could run keeps its default."""
+        is_study = given.get("folds") or len(places(given.get("data"))) > 1
+        return {"protocol": STANDARD_2.name} | given if is_study else given
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if self.folds and not protocol_named(self.protocol).has_folds:
+            raise ValueError(f"{self.protocol} has no folds: use protocol {STANDARD_2.name}")
         for size in self.batch_size:
             if size < self.workers:
                 raise ValueError(
@@ -163,7 +193,8 @@ class SweepConfig(RunSettings):
             raise ValueError("a range needs search set to random or optuna; a grid takes lists")
         if self.search == "grid" and "search_trials" in self.model_fields_set:
             raise ValueError("a grid tries all its values; search_trials is for random or optuna")
-        if not self.space and (self.search != "grid" or self.early_stopping or self.search_seeds):
+        searches = any(group.space for group in (self, *self.entries)) or isinstance(self, Entry)
+        if not searches and (self.search != "grid" or self.early_stopping or self.search_seeds):
             raise ValueError(
                 f"there is nothing to search: give several values for {', '.join(SEARCHABLE)}"
             )
@@ -174,6 +205,8 @@ class SweepConfig(RunSettings):
         paper = protocol_named(self.protocol).best_epoch == "each_split"
         if self.published and not paper:
             raise ValueError("the published figures compare only under protocol paper-2022")
+        if self.published and len(self.data) > 1:
+            raise ValueError("the published figures are of one dataset")
         if paper and "select_by" in self.model_fields_set:
             raise ValueError(f"{self.protocol} always chooses by recall_at_1; leave out select_by")
         if self.candidates(self.space) * self.seeds_per_candidate * len(self.named) > MOST_TRIALS:
@@ -192,20 +225,41 @@ class SweepConfig(RunSettings):
 
     @property
     def named(self) -> tuple[str, ...]:
-        return (*self.losses, *(self.method or ()))
+        return (*self.losses, *self._plain_methods)
+
+    @property
+    def _plain_methods(self) -> list[str]:
+        return [each for each in self.method or () if isinstance(each, str)]
+
+    @cached_property
+    def entries(self) -> tuple["Entry", ...]:
+        """The mappings under `method`, each with the settings that it takes over from these."""
+        shared = {name: getattr(self, name) for name in self.model_fields_set - {"loss", "method"}}
+        found = []
+        for given in (each for each in self.method or () if isinstance(each, dict)):
+            if whole := sorted(given.keys() & _OF_THE_WHOLE):
+                raise ValueError(
+                    f"{whole[0]} is the same for all methods: move it out of its entry"
+                )
+            if not (given.get("loss") or given.get("method")):
+                raise ValueError("an entry under method needs a method or a loss of its own")
+            arguments = {"set": (self.set or {}) | (given.get("set") or {}) or None}
+            found.append(Entry.model_validate(shared | given | arguments | {"given": given}))
+        return tuple(found)
 
     @cached_property
     def methods(self) -> dict[str, NamedMethod]:
         """By name. Their files are read once, and then travel with these settings."""
         methods: dict[str, NamedMethod] = {}
-        for method in (*map(as_named_loss, self.losses), *map(find_method, self.method or ())):
+        for method in (*map(as_named_loss, self.losses), *map(find_method, self._plain_methods)):
             # Trials' folders are named after the method, and some disks ignore letter case.
             if method.name.lower() in map(str.lower, methods):
                 raise InputError(
                     f"Two methods are named {method.name}. Leave one out, or rename its class."
                 )
             methods[method.name] = method
-        if self.set and not any(method.kind == "unknown" for method in methods.values()):
+        alone = not (self.entries or isinstance(self, Entry))
+        if alone and self.set and not any(method.kind == "unknown" for method in methods.values()):
             raise InputError(
                 f"set ({listing(self.set)}) is for the arguments of a method of your own. Give a "
                 "loss's settings by their own flags, such as --epochs."
@@ -239,4 +293,37 @@ class SweepConfig(RunSettings):
         labels = [method.label for method in self.methods.values()]
         losses, methods = labels[: len(self.losses)], labels[len(self.losses) :]
         identity = super().identity() | {"loss": losses, "method": methods}
+        del identity["folds"]
+        if protocol_named(self.protocol).has_folds:
+            identity["folds"] = self.folds or DEFAULT_FOLDS
+        for number, entry in enumerate(self.entries, 1):
+            own = entry.identity().items()
+            identity[f"entry {number}"] = {n: value for n, value in own if n in entry.given}
         return {name: v for name, v in identity.items() if v or name not in ("method", "set")}
+
+
+Word = Annotated[str, Field(min_length=1, max_length=80), BeforeValidator(lambda v: str(v).strip())]
+
+
+class Entry(SweepConfig):
+    """Methods with settings of their own."""
+
+    name: Word | None = None  # of its one method
+    suffix: Word | None = None  # of the names of all its methods
+    given: dict[str, Any] = Field(exclude=True)  # as it was written
+
+    @model_validator(mode="after")
+    def _one_level(self) -> Self:
+        if self.entries:
+            raise ValueError("an entry cannot hold other entries")
+        if self.name and (self.suffix or len(self.named) > 1):
+            raise ValueError(
+                f"the name {self.name} is for one method; give several a suffix instead"
+            )
+        return self
+
+    def without_inherited(self) -> SweepConfig:
+        """What an entry takes over may be meant for other methods."""
+        arguments = {name: (self.set or {})[name] for name in self.given.get("set") or ()}
+        own = {name: getattr(self, name) for name in self.given} | {"set": arguments or None}
+        return SweepConfig.model_construct(**own)

@@ -15,7 +15,7 @@ from rovebench.methods.naming import split_suffix
 from rovebench.methods.sources import FILE_CLASS
 from rovebench.names import near_matches
 from rovebench.workflows.sweep.config import SweepConfig
-from rovebench.workflows.sweep.settings import RunSettings, listed
+from rovebench.workflows.sweep.settings import RunSettings, listed, places
 from rovebench.yaml_files import read_yaml
 
 Config = TypeVar("Config", bound=RunSettings)
@@ -24,7 +24,7 @@ _EXPERIMENTS = Path(__file__).with_name("experiments")
 _COMMANDS = {"table2": "classify", "table3": "classify", "table4": "run", "table4-cub": "run"}
 _FORMAT_VERSION = "1"
 _MOST_BYTES = 100_000
-_MOST_DEPTH = 3
+_MOST_DEPTH = 5
 _NULLS = ("", "~", "null")
 
 
@@ -81,25 +81,37 @@ def _read_file(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} must hold lines of the form 'name: value', such as 'epochs: 15'.")
     if (version := settings.pop("format_version", _FORMAT_VERSION)) != _FORMAT_VERSION:
         raise InputError(f"{path} has format version {version}. Upgrade rovebench to read it.")
-    for name in ("data", "out", "storage"):
-        if isinstance(place := settings.get(name), str) and not re.match(r"~|\w+://", place):
-            by_name = (
-                name == "data" and place.lower() in PUBLISHED and not (path.parent / place).exists()
-            )
-            settings[name] = place if by_name else str(path.parent / place)
+    for name in ("out", "storage"):
+        if name in settings:
+            settings[name] = _place_beside(path, settings[name])
+    if data := settings.get("data"):
+        settings["data"] = [_data_beside(path, place) for place in places(data, path.parent)]
+    return _models_beside(path, settings)
+
+
+def _place_beside(path: Path, place: Any) -> Any:
+    is_relative = isinstance(place, str) and not re.match(r"~|\w+://", place)
+    return str(path.parent / place) if is_relative else place
+
+
+def _data_beside(path: Path, place: Any) -> Any:
+    by_name = str(place).lower() in PUBLISHED and not (path.parent / place).exists()
+    return place if by_name else _place_beside(path, place)
+
+
+def _models_beside(path: Path, settings: dict[str, Any]) -> dict[str, Any]:
+    """Find the backbones and code files of the settings, or of one of their entries."""
 
     def beside(model: Any) -> Any:
         is_folder = isinstance(model, str) and (path.parent / model).is_dir()
         return str((path.parent / model).absolute()) if is_folder else model
 
     if models := settings.get("backbone"):
-        settings["backbone"] = (
-            [*map(beside, models)] if isinstance(models, list) else beside(models)
-        )
+        settings["backbone"] = [*map(beside, places(models, path.parent))]
 
     def code_beside(name: Any) -> Any:
         if not isinstance(name, str):
-            return name
+            return _models_beside(path, name) if isinstance(name, dict) else name
         base, suffix = split_suffix(name)
         is_file = FILE_CLASS.fullmatch(base) and base[0] != "~"
         return (str(path.parent / base) if is_file else beside(base)) + suffix
@@ -130,6 +142,14 @@ def _describe(problem: ErrorDetails, kind: type[RunSettings]) -> str:
     return f"{name}: {message}{'' if problem['type'] == 'value_error' else shown}"
 
 
+def _overridden(entry: Mapping[str, Any], flags: Mapping[str, Any]) -> dict[str, Any]:
+    """A flag overrides the file's entries too, but for --loss, which adds methods to them."""
+    kept = {n: v for n, v in entry.items() if n not in flags or n in ("loss", "set")}
+    own, flagged = assignments(kept.pop("set", None)), assignments(flags.get("set"))
+    arguments = {name: value for name, value in own.items() if name not in flagged}
+    return kept | ({"set": arguments} if arguments else {})
+
+
 def read_config(path: Path | None, flags: Mapping[str, Any]) -> SweepConfig:
     return read_settings(SweepConfig, path, flags)
 
@@ -141,6 +161,12 @@ def read_settings(kind: type[Config], path: Path | None, flags: Mapping[str, Any
     if command and (command == "run") != (kind is SweepConfig):
         raise InputError(f"{path} is for another command. Use: rovebench {command} {path}")
     given = {name: value for name, value in flags.items() if value is not None}
+    if kind is SweepConfig and (methods := (settings | given).get("method")):
+        above = {} if "method" in given else dict(given)
+        given["method"] = [
+            _overridden(each, above) if isinstance(each, Mapping) else each
+            for each in listed(methods)
+        ]
     if "set" in settings | given:
         given["set"] = assignments(settings.get("set")) | assignments(given.get("set")) or None
     settings |= given

@@ -4,7 +4,7 @@ Each of a trial's processes unpickles this, so it imports what it needs only whe
 """
 
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -16,9 +16,10 @@ from rovebench.methods.naming import NamedMethod
 from rovebench.methods.networks.backbones import Backbone
 from rovebench.phylo.posterior.settings import InferenceSettings
 from rovebench.protocols import Protocol, protocol_named
-from rovebench.scores.epochs import EpochScorer, best_point
+from rovebench.scores.epochs import EpochScorer, best_point, deciding_score
 from rovebench.tracking.records import Trial, TrialRecord
 from rovebench.workflows.sweep.config import SweepConfig
+from rovebench.workflows.sweep.parts import Part
 from rovebench.workflows.sweep.platform import Scorer
 from rovebench.workflows.sweep.trials import Trials
 
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class EmbeddingTrials(Trials[SweepConfig]):
-    dataset: Dataset
+    parts: Sequence[Part]
     methods: Mapping[str, NamedMethod]  # by the name of their trials
     backbones: Mapping[str, Callable[[], Backbone | None]]  # likewise; only workers fetch them
     scorer: Scorer
@@ -42,15 +43,16 @@ class EmbeddingTrials(Trials[SweepConfig]):
         from rovebench.methods.networks.workers import Workers
         from rovebench.methods.trial import Training
 
+        place, dataset = self._part(trial)
         task = Task(
-            self.on_this_machine(self.dataset),
+            self.on_this_machine(dataset, place),
             self.methods[trial.name],
             self.backbones[trial.name](),
             *(trial.recipe, self.protocol, trial.seed, self._splits(trial)),
         )
-        quick = EpochScorer(self.dataset, self.protocol, trial.recipe.select_by)
+        quick = EpochScorer(dataset, self.protocol, trial.recipe.select_by)
         fit = Fit(task, self.config.execution, Workers.current())
-        return Training(fit, partial(self._score_epoch, quick))
+        return Training(fit, partial(self._score_epoch, dataset, quick))
 
     def save_extras(self, trial: Trial, folder: Path) -> None:
         if (source := self.methods[trial.name].source) and source.code:
@@ -61,6 +63,9 @@ class EmbeddingTrials(Trials[SweepConfig]):
         from rovebench.phylo.io.tree_files import format_newick
 
         trial, config = record.trial, self.config
+        if trial.stage == "search" and trial.dataset:
+            return self._scored_by_curves(record)
+        dataset = self._part(trial).dataset
         inference = InferenceSettings(
             engine=config.tree_engine,
             moves=config.tree_moves,
@@ -70,7 +75,7 @@ class EmbeddingTrials(Trials[SweepConfig]):
         scores, converged = {}, {}
         for split in self._splits(trial):
             embeddings = self.folder.embeddings_of(trial, split)
-            result = self.scorer.score(embeddings, self.dataset, self.protocol, inference)
+            result = self.scorer.score(embeddings, dataset, self.protocol, inference)
             scores[split] = dict(result.scores)
             if self.protocol.best_epoch == "each_split" and record.curves:
                 scores[split]["nmi"] = best_point(record.curves, split, "nmi")[f"{split}_nmi"]
@@ -86,15 +91,28 @@ class EmbeddingTrials(Trials[SweepConfig]):
             update={"scores": scores, "converged": converged, "scoring": config.scoring}
         )
 
-    def _splits(self, trial: Trial) -> tuple[Split, ...]:
-        return tuple(split for split in trial.splits if split in self.dataset.scored_splits)
+    def _scored_by_curves(self, record: TrialRecord) -> TrialRecord:
+        """A study has hundreds of search trials, and compares them by their best epochs alone."""
+        deciding = deciding_score(self.protocol, record.trial.recipe.select_by, "val")
+        best = best_point(record.curves, *deciding)
+        scores = {n.removeprefix("val_"): v for n, v in best.items() if n.startswith("val_")}
+        return record.model_copy(update={"scores": {"val": scores}, "scoring": self.config.scoring})
 
-    def _score_epoch(self, quick: EpochScorer, embeddings: Embeddings) -> dict[str, float]:
+    def _part(self, trial: Trial) -> Part:
+        return next(p for p in self.parts if trial.fingerprint in (None, p.dataset.fingerprint))
+
+    def _splits(self, trial: Trial) -> tuple[Split, ...]:
+        scored = self._part(trial).dataset.scored_splits
+        return tuple(split for split in trial.splits if split in scored)
+
+    def _score_epoch(
+        self, dataset: Dataset, quick: EpochScorer, embeddings: Embeddings
+    ) -> dict[str, float]:
         from rovebench.scores.clustering import nmi
 
         vectors, labels, protocol = embeddings.vectors, embeddings.labels, self.protocol
         scores = quick(embeddings)
         if protocol.best_epoch == "each_split":  # the paper reports the best NMI of any epoch
-            clusters = self.dataset.paper_clusters
+            clusters = dataset.paper_clusters
             scores["nmi"] = nmi(vectors, labels, protocol=protocol, dataset_species=clusters)
         return scores

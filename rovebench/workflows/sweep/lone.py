@@ -6,7 +6,7 @@ from rovebench.errors import InputError
 from rovebench.methods.naming import NamedMethod
 from rovebench.workflows.sweep.config import SweepConfig
 from rovebench.workflows.sweep.config_file import assignments, read_config
-from rovebench.workflows.sweep.entrants import SETTABLE, Entrant, Entrants
+from rovebench.workflows.sweep.entrants import SETTABLE, Entrant, check_use, entrant_of
 
 # A sweep's places and scoring mean nothing here, whatever the environment says of them.
 _NO_SWEEP = {"data": ".", "out": ".", "tree_engine": "native"}
@@ -28,7 +28,8 @@ def lone_entrant(
     if image_size and "image_size" in shared:
         raise InputError("The image size is given both on its own and by --set. Give it once.")
     if image_size:
-        config = config.model_copy(update={"image_size": image_size})
-    if config.space:
+        config = config.model_copy(update={"image_size": (image_size,)})
+    if config.space or config.backbone[1:] or config.trained_stages[1:] or config.image_size[1:]:
         raise InputError("This takes one value of each setting. `rovebench run` searches.")
-    return config, Entrants(config, [method]).by_name[method.name]
+    check_use(config, [method])
+    return config, entrant_of(config, method)

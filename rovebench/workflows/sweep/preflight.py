@@ -3,7 +3,7 @@
 import logging
 import shutil
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import redirect_stdout
 
 from rovebench.data.dataset import Dataset
@@ -21,16 +21,16 @@ _FEW_STEPS = 50
 _LITTLE_MOVEMENT = 0.005
 
 
-def check_places(config: RunSettings) -> None:
+def check_places(config: RunSettings, data: Sequence[str]) -> None:
     if is_remote(config.out):
         raise InputError(f"--out is a folder on this machine. Give {config.out} as --storage.")
-    for place in (config.data, config.out, config.storage or ""):
+    for place in (*data, config.out, config.storage or ""):
         if "://" in place and not is_remote(place):
             raise InputError(f"Cannot use {place}: give a local path or s3://BUCKET/FOLDER.")
 
 
 def check_setup(config: SweepConfig) -> None:
-    check_places(config)
+    check_places(config, config.data)
     elsewhere = config.cluster_address or config.evaluation_url or config.phylogeny_url
     if config.tree_engine == "revbayes" and not elsewhere and not shutil.which("rb"):
         raise InputError(
@@ -38,49 +38,65 @@ def check_setup(config: SweepConfig) -> None:
         )
 
 
-def check_entrants(config: SweepConfig, entrants: Collection[Entrant], dataset: Dataset) -> None:
-    if any(each.method.is_trained for each in entrants) and len(dataset.splits["train"]) < 2:
-        raise InputError(
-            f"{dataset.name} has one species to train on, and nothing can be learned from telling "
-            "one species apart. Give more training species."
-        )
+def check_entrants(entrants: Collection[Entrant], datasets: Sequence[Dataset]) -> None:
+    trains = any(each.method.is_trained for each in entrants)
+    for dataset in datasets:
+        if trains and len(dataset.splits["train"]) < 2:
+            raise InputError(
+                f"{dataset.name} has one species to train on, and nothing can be learned from "
+                "telling one species apart. Give more training species."
+            )
     if losses := [each for each in entrants if each.method.kind == "loss"]:
-        _check_losses(config, losses, dataset)
+        # The folds of a dataset are much alike.
+        firsts = [dataset for dataset in datasets if not dataset.fold]
+        _check_stages(losses)
+        for dataset in firsts:
+            _check_losses(losses, dataset)
+        warnings = (_few_steps(each.config, dataset) for dataset in firsts for each in losses)
+        for warning in dict.fromkeys(filter(None, warnings)):
+            logger.warning("%s", warning)
 
 
-def _check_losses(config: SweepConfig, losses: list[Entrant], dataset: Dataset) -> None:
-    from rovebench.methods.losses.check import try_once
-    from rovebench.methods.losses.context import loss_context
+def _check_stages(losses: list[Entrant]) -> None:
     from rovebench.methods.networks.freezing import freeze_all_but
 
-    protocol = protocol_named(config.protocol)
+    for each in {(e.recipe.backbone, e.recipe.trained_stages): e for e in losses}.values():
+        if each.recipe.trained_stages and each.backbone:
+            freeze_all_but(each.backbone.architecture.build(), each.recipe.trained_stages)
+
+
+def _check_losses(losses: list[Entrant], dataset: Dataset) -> None:
+    from rovebench.methods.losses.check import try_once
+    from rovebench.methods.losses.context import loss_context
+
+    protocol = protocol_named(losses[0].config.protocol)
     with redirect_stdout(sys.stderr):  # what a loss prints is no part of the results
-        for source in (each.method.source for each in losses):
-            if source and source.version:
-                try_once(source, loss_context(dataset, protocol, source, config.embedding_size[0]))
-    if config.trained_stages and losses[0].backbone:
-        freeze_all_but(losses[0].backbone.architecture.build(), config.trained_stages)
-    _warn_of_few_steps(config, dataset)
+        for each in losses:
+            if (source := each.method.source) and source.version:
+                size = each.config.embedding_size[0]
+                try_once(source, loss_context(dataset, protocol, source, size))
 
 
-def check_dataset(config: SweepConfig, dataset: Dataset) -> None:
-    if config.space and "val" not in dataset.scored_splits:
-        raise InputError(
-            f"Under {config.protocol}, {dataset.name} has no validation split to search on. "
-            "Use --protocol standard-1, or give one value for each setting."
-        )
+def check_datasets(config: SweepConfig, datasets: Sequence[Dataset]) -> None:
+    searches = any(group.space for group in (config, *config.entries))
+    for dataset in datasets:
+        if searches and "val" not in dataset.scored_splits:
+            raise InputError(
+                f"Under {config.protocol}, {dataset.name} has no validation split to search on. "
+                "Use --protocol standard-1, or give one value for each setting."
+            )
 
 
-def _warn_of_few_steps(config: SweepConfig, dataset: Dataset) -> None:
+def _few_steps(config: SweepConfig, dataset: Dataset) -> str | None:
     photos, batch_size = len(dataset.photos_of("train")), min(config.batch_size)
     rates = config.learning_rate
     rate = rates.high if isinstance(rates, Range) else max(rates)
     steps = config.epochs * max(1, photos // batch_size)
-    if steps < _FEW_STEPS or steps * rate < _LITTLE_MOVEMENT:
-        logger.warning(
-            "With %d training photos and a batch of %d, a trial takes only %d steps at a rate of "
-            "%g, which will hardly move the weights. The paper takes 11,400 steps at 1e-05. For a "
-            "few hundred photos, try --batch-size 32 --learning-rate 1e-4 --epochs 15 "
-            "(in embed and tree, by --set).",
-            *(photos, batch_size, steps, rate),
-        )
+    if steps >= _FEW_STEPS and steps * rate >= _LITTLE_MOVEMENT:
+        return None
+    return (
+        f"With {photos} training photos in {dataset.name} and a batch of {batch_size}, a trial "
+        f"takes only {steps} steps at a rate of {rate:g}, which will hardly move the weights. The "
+        "paper takes 11,400 steps at 1e-05. For a few hundred photos, try --batch-size 32 "
+        "--learning-rate 1e-4 --epochs 15 (in embed and tree, by --set)."
+    )

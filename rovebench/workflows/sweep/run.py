@@ -1,23 +1,24 @@
-"""A sweep of methods from start to end."""
+"""A sweep of methods from start to end. A study is a sweep over several datasets or folds."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from rich.console import Console
 
-from rovebench.data.opening import read_dataset
+from rovebench.data.dataset import Dataset
 from rovebench.protocols import protocol_named
 from rovebench.report.sweep.page import report_page
 from rovebench.report.sweep.table import result_table
-from rovebench.storage import local_copy
 from rovebench.tracking.records import UNTRAINED, TrialRecord
-from rovebench.tracking.results import Results, collect_results
+from rovebench.tracking.results import Results, SearchBudget, collect_results
 from rovebench.tracking.sweep_lock import sweep_lock
 from rovebench.workflows.sweep.allotment import Allotment
 from rovebench.workflows.sweep.config import SweepConfig
 from rovebench.workflows.sweep.embedding_trials import EmbeddingTrials
-from rovebench.workflows.sweep.entrants import Entrants
+from rovebench.workflows.sweep.lineup import Lineup, line_up
+from rovebench.workflows.sweep.parts import read_parts
 from rovebench.workflows.sweep.platform import Cluster, Connect, Scorer
-from rovebench.workflows.sweep.preflight import check_dataset, check_entrants, check_setup
+from rovebench.workflows.sweep.preflight import check_datasets, check_entrants, check_setup
 from rovebench.workflows.sweep.schedule import Schedule
 from rovebench.workflows.sweep.session import Session
 
@@ -25,46 +26,91 @@ from rovebench.workflows.sweep.session import Session
 def run_sweep(config: SweepConfig, console: Console, connect: Connect, scorer: Scorer) -> Results:
     """Run the trials that the sweep still lacks, write its files, and return its results."""
     check_setup(config)
-    protocol = protocol_named(config.protocol)
-    dataset = read_dataset(
-        local_copy(config.data),
-        split_seed=config.split_seed,
-        skip_unreadable=config.skip_unreadable,
-        protocol=protocol,
-    )
-    check_dataset(config, dataset)
-    found = Entrants(config)
-    control, entrants = found.control(), found.by_name
-    check_entrants(config, entrants.values(), dataset)
-    everyone = {UNTRAINED: control, **entrants}
-    provenance = {"dataset_fingerprint": dataset.fingerprint, "flip": dataset.flip}
-    identity: dict[str, Any] = {"backbone": control.recipe.backbone, "weights": control.weights}
-    identity |= config.identity() | provenance
-    if others := {
-        n: e.weights for n, e in entrants.items() if e.weights not in ("", control.weights)
-    }:
-        identity["method_weights"] = others
+    parts = read_parts(config)
+    datasets = [part.dataset for part in parts]
+    check_datasets(config, datasets)
+    lineup = line_up(config)
+    check_entrants(lineup.entrants.values(), datasets)
+    everyone = lineup.controls | lineup.entrants
+    provenance = {"dataset_fingerprint": datasets[0].fingerprint, "flip": datasets[0].flip}
+    study = datasets if datasets[1:] else []
+    identity = _weights(lineup) | config.identity() | (_fingerprints(study) or provenance)
+    provenance = ({} if study else provenance) | {"protocol": config.protocol}
 
     def make_trials(cluster: Cluster, share: Allotment) -> EmbeddingTrials:
         distinct = {id(each.backbone): each.backbone for each in everyone.values()}
         stored = {key: cluster.share(backbone) for key, backbone in distinct.items()}
         methods = {name: each.method for name, each in everyone.items()}
         backbones = {name: stored[id(each.backbone)] for name, each in everyone.items()}
-        return EmbeddingTrials(config, session.folder, share, dataset, methods, backbones, scorer)
+        return EmbeddingTrials(config, session.folder, share, parts, methods, backbones, scorer)
 
     def place(record: TrialRecord) -> tuple[int, str, int]:
         trial = record.trial
         return list(everyone).index(trial.name), trial.hashed_name, trial.seed
 
     with sweep_lock(config.out, config.storage):
-        session = Session(config, identity, provenance | {"protocol": protocol.name}, dataset.name)
-        schedule = Schedule(config, control, entrants, session.folder, session.state)
+        names = ", ".join(dict.fromkeys(dataset.name for dataset in datasets))
+        session = Session(config, identity, provenance, names)
+        schedule = Schedule(config, lineup, session.folder, session.state, study)
         records = sorted(session.run(schedule, connect, make_trials, console), key=place)
         settings = identity | config.scoring | {"published": config.published}
-        results = collect_results(dataset, protocol, settings, records)
+        results = _results(config, lineup, datasets, settings, records)
+        if results.is_study:
+            session.publish(results, lambda: "", {})
+            return results
         means = {
             f"test/{row.name}": {score: interval.mean for score, interval in row.scores.items()}
             for row in result_table(results, "test").rows
         }
         session.publish(results, lambda: report_page(results, records, session.folder), means)
+    return results
+
+
+def _weights(lineup: Lineup) -> dict[str, Any]:
+    """Every backbone has a control. Its hash tells it apart, wherever its folder lies."""
+    if control := lineup.controls.get(UNTRAINED):
+        return {"backbone": control.recipe.backbone, "weights": control.weights}
+    everyone = lineup.controls | lineup.entrants
+    return {f"weights of {name}": each.weights for name, each in everyone.items()}
+
+
+def _fingerprints(study: Sequence[Dataset]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for dataset in study:
+        found.setdefault(f"fingerprints of {dataset.name}", []).append(dataset.fingerprint)
+        found[f"flip of {dataset.name}"] = dataset.flip
+    return found
+
+
+def _results(
+    config: SweepConfig,
+    lineup: Lineup,
+    datasets: Sequence[Dataset],
+    settings: dict[str, Any],
+    records: Sequence[TrialRecord],
+) -> Results:
+    protocol, controls = protocol_named(config.protocol), {"method": UNTRAINED, "stage": "control"}
+    parts = []
+    for dataset in datasets:
+        its_own = [r for r in records if r.trial.fingerprint in (None, dataset.fingerprint)]
+        part = collect_results(dataset, protocol, settings, its_own)
+        part.controls[:0] = [
+            run.model_copy(update=controls | {"name": control, "control": None})
+            for control, method in lineup.stand_ins.items()
+            for run in part.runs
+            if run.name == method
+        ]
+        for run in part.runs:
+            run.control = lineup.control_of[run.name]
+        parts.append(part)
+
+    results = Results.joined(parts)
+    results.search_budgets = {
+        name: SearchBudget(
+            candidates=lineup.candidates * bool(each.space),
+            seeds=each.seeds(config.seeds_per_candidate) * bool(each.space),
+            settings=list(each.space),
+        )
+        for name, each in lineup.entrants.items()
+    }
     return results

@@ -1,15 +1,16 @@
 """Which trials a sweep runs, and when: a search on validation, then each winner on fresh seeds."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Sequence
 from itertools import zip_longest
 from statistics import fmean
 
+from rovebench.data.dataset import Dataset
 from rovebench.protocols import protocol_named
 from rovebench.tracking.records import Trial
 from rovebench.tracking.sweep_folder import Hyperparameters, SweepFolder, SweepState
 from rovebench.workflows.sweep.config import SweepConfig
-from rovebench.workflows.sweep.entrants import Entrant
+from rovebench.workflows.sweep.lineup import Lineup
 from rovebench.workflows.sweep.proposals import propose
 from rovebench.workflows.sweep.trial_queue import TrialQueue
 
@@ -20,21 +21,26 @@ class Schedule(TrialQueue):
     def __init__(
         self,
         config: SweepConfig,
-        control: Entrant,
-        entrants: Mapping[str, Entrant],
+        lineup: Lineup,
         folder: SweepFolder,
         state: SweepState,
+        study: Sequence[Dataset] = (),
     ) -> None:
+        """In a study, each method has a search of its own in each dataset and fold."""
+        parts = study or [None]
+        placed = [each.on(part) for part in parts for each in lineup.entrants.values()]
+        controls = [each.on(part) for part in parts for each in lineup.controls_to_run.values()]
+        entrants = {each.key: each for each in placed}
         self._config, self._entrants, self._state = config, entrants, state
-        self._budget = {name: config.candidates(each.space) for name, each in entrants.items()}
+        self._budget = {each.key: lineup.candidates if each.space else 0 for each in placed}
         size = sum(
             budget * len(self._search_trials(name, {})) + len(self._final_trials(name, {}))
             for name, budget in self._budget.items()
         )
-        super().__init__(folder, 1 + size, config.scoring)
+        super().__init__(folder, len(controls) + size, config.scoring)
         self._searching = [name for name in entrants if self._budget[name]]
 
-        self.add([control.trial({}, 0, "control")])
+        self.add(control.trial({}, 0, "control") for control in controls)
         for name in self._searching:
             for candidate in state.candidates.setdefault(name, []):
                 self.add(self._search_trials(name, candidate))
@@ -93,13 +99,11 @@ class Schedule(TrialQueue):
         return all(self.records[trial.id].status != "stopped" for trial in trials)
 
     def _search_trials(self, name: str, candidate: Hyperparameters) -> list[Trial]:
-        seeds = self._seeds(name, self._config.seeds_per_candidate)
         entrant = self._entrants[name]
+        seeds = range(entrant.seeds(self._config.seeds_per_candidate))
         return [entrant.trial(candidate, FIRST_SEARCH_SEED + seed, "search") for seed in seeds]
 
     def _final_trials(self, name: str, winner: Hyperparameters) -> list[Trial]:
-        seeds = self._seeds(name, self._config.seeds)
-        return [self._entrants[name].trial(winner, seed, "final") for seed in seeds]
-
-    def _seeds(self, name: str, wanted: int) -> range:
-        return range(1 if self._entrants[name].method.deterministic else wanted)
+        entrant = self._entrants[name]
+        seeds = range(entrant.seeds(entrant.config.seeds))
+        return [entrant.trial(winner, seed, "final") for seed in seeds]

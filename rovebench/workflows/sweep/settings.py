@@ -1,11 +1,13 @@
 """The kinds of value that settings have, and the settings that every sweep has."""
 
 import os
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WrapSerializer
 
-from rovebench.methods.settings import Execution, Precision, Recipe
+from rovebench.methods.settings import Execution, Precision
+from rovebench.storage import Storage, is_remote
 
 T = TypeVar("T")
 
@@ -31,10 +33,28 @@ def listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def places(value: Any, beside: Path = Path()) -> Any:
+    """Split a text at its commas, but not at those in the name of something that exists."""
+    if not isinstance(value, str) or "," not in value:
+        return [value] if isinstance(value, str) else listed(value)
+
+    def exists(place: str) -> bool:
+        if is_remote(place):
+            return "," not in place.split("/")[2] and Storage(place).exists()
+        return os.path.lexists(beside / os.path.expanduser(place))  # noqa: PTH111 never raises
+
+    pieces, found = value.split(","), []
+    while pieces:
+        joined = (",".join(pieces[:count]).lstrip() for count in range(len(pieces), 1, -1))
+        found.append(next(filter(exists, joined), pieces[0].strip()))
+        del pieces[: found[-1].count(",") + 1]
+    return [place for place in found if place]
+
+
 def _distinct(values: tuple[T, ...]) -> tuple[T, ...]:
     if not values:
         raise ValueError("needs at least one value")
-    if len(set(values)) < len(values):
+    if len(set(map(repr, values))) < len(values):
         raise ValueError("has a value twice")
     return values
 
@@ -51,6 +71,12 @@ Rate = Annotated[float, Field(gt=0), NUMBER]
 Place = Annotated[str, Field(min_length=1), AfterValidator(os.path.expanduser)]
 Seeds = Annotated[int, Field(ge=1, le=1000), NUMBER]
 Values = Annotated[tuple[T, ...], BeforeValidator(listed), AfterValidator(_distinct)]
+# Release 1 took one value of these settings, and so one is still stored on its own.
+OneOrMore = Annotated[
+    Values[T], WrapSerializer(lambda values, dump: dump(values)[slice(None) if values[1:] else 0])
+]
+Places = Annotated[OneOrMore[Place], BeforeValidator(places)]
+ImageSize = Annotated[int, Field(ge=16, le=2048)]
 
 
 class Settings(BaseModel):
@@ -58,12 +84,10 @@ class Settings(BaseModel):
 
 
 class RunSettings(Settings):
-    data: Place
     out: Place
     storage: Place | None = None  # of the trials; by default `out`
     split_seed: Seed = 0
     skip_unreadable: bool = False
-    image_size: Annotated[int, Field(ge=16, le=2048)] = Recipe.image_size
 
     ray_address: str | None = None
     workers: Count = 1

@@ -42,7 +42,7 @@ class Trials(ABC, Generic[Config]):
     def save_extras(self, trial: Trial, folder: Path) -> None:
         """Add to the files of a trained trial."""
 
-    def on_this_machine(self, photos: Photos) -> Photos:
-        if is_remote(self.config.data) or is_published(self.config.data):
-            return replace(photos, root=dataset_path(local_copy(self.config.data)))
+    def on_this_machine(self, photos: Photos, place: str) -> Photos:
+        if is_remote(place) or is_published(place):
+            return replace(photos, root=dataset_path(local_copy(place)))
         return photos
