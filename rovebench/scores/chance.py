@@ -4,11 +4,13 @@ Only `random.Random.random` is drawn from. Python promises that its sequence for
 changes, which neither `shuffle` nor NumPy's generators do.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from random import Random
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rovebench.names import spelling_key
 from rovebench.phylo.bipartitions import Reference
@@ -19,6 +21,8 @@ RANDOM_TREES = 1000
 SEED = 0
 
 _TIE = 1e-9
+
+TreeScore = Callable[[Reference, Iterable[Tree]], NDArray[np.float64]]
 
 
 def yule_tree(taxa: Sequence[str], generator: Random) -> Tree:
@@ -37,6 +41,17 @@ def random_trees(taxa: Iterable[str], *, count: int = RANDOM_TREES) -> list[Tree
     generator = Random(SEED)
     ordered = tuple(sorted(taxa, key=spelling_key))
     return [yule_tree(ordered, generator) for _ in range(count)]
+
+
+def level(score: TreeScore, reference: Tree, *, count: int = RANDOM_TREES) -> float:
+    """Return the mean score of the random trees. A study asks this of one reference many times."""
+    return _level(score, reference.taxa, tuple(reference.parents.tolist()), count)
+
+
+@lru_cache(maxsize=64)
+def _level(score: TreeScore, taxa: tuple[str, ...], parents: tuple[int, ...], count: int) -> float:
+    reference = Reference.of(Tree(taxa, np.array(parents)))
+    return float(score(reference, random_trees(taxa, count=count)).mean())
 
 
 def shuffle_p_value(

@@ -17,7 +17,11 @@ class TreeScorer:
 
     def __init__(self, reference: Tree, *, random_trees: int = chance.RANDOM_TREES) -> None:
         self.known = Reference.of(reference)
-        self.random_trees = chance.random_trees(reference.taxa, count=random_trees)
+        self._draws = random_trees
+
+    @cached_property
+    def random_trees(self) -> list[Tree]:
+        return chance.random_trees(self.known.tree.taxa, count=self._draws)
 
     def scores(self, trees: Sequence[Tree]) -> dict[str, float]:
         """Return the means over the trees. Against a star, there is no `relative_align`."""
@@ -33,11 +37,11 @@ class TreeScorer:
         """Add the figure for `align` in units of its level by chance."""
         if not len(self.known.splits):
             return figures
-        return figures | {"relative_align": figures["align"] / self._align_by_chance}
+        return figures | {"relative_align": figures["align"] / self._by_chance(align)}
 
     def scores_by_chance(self) -> dict[str, float]:
-        return self.scores(self.random_trees)
+        levels = {"align": self._by_chance(align), "align_paper": self._by_chance(align_paper)}
+        return self.with_relative(levels)
 
-    @cached_property
-    def _align_by_chance(self) -> float:
-        return float(align(self.known, self.random_trees).mean())
+    def _by_chance(self, score: chance.TreeScore) -> float:
+        return chance.level(score, self.known.tree, count=self._draws)

@@ -6,7 +6,7 @@ import pytest
 
 from rovebench.phylo.bipartitions import Reference
 from rovebench.phylo.io.tree_files import format_newick, parse_newick
-from rovebench.scores.chance import random_trees, shuffle_p_value
+from rovebench.scores.chance import level, random_trees, shuffle_p_value
 from rovebench.scores.tree_distances import align
 from tests.scores import plain
 
@@ -19,6 +19,22 @@ def test_the_protocols_random_trees_never_change():
     assert set(plain.clades(trees[0])) == set(plain.clades(parse_newick("((b,c),(a,(e,(d,f))));")))
     assert set(plain.clades(trees[-1])) == set(plain.clades(parse_newick("(e,(d,((a,f),(b,c))));")))
     assert align(Reference.of(REFERENCE), trees).mean() == pytest.approx(1.4120833333, abs=1e-9)
+
+
+def test_the_level_is_remembered_only_for_the_same_reference_and_count():
+    calls = []
+
+    def counted(reference, trees):
+        calls.append(reference)
+        return align(reference, trees)
+
+    texts = ["(((a,b),c),(d,(e,f)));", "(((a,b),d),(c,(e,f)));", "((a,b),(c,d),(e,f));"]
+    for text, count in itertools.product(texts * 2, (3, 4)):
+        scores = [
+            plain.align(parse_newick(text), tree) for tree in random_trees("abcdef", count=count)
+        ]
+        assert level(counted, parse_newick(text), count=count) == pytest.approx(sum(scores) / count)
+    assert len(calls) == 6
 
 
 def test_order_and_spelling_of_the_taxa_do_not_matter():

@@ -71,7 +71,7 @@ class TestWorkedExamples:
 
 class TestAgainstPlainTwins:
     @pytest.mark.parametrize("seed", range(30))
-    def test_align_and_quartets(self, seed):
+    def test_matchings_and_quartets(self, seed):
         generator = Random(seed)
         taxa = [f"t{number}" for number in range(generator.randint(4, 13))]
         reference, *trees = [
@@ -79,8 +79,9 @@ class TestAgainstPlainTwins:
         ]
         trees.append(trees[0])
         known = Reference.of(reference)
-        expected = [plain.align(reference, tree) for tree in trees]
-        assert align(known, trees) == pytest.approx(expected, abs=1e-12)
+        for fast in (align, align_paper, tree_distances.clustering_info_distance):
+            expected = [getattr(plain, fast.__name__)(reference, tree) for tree in trees]
+            assert fast(known, trees) == pytest.approx(expected, abs=1e-12)
         for tree in trees:
             both = plain.quartets(reference) & plain.quartets(tree)
             assert shared_quartets(known, tree) == len(both)
