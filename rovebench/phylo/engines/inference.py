@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -33,9 +34,13 @@ def infer_tree(
     settings: InferenceSettings = DEFAULT_SETTINGS,
     *,
     on_progress: ProgressCallback | None = None,
+    checkpoint: Path | None = None,
     warn: bool = True,
 ) -> TreeSample:
-    """Infer the tree of the matrix's taxa. The traits are used as they are, without scaling."""
+    """Infer the tree of the matrix's taxa. The traits are used as they are, without scaling.
+
+    The native engine keeps its state in the file `checkpoint`, and continues from it.
+    """
     matrix = replace(matrix, taxa=tuple(matrix.taxa), values=np.asarray(matrix.values, np.float64))
     check_matrix(matrix)
     check_engine(settings, constrained=matrix.constraint is not None)
@@ -61,7 +66,7 @@ def infer_tree(
     else:
         from rovebench.phylo.engines.native.sampler import sample_natively
 
-        sample = sample_natively(matrix, settings, on_progress=on_progress)
+        sample = sample_natively(matrix, settings, on_progress=on_progress, checkpoint=checkpoint)
     if warn and not sample.converged:
         logger.warning("%s", sample.verdict())
     return sample

@@ -67,6 +67,7 @@ class Progress:
     moves: int
     most_moves: int  # the run ends sooner if its length is open and the chains agree
     diagnostics: Diagnostics | None  # of the latest check
+    next_check: int | None = None  # the moves after which a run of open length may end
 
 
 ProgressCallback = Callable[[Progress], None]

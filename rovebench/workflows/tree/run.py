@@ -1,6 +1,7 @@
 """The whole of `rovebench tree`: read the input, embed it, infer or place, and write the folder."""
 
 import logging
+import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -21,8 +22,9 @@ from rovebench.data.rows import Where, before_embedding, photos_where
 from rovebench.embeddings import Embeddings, read_embeddings
 from rovebench.errors import InputError
 from rovebench.files import naming
-from rovebench.phylo.engines.inference import TreeEngine, check_engine, infer_tree
+from rovebench.phylo.engines.inference import check_engine, infer_tree
 from rovebench.phylo.io.tree_files import read_tree
+from rovebench.phylo.posterior.sample import TreeSample
 from rovebench.phylo.posterior.settings import InferenceSettings
 from rovebench.phylo.traits import TraitMatrix
 from rovebench.protocols import Protocol
@@ -40,6 +42,8 @@ from rovebench.workflows.tree.selection import selected
 from rovebench.workflows.tree.taxa import match_taxa
 
 logger = logging.getLogger(__name__)
+
+UNFINISHED = ".unfinished-tree"  # the folder from which a stopped run continues
 
 
 @dataclass(frozen=True)
@@ -63,20 +67,22 @@ class TreeRequest:
 def run_tree(
     request: TreeRequest,
     *,
-    infer: TreeEngine = infer_tree,
+    infer: Callable[..., TreeSample] = infer_tree,
     on_progress: Callable[[str, int, int], None] = lambda step, done, total: None,
 ) -> tuple[TreeEstimate, dict[str, Any]]:
     """Return the estimate and its summary. Names and paths are checked before any slow work."""
     given = (request.known_tree, request.reference, request.constraint)
     trees = [path for path in given if isinstance(path, Path)]
     with claimed(request.out, source=request.source, trees=trees) as out:
-        return _run(request, out, infer, on_progress)
+        result = _run(request, out, infer, on_progress)
+        shutil.rmtree(out.path / UNFINISHED, ignore_errors=True)
+        return result
 
 
 def _run(
     request: TreeRequest,
     out: TreeFolder,
-    infer: TreeEngine,
+    infer: Callable[..., TreeSample],
     on_progress: Callable[[str, int, int], None],
 ) -> tuple[TreeEstimate, dict[str, Any]]:
     source, settings = request.source, request.settings
@@ -133,7 +139,7 @@ def _run(
                 *(taxa, data, selection, settings),
                 resamples=request.resamples,
                 protocol=request.protocol,
-                infer=infer,
+                infer=partial(infer, checkpoint=out.path / UNFINISHED / "chains.npz"),
                 on_resample=lambda done: on_progress(
                     "Resampling specimens", done, request.resamples
                 ),

@@ -4,19 +4,27 @@ Only the last round is kept; those before it are the warm-up. Nothing depends on
 the order in which threads finish, so a seed has one result.
 """
 
+import logging
 import math
 import time
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from rovebench.phylo.engines.checkpoints import checkpointing, key_of
 from rovebench.phylo.engines.native.chains import Chains
-from rovebench.phylo.posterior.convergence import LEAST_DRAWS
-from rovebench.phylo.posterior.draws import Draws
-from rovebench.phylo.posterior.sample import ProgressCallback, TreeSample
+from rovebench.phylo.engines.native.compiled import source_fingerprint
+from rovebench.phylo.posterior.convergence import LEAST_DRAWS, Diagnostics
+from rovebench.phylo.posterior.sample import Progress, ProgressCallback, TreeSample
 from rovebench.phylo.posterior.settings import InferenceSettings
 from rovebench.phylo.posterior.summaries import summarise
 from rovebench.phylo.traits import TraitMatrix
+
+logger = logging.getLogger(__name__)
 
 DRAWS_PER_CHAIN = 1000
 COOLING_SWEEPS = 200
@@ -36,49 +44,92 @@ def move_cap(taxa: int) -> int:
     return 1_000_000 * min(max(taxa, 20), 200)
 
 
+class Stage(NamedTuple):
+    """The arguments of one call of `Chains.draw`."""
+
+    draws: int
+    thinning: int
+    powers: Sequence[float]
+    is_last: bool = False
+
+
 def sample_natively(
-    matrix: TraitMatrix, settings: InferenceSettings, *, on_progress: ProgressCallback | None = None
+    matrix: TraitMatrix,
+    settings: InferenceSettings,
+    *,
+    on_progress: ProgressCallback | None = None,
+    checkpoint: Path | None = None,
 ) -> TreeSample:
+    def report(progress: Progress) -> None:
+        seconds = time.perf_counter() - started
+        keep({**chains.state(), "plan": plan, "next_check": next_check, "seconds": seconds})
+        if on_progress:
+            on_progress(progress if settings.moves else replace(progress, next_check=next_check))
+
     budget = settings.moves or move_cap(len(matrix.taxa))
-    with ThreadPoolExecutor(settings.chains_at_once()) as pool:
-        chains = Chains(matrix, settings, pool, budget=budget, on_progress=on_progress)
+    with (
+        checkpointing(checkpoint, key_of(matrix, settings, source_fingerprint())) as (saved, keep),
+        ThreadPoolExecutor(settings.chains_at_once()) as pool,
+    ):
+        chains = Chains(matrix, settings, pool, budget=budget, on_progress=report)
         started = time.perf_counter()
-        cool(chains)
-        draws = _run_rounds(chains, stop_early=settings.moves is None)
+        # A plan is some stages of warm-up and then a round, whose draws are judged.
+        plan = _with_round(chains, _cooling(chains), 2 * DRAWS_PER_CHAIN, COLD)
+        next_check = _moves_after(chains, plan)
+        if saved:
+            chains.restore(saved)
+            plan, next_check = [Stage(*stage) for stage in saved["plan"]], saved["next_check"]
+            started -= saved["seconds"]
+            logger.info("Continuing the stopped run from move %s.", f"{chains.moves:,}")
+            saved = None
+        while True:
+            stage = plan[0]
+            draws = chains.draw(stage.draws, thinning=stage.thinning, powers=stage.powers)
+            if not (plan := plan[1:]):
+                chains.diagnostics = draws.diagnostics
+                if stage.is_last or not (settings.moves or draws.diagnostics.failures()):
+                    break
+                plan = _next_plan(chains, stage, draws.diagnostics)
+                next_check = _moves_after(chains, plan)
+            del draws  # on a large tree, two rounds at once would double the memory
         seconds = time.perf_counter() - started
     return summarise(draws, settings, moves=chains.moves, seconds=seconds)
 
 
 def cool(chains: Chains, sweeps: int | None = None) -> None:
+    for stage in _cooling(chains, sweeps):
+        chains.draw(stage.draws, thinning=stage.thinning, powers=stage.powers)
+
+
+def _cooling(chains: Chains, sweeps: int | None = None) -> list[Stage]:
     """Bring in the likelihood by degrees, so that a random start is not frozen in."""
     sweeps = sweeps or min(COOLING_SWEEPS, chains.sweeps_left(COLD) // 4 + 1)
     steps = min(sweeps, len(COOLING_POWERS))
-    for power in COOLING_POWERS[-steps:]:
-        chains.draw(1, thinning=sweeps // steps, powers=(power,))
+    return [Stage(1, sweeps // steps, (power,)) for power in COOLING_POWERS[-steps:]]
 
 
-def _run_rounds(chains: Chains, *, stop_early: bool) -> Draws:
-    powers: tuple[float, ...] = COLD
-    sweeps = 2 * DRAWS_PER_CHAIN
-    while True:
-        left = chains.sweeps_left(powers)
-        # A round takes all that is left if the next one, twice as long, would not fit after it.
-        is_last = left < 3 * sweeps
-        if is_last:
-            sweeps = max(left, LEAST_DRAWS)
-        thinning = -(-sweeps // DRAWS_PER_CHAIN)
-        draws = chains.draw(sweeps // thinning, thinning=thinning, powers=powers)
-        chains.diagnostics = diagnostics = draws.diagnostics
-        agree = not diagnostics.failures()
-        if is_last or (agree and stop_early):
-            return draws
-        del draws  # on a large tree, two rounds at once would double the memory
+def _next_plan(chains: Chains, last: Stage, diagnostics: Diagnostics) -> list[Stage]:
+    if not diagnostics.failures():
+        return _with_round(chains, [], chains.sweeps_left(last.powers), last.powers)
+    if len(last.powers) == 1 and not diagnostics.clades_agree():
+        powers = heated_powers(len(chains.taxa))
+        settling = Stage(min(COOLING_SWEEPS, chains.sweeps_left(powers) // 4), 1, powers)
+        return _with_round(chains, [settling], DRAWS_PER_CHAIN, powers)
+    return _with_round(chains, [], 2 * last.draws * last.thinning, last.powers)
 
-        if agree:
-            sweeps = chains.sweeps_left(powers)
-        elif powers == COLD and not diagnostics.clades_agree():
-            powers, sweeps = heated_powers(len(chains.taxa)), DRAWS_PER_CHAIN
-            settling = min(COOLING_SWEEPS, chains.sweeps_left(powers) // 4)
-            chains.draw(settling, thinning=1, powers=powers)
-        else:
-            sweeps *= 2
+
+def _with_round(
+    chains: Chains, warm_up: list[Stage], sweeps: int, powers: Sequence[float]
+) -> list[Stage]:
+    left = chains.sweeps_left(powers) - sum(stage.draws * stage.thinning for stage in warm_up)
+    # A round takes all that is left if the next one, twice as long, would not fit after it.
+    if is_last := left < 3 * sweeps:
+        sweeps = max(left, LEAST_DRAWS)
+    thinning = -(-sweeps // DRAWS_PER_CHAIN)
+    return [*warm_up, Stage(sweeps // thinning, thinning, powers, is_last)]
+
+
+def _moves_after(chains: Chains, plan: list[Stage]) -> int:
+    return chains.moves + sum(
+        stage.draws * stage.thinning * chains.moves_per_sweep(stage.powers) for stage in plan
+    )
