@@ -35,8 +35,8 @@ def is_archive(path: Path) -> bool:
     return path.name.lower().endswith(ARCHIVE_SUFFIXES)
 
 
-def unpack(archive: Path, folder: Path) -> None:
-    """Write the archive's plain files below `folder`, without owners or modes, or refuse it."""
+def unpack(archive: Path, folder: Path, wanted: Callable[[Path], object] = bool) -> None:
+    """Write the wanted files below `folder`, without owners or modes, or refuse the archive."""
     most_bytes = _MOST_GROWTH * archive.stat().st_size + _ALWAYS_ALLOWED
     total = 0
     folder.mkdir(parents=True, exist_ok=True)
@@ -44,22 +44,21 @@ def unpack(archive: Path, folder: Path) -> None:
         for count, member in enumerate(_members(archive), start=1):
             total += member.size
             path = PureWindowsPath(member.name)  # it knows both kinds of slash, and drives
-            fault = ""
+            target, fault = folder.joinpath(*path.parts), ""
             if total > most_bytes or count > _MOST_MEMBERS:
                 fault = f"it holds over {most_bytes:,} bytes or {_MOST_MEMBERS:,} files"
             elif path.anchor or ".." in path.parts:
                 fault = f"{member.name!r} leads out of its folder"
             elif len(path.parts) > _MOST_DEPTH:
                 fault = f"it nests more than {_MOST_DEPTH} folders"
-            elif not member.is_folder and not member.is_file:
+            elif not member.is_folder and not member.is_file and wanted(target):
                 fault = f"{member.name!r} is a link or a device"
             if fault:
                 raise InputError(
                     f"{archive} is not unpacked, as {fault}. Get the makers' own file or, if you "
                     "trust this one, unpack it yourself and give the folder."
                 )
-            if member.is_file and (source := member.open()):
-                target = folder.joinpath(*path.parts)
+            if member.is_file and wanted(target) and (source := member.open()):
                 target.parent.mkdir(parents=True, exist_ok=True)
                 with source, writing(target), target.open("wb") as output:
                     shutil.copyfileobj(source, output)

@@ -4,20 +4,27 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
+from rovebench.cache import cache_folder
 from rovebench.data.dataset import Flip, Split
-from rovebench.errors import InputError
+from rovebench.files import warn_once
+
+RECIPE_SUFFIXES = (".yaml", ".yml")
+CREDIT_FILE = "CREDIT.md"
+KEPT_RECIPE = ".recipe.yaml"  # in the folder that was made from it
+_OWN_RECIPES = Path(__file__).with_name("published") / "datasets"
 
 
 @dataclass(frozen=True)
 class Download:
     url: str
     size: int
-    checksum: str  # "algorithm:digest"
+    checksum: str = ""  # "algorithm:digest"; with none, `size` is a limit and the caller checks
 
     @property
     def name(self) -> str:
-        return self.url.rpartition("/")[2]
+        return urlsplit(self.url).path.rpartition("/")[2]
 
 
 @dataclass(frozen=True)
@@ -93,15 +100,33 @@ CHECKSUMS = {
 }
 
 
+def built_in_names() -> list[str]:
+    return [*PUBLISHED, *_recipes_in(_OWN_RECIPES)]
+
+
+def recipe_files() -> dict[str, Path]:
+    """Find the recipes by name: the project's, those in ROVEBENCH_DATASETS, and those fetched."""
+    found = _recipes_in(_OWN_RECIPES)
+    for folder in filter(None, os.environ.get("ROVEBENCH_DATASETS", "").split(os.pathsep)):
+        if not (place := Path(folder).expanduser()).is_dir():
+            warn_once(f"ROVEBENCH_DATASETS names {place}, which is no folder. Correct it.")
+        for name, file in _recipes_in(place).items():
+            if name in PUBLISHED or found.setdefault(name, file) != file:
+                warn_once(f"{file} is not used, as another dataset has its name. Rename it.")
+    for file in sorted((cache_folder() / "published").glob(f"*/{KEPT_RECIPE}")):
+        found.setdefault(file.parent.name, file)
+    return found
+
+
+def dataset_names() -> list[str]:
+    return [*PUBLISHED, *recipe_files()]
+
+
 def is_published(location: str | Path) -> bool:
     """Tell whether this is a published dataset's name, and not a path that exists."""
-    return str(location).lower() in PUBLISHED and not os.path.lexists(location)
+    return not os.path.lexists(location) and str(location).lower() in dataset_names()
 
 
-def published_named(name: str | Path) -> Published:
-    try:
-        return PUBLISHED[str(name).strip().lower()]
-    except KeyError:
-        raise InputError(
-            f"{str(name)!r} is no published dataset. Use one of {', '.join(PUBLISHED)}."
-        ) from None
+def _recipes_in(folder: Path) -> dict[str, Path]:
+    files = sorted(folder.glob("[!.]*"))
+    return {file.stem.lower(): file for file in files if file.suffix.lower() in RECIPE_SUFFIXES}

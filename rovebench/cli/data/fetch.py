@@ -9,7 +9,12 @@ from rovebench.cli.output import JsonFlag, print_json, stderr, stdout
 
 
 def fetch(
-    name: Annotated[str, typer.Argument(help="rove-tree-11, cub200 or cars196.")],
+    name: Annotated[
+        str,
+        typer.Argument(
+            help="moths, swallowtails, fishes, rove-tree-11, cub200, cars196, or a recipe's file."
+        ),
+    ],
     sources: Annotated[
         list[Path] | None,
         typer.Option(
@@ -21,27 +26,25 @@ def fetch(
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Download or unpack one of the paper's datasets, so that its name works as a dataset.
+    """Download or unpack a published dataset, so that its name works as a dataset.
 
-    Example: rovebench data fetch cars196 --from car_ims.tgz --from cars_annos.mat
+    Example: rovebench data fetch moths
     """
-    from rovebench.data.catalogue import published_named
-    from rovebench.data.published.installation import install
+    from rovebench.data.published.installation import credit_of, install
     from rovebench.data.reading.survey import survey_dataset
 
-    published = published_named(name)
     folder = install(name, sources or (), again=True)
     with stderr.status("Opening every photo"):
         survey = survey_dataset(folder)
     survey.problems.log_and_raise()
     images = len(survey.photos.photos) if survey.photos else 0
     species = len(survey.photos.species) if survey.photos else 0
+    credit = credit_of(folder)
     if as_json:
         counts = {"images": images, "species": species, "problems": survey.problems.warnings}
-        print_json({"name": published.name, "folder": str(folder), **counts})
+        print_json({"name": folder.name, "folder": str(folder), **counts, "credit": credit})
     else:
         stdout.print(
-            f"{published.name}: {images:,} photos of {species} classes, in {folder}\n"
-            f"Credit: {published.credit}.",
+            f"{folder.name}: {images:,} photos of {species} classes, in {folder}\n{credit}",
             soft_wrap=True,
         )

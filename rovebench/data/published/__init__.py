@@ -1,1 +1,1 @@
-"""The paper's three datasets, by name. See docs/published-datasets.md."""
+"""Datasets by name. See docs/published-datasets.md."""

@@ -1,4 +1,4 @@
-"""Fetching one file of known size and checksum, in as many attempts as it takes."""
+"""Fetching one file of known or limited size, in as many attempts as it takes."""
 
 import hashlib
 import logging
@@ -38,9 +38,9 @@ def download(file: Download, folder: Path) -> Path:
     logger.info("Downloading %s to %s", url, folder)
     furthest, pauses = partial.stat().st_size, iter(_PAUSES)
     with _progress(file) as show:
-        while partial.stat().st_size < file.size:
+        while partial.stat().st_size < file.size + (not file.checksum):
             try:
-                _append(url, partial, file.size, show)
+                _append(url, partial, file, show)
                 break
             except (httpx.HTTPError, httpx.InvalidURL) as error:
                 if (size := partial.stat().st_size) > furthest:
@@ -53,7 +53,13 @@ def download(file: Download, folder: Path) -> Path:
                         f"the {size:,} bytes that arrived. Or get the file in another way, and put "
                         f"it in {folder}."
                     ) from None
-    if not has_checksum(partial, file.checksum):
+    if not file.checksum and partial.stat().st_size > file.size:
+        partial.unlink()
+        raise InputError(
+            f"What came from {url} is over the limit of {file.size:,} bytes, and was deleted. "
+            f"Check the address, or get the file in another way and put it in {folder}."
+        )
+    if file.checksum and not has_checksum(partial, file.checksum):
         partial.unlink()
         raise InputError(
             f"What came from {url} is not the published file ({file.checksum}), and was deleted. "
@@ -62,7 +68,7 @@ def download(file: Download, folder: Path) -> Path:
     return partial.replace(target)
 
 
-def _append(url: str, partial: Path, size: int, show: Callable[[int], None]) -> None:
+def _append(url: str, partial: Path, file: Download, show: Callable[[int], None]) -> None:
     have = partial.stat().st_size
     headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {})
     with httpx.stream("GET", url, headers=headers, follow_redirects=True, timeout=30) as response:
@@ -73,11 +79,15 @@ def _append(url: str, partial: Path, size: int, show: Callable[[int], None]) -> 
         with writing(partial), partial.open("ab" if resumed else "wb") as output:
             for chunk in response.iter_raw():
                 output.write(chunk)
-                if output.tell() > size:
+                if output.tell() > file.size:
                     return
                 show(output.tell())
     # A server that states no length may break off without any error.
-    if partial.stat().st_size < size and "Content-Length" not in response.headers:
+    if (
+        file.checksum
+        and partial.stat().st_size < file.size
+        and "Content-Length" not in response.headers
+    ):
         raise httpx.ReadError("the file ended early")
 
 
@@ -106,6 +116,7 @@ def _progress(file: Download) -> Iterator[Callable[[int], None]]:
             bar.update(task, completed=done)
             if not console.is_terminal and 10 * done // file.size > tenths:
                 tenths = 10 * done // file.size
-                logger.info("%s: %d%%", file.name, 10 * tenths)
+                amount = f"{10 * tenths}%" if file.checksum else f"{done / 1e6:,.0f} MB"
+                logger.info("%s: %s", file.name, amount)
 
         yield show

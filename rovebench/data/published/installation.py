@@ -2,6 +2,7 @@
 
 import csv
 import logging
+import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,14 +10,23 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from rovebench.cache import cache_folder
-from rovebench.data.archives import is_archive, unpack
-from rovebench.data.catalogue import CHECKSUMS, PUBLISHED, Published, is_published, published_named
-from rovebench.data.published.download import download, has_checksum
+from rovebench.data.catalogue import (
+    CREDIT_FILE,
+    KEPT_RECIPE,
+    PUBLISHED,
+    RECIPE_SUFFIXES,
+    Published,
+    built_in_names,
+    dataset_names,
+    is_published,
+    recipe_files,
+)
+from rovebench.data.published.download import download
 from rovebench.data.published.releases import READERS, Release
-from rovebench.data.reading.folders import contents
+from rovebench.data.published.sources import files_at, walk
 from rovebench.data.reading.survey import survey_dataset
 from rovebench.errors import InputError
-from rovebench.files import writing
+from rovebench.files import warn_once, writing
 from rovebench.phylo.io.tree_files import read_tree
 
 logger = logging.getLogger(__name__)
@@ -37,23 +47,29 @@ def dataset_path(location: str | Path) -> Path:
 
 
 def install(name: str | Path, sources: Sequence[Path] = (), *, again: bool = False) -> Path:
-    """Return the dataset's folder, made from `sources`, or else from its downloads.
+    """Return the folder of a dataset's name or recipe, made from `sources` or else its downloads.
 
-    An earlier one is kept unless there are sources or `again` is set. Then it is made anew, and
-    lends its photos or its tree if the new files have none.
+    An earlier one is kept unless there are sources or `again` is set. Then it is made anew; one of
+    the paper's lends its photos or its tree if the new files have none.
     """
-    dataset = published_named(name)
-    folder = cache_folder() / "published" / dataset.name
+    name, recipe = _identified(name)
+    folder = cache_folder() / "published" / name
     if folder.exists() and not sources and not again:
+        kept = folder / KEPT_RECIPE
+        if recipe and kept.exists() and recipe.read_bytes() != kept.read_bytes():
+            warn_once(
+                f"{recipe} has changed since {name} was made. Run: rovebench data fetch {name}"
+            )
         return folder
-    downloads = cache_folder() / "downloads" / dataset.name
+    downloads = cache_folder() / "downloads" / name
+    sources = [source.expanduser().absolute() for source in sources]
     downloads.mkdir(parents=True, exist_ok=True)  # so that it is there to put files in
     folder.parent.mkdir(exist_ok=True)
     lock = FileLock(f"{folder}.lock")
     try:
         held = lock.acquire(blocking=False)
     except Timeout:
-        logger.info("Waiting for another process that fetches %s.", dataset.name)
+        logger.info("Waiting for another process that fetches %s.", name)
         held = lock.acquire()
     with held:
         if sources or not folder.exists() or again:
@@ -61,14 +77,48 @@ def install(name: str | Path, sources: Sequence[Path] = (), *, again: bool = Fal
             shutil.rmtree(work, ignore_errors=True)
             try:
                 with writing(folder, by_way_of=work):
-                    _write(dataset, _release(dataset, sources, downloads, folder, work), work)
+                    if recipe:
+                        from rovebench.data.published.building import build  # slow to import
+
+                        build(recipe, sources, downloads, work)
+                    else:
+                        dataset = PUBLISHED[name]
+                        _write(dataset, _release(dataset, sources, downloads, folder, work), work)
                 if folder.exists():
                     _require_no_worse(work / "ready", folder)
                     folder.rename(work / "earlier")
                 (work / "ready").rename(folder)
+                if not again:  # `data fetch` prints it as its result
+                    logger.info("%s is now in %s\n%s", name, folder, credit_of(folder))
             finally:
                 shutil.rmtree(work, ignore_errors=True)
     return folder
+
+
+def credit_of(folder: Path) -> str:
+    """Say whose work an installed dataset is, and on what terms it is given."""
+    return (folder / CREDIT_FILE).read_text("utf-8").strip()
+
+
+def _identified(given: str | Path) -> tuple[str, Path | None]:
+    """Return the dataset's name and, unless it is one of the paper's, its recipe."""
+    name, file = str(given).strip().lower(), Path(given).expanduser()
+    if name in PUBLISHED:
+        return name, None
+    if recipe := recipe_files().get(name):
+        return name, recipe
+    if file.suffix.lower() not in RECIPE_SUFFIXES or not file.is_file():
+        raise InputError(
+            f"{str(given)!r} is no published dataset and no YAML file. Use one of "
+            f"{', '.join(dataset_names())}, or a recipe's file."
+        )
+    name = file.stem.lower()
+    if name in built_in_names() or not re.fullmatch(r"\w[\w-]{0,63}", name):
+        raise InputError(
+            f"{file} cannot name a dataset. Rename it with up to 64 letters, digits, - and _, and "
+            f"to none of {', '.join(built_in_names())}."
+        )
+    return name, file
 
 
 def _require_no_worse(ready: Path, earlier: Path) -> None:
@@ -86,16 +136,16 @@ def _require_no_worse(ready: Path, earlier: Path) -> None:
 def _release(
     dataset: Published, sources: Sequence[Path], downloads: Path, earlier: Path, work: Path
 ) -> Release:
-    places = [source.expanduser().absolute() for source in sources] or [downloads]
-    files = [file for at, place in enumerate(places) for file in _files(place, work / str(at))]
+    places = sources or [downloads]
+    files = [file for at, place in enumerate(places) for file in files_at(place, work / str(at))]
     read = READERS[dataset.name]
     release = read(files)
-    kept = _walk(earlier) if earlier.exists() else []
+    kept = walk(earlier) if earlier.exists() else []
     if not release.photos and (release.tree or not sources):
         files += [file for file in kept if file.parent != earlier]
         release = read(files)
     if not release.photos and not sources and dataset.archive:
-        files += _files(download(dataset.archive, downloads), work / "download")
+        files += files_at(download(dataset.archive, downloads), work / "download")
         release = read(files)
     if not release.photos:
         raise InputError(
@@ -114,35 +164,6 @@ def _release(
     if release.tree:
         read_tree(release.tree)  # so that a fault is named in the user's own file
     return release
-
-
-def _files(place: Path, work: Path) -> list[Path]:
-    """List the files at a place, and those in the archives that lie directly in it."""
-    if not place.exists():
-        raise InputError(f"{place} does not exist. Give --from an archive, a folder or a file.")
-    files = _walk(place) if place.is_dir() else [place]
-    unpacked = []
-    for file in files:
-        if place not in (file, file.parent):
-            continue
-        if (checksum := CHECKSUMS.get(file.name)) and not has_checksum(file, checksum):
-            logger.warning("%s is not the makers' file of that name (%s).", file, checksum)
-        if is_archive(file):
-            logger.info("Unpacking %s", file)
-            unpack(file, work / file.name)
-            unpacked += _walk(work / file.name)
-    return files + unpacked
-
-
-def _walk(root: Path) -> list[Path]:
-    files: list[Path] = []
-    folders, seen = [root], set()
-    for folder in folders:
-        if (real := folder.resolve()) not in seen:
-            seen.add(real)
-            for item in contents(folder):
-                (folders if item.is_dir() else files).append(Path(item))
-    return files
 
 
 def _write(dataset: Published, release: Release, work: Path) -> None:
@@ -168,6 +189,7 @@ def _write(dataset: Published, release: Release, work: Path) -> None:
             writer = csv.DictWriter(file, list(rows[0]))
             writer.writeheader()
             writer.writerows(rows)
+    (ready / CREDIT_FILE).write_text(f"Credit: {dataset.credit}.\n", "utf-8")
     (ready / "dataset.yaml").write_text(
         f"format_version: 1\npublished: {dataset.name}\nflip: {dataset.flip}\n", "utf-8"
     )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rovebench.data.archives import is_archive
-from rovebench.data.catalogue import PUBLISHED
+from rovebench.data.catalogue import RECIPE_SUFFIXES, dataset_names
 from rovebench.data.problems import Problems
 from rovebench.data.reading.folders import contents
 from rovebench.data.reading.manifest import is_manifest
@@ -29,12 +29,17 @@ def find_layout(path: str | Path, problems: Problems, *, wants_tree: bool = True
     if not path.exists():
         raise InputError(
             f"{path} does not exist. Give a dataset's folder, its manifest, or one of the "
-            f"names {listing(PUBLISHED)}."
+            f"names {listing(dataset_names())}."
         )
     if is_archive(path) and not path.is_dir():
         raise InputError(
             f"{path} is an archive. Unpack it and give the folder or, if it is one of "
-            f"{listing(PUBLISHED)}, run: rovebench data fetch NAME --from {path}"
+            f"{listing(dataset_names())}, run: rovebench data fetch NAME --from {path}"
+        )
+    if path.is_file() and path.suffix.lower() in RECIPE_SUFFIXES and path.stem.lower() != "dataset":
+        raise InputError(
+            f"{path} is neither a folder nor a manifest. If it is a dataset's recipe, run "
+            f"`rovebench data fetch {path}`, and then give the name {path.stem.lower()}."
         )
     if not path.is_dir() and path.suffix.lower() not in TABLE_SUFFIXES:
         refuse_known_format(path)

@@ -9,7 +9,7 @@ import yaml
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from rovebench.data.catalogue import PUBLISHED
+from rovebench.data.catalogue import dataset_names
 from rovebench.errors import InputError
 from rovebench.methods.naming import split_suffix
 from rovebench.methods.sources import FILE_CLASS
@@ -95,7 +95,7 @@ def _place_beside(path: Path, place: Any) -> Any:
 
 
 def _data_beside(path: Path, place: Any) -> Any:
-    by_name = str(place).lower() in PUBLISHED and not (path.parent / place).exists()
+    by_name = str(place).lower() in dataset_names() and not (path.parent / place).exists()
     return place if by_name else _place_beside(path, place)
 
 
