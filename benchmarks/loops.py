@@ -32,7 +32,7 @@ def fast_loop(task: Task, execution: Execution) -> Loop:
     """Return the loop that every trial runs."""
     claim_process()
     learner = Fit(task, execution).method.learner
-    return Loop(learner.runner.model, learner.step)
+    return Loop(learner.model, learner.step)
 
 
 class _Photos(torch.utils.data.Dataset):

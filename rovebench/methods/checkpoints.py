@@ -18,12 +18,17 @@ from rovebench.methods.frozen.partwise import PartsEmbedder
 from rovebench.methods.frozen.whitening import Whitened
 from rovebench.methods.interface import Embedder
 from rovebench.methods.networks.backbones import Architecture
-from rovebench.methods.networks.embedder import NetworkEmbedder, digest_of
+from rovebench.methods.networks.embedder import FixedNetwork, NetworkEmbedder, digest_of
+from rovebench.methods.networks.head import Head
 from rovebench.methods.networks.model import EmbeddingModel, ModelCard
 from rovebench.methods.views import View
 
 _LONE_NETWORK, _ANY_EMBEDDER = 1, 2  # format versions
-_OURS: dict[str, type] = {"rovebench.parts": PartsEmbedder, "rovebench.whitened": Whitened}
+_OURS: dict[str, type] = {
+    "rovebench.parts": PartsEmbedder,
+    "rovebench.whitened": Whitened,
+    "rovebench.head": Head,
+}
 _DAMAGE = (
     *(safetensors.SafetensorError, AttributeError, KeyError),
     *(TypeError, ValueError, RuntimeError),
@@ -46,6 +51,7 @@ class Packed:
     description: Any = None  # JSON
     tensors: dict[str, Tensor] = field(default_factory=dict)
     classes: dict[str, type] = field(default_factory=dict)  # a file holds only their names
+    fixed: dict[str, FixedNetwork] = field(default_factory=dict)  # by place; these need no copy
 
     @classmethod
     def of(cls, embedder: Embedder) -> "Packed":
@@ -73,7 +79,7 @@ class Packed:
                     key: unpacked(item, f"{place}{at}.") for at, (key, item) in enumerate(content)
                 }
             if kind == "network":
-                return network(self._network(content, place))
+                return self.fixed.get(place) or network(self._network(content, place))
             if (embedder := (_OURS | self.classes).get(kind)) is None:
                 raise InputError(
                     f"It needs the {kind}, and a checkpoint brings no code. Give the --method "
@@ -92,8 +98,8 @@ class Packed:
         model.load_state_dict(its_own)
         return model
 
-    def _keep(self, name: str, tensor: Tensor) -> None:
-        self.tensors[name] = tensor.detach().to("cpu", copy=True).contiguous()
+    def _keep(self, name: str, tensor: Tensor, *, copy: bool = True) -> None:
+        self.tensors[name] = tensor.detach().to("cpu", copy=copy).contiguous()
 
     def _pack(self, value: Any, place: str) -> Any:
         if isinstance(value, np.generic | np.ndarray) and (
@@ -115,8 +121,10 @@ class Packed:
             pairs = enumerate(value.items())
             return {"dict": [[key, self._pack(item, f"{place}{at}.")] for at, (key, item) in pairs]}
         if isinstance(value, NetworkEmbedder):
+            if isinstance(value, FixedNetwork):
+                self.fixed[place] = value
             for name, tensor in value.model.state_dict().items():
-                self._keep(place + name, tensor)
+                self._keep(place + name, tensor, copy=place not in self.fixed)
             return {"network": asdict(value.model.card)}
         kind = type(value)
         if not isinstance(value, Embedder):

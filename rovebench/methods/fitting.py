@@ -24,7 +24,7 @@ from rovebench.methods.interface import Embedder, Method, TrainingSet
 from rovebench.methods.losses.context import loss_context, training_tree
 from rovebench.methods.naming import NamedMethod
 from rovebench.methods.networks.backbones import Backbone
-from rovebench.methods.networks.embedder import NetworkEmbedder
+from rovebench.methods.networks.embedder import FixedNetwork, NetworkEmbedder
 from rovebench.methods.networks.hardware import is_out_of_memory, prepare_process
 from rovebench.methods.networks.workers import Workers
 from rovebench.methods.photo_cache import PhotoCache, photo_cache
@@ -118,7 +118,8 @@ class Fit:
         method, dataset, recipe = task.method, task.dataset, task.recipe
         self._own = method.source if method.kind == "own" else None
         view = task.protocol.evaluation_view
-        self._show = Showing(dataset.root, recipe.image_size, view, method.is_trained)
+        decoded = method.is_trained and not recipe.is_head
+        self._show = Showing(dataset.root, recipe.image_size, view, decoded)
         self._records = records = dataset.photos_of("train")
         self.photos = self._show(records, on_progress)
         self.species = tuple(photo.species for photo in records)
@@ -128,7 +129,8 @@ class Fit:
             seed(task.seed % 2**32)
         network = None
         if task.backbone and method.kind != "loss":
-            network = NetworkEmbedder.frozen(task.backbone, recipe.image_size, view, execution)
+            frozen = NetworkEmbedder.frozen if self._own else FixedNetwork.shared
+            network = frozen(task.backbone, recipe.image_size, view, execution)
         tree = training_tree(dataset) if self._own else None
         with blaming(self._own):
             self.method = self._build(network)
@@ -201,6 +203,6 @@ class Fit:
             source,
             loss_context(task.dataset, task.protocol, source, recipe.embedding_size),
             task.backbone,
-            self._show.cache(task.dataset.photos_of("train")),
+            lambda: self._show.cache(self._records),
             *(recipe, task.protocol, task.dataset.flip, self._execution, self.workers),
         )

@@ -11,7 +11,7 @@ from rovebench.errors import InputError, listing
 from rovebench.methods.interface import Method
 from rovebench.methods.losses import find_loss, installed_losses, letters_of
 from rovebench.methods.networks.backbones import backbone_names
-from rovebench.methods.settings import PARTWISE
+from rovebench.methods.settings import PARTWISE, Recipe
 from rovebench.methods.sources import FILE_CLASS, Source, entry_source, file_source
 from rovebench.names import near_matches
 
@@ -29,7 +29,8 @@ class NamedMethod:
     source: Source | None = None
     whitened: bool = False
     deterministic: bool = False
-    defaults: dict[str, Any] = field(default_factory=dict)  # of the arguments of an own class
+    defaults: dict[str, Any] = field(default_factory=dict)  # of the arguments of its class
+    takes_miner: bool | None = None  # None until a loss has been `examined`
 
     @property
     def suffix(self) -> str:
@@ -59,19 +60,27 @@ class NamedMethod:
         names_one = self.kind == "own" and bool(self.backbone)
         return self.kind == "loss" or names_one or "backbone" in self.defaults
 
+    @property
+    def is_examined(self) -> bool:
+        return self.takes_miner is not None if self.kind == "loss" else self.kind != "unknown"
+
     def examined(self) -> "NamedMethod":
         """Run a user's code, to learn whether it is a loss or a method, and what it takes."""
-        if self.kind != "unknown" or self.source is None:
+        if self.is_examined or self.source is None:
             return self
         found, name = self.source.load(), self.source.name
-        if not (isinstance(found, type) and issubclass(found, Method)):
-            from rovebench.methods.losses.adapter import as_loss
+        if self.kind == "loss" or not (isinstance(found, type) and issubclass(found, Method)):
+            from rovebench.methods.losses.adapter import as_loss, loss_defaults
 
             try:
-                as_loss(found, name)
+                loss = as_loss(found, name)
             except InputError as error:
+                if self.kind == "loss":
+                    raise
                 raise InputError(f"{name} is no rovebench.Method, and no loss: {error}") from None
-            return replace(self, kind="loss")
+            # A loss's argument cannot take the name of a setting of the training around it.
+            defaults = {n: v for n, v in loss_defaults(loss).items() if not hasattr(Recipe, n)}
+            return replace(self, kind="loss", defaults=defaults, takes_miner=loss.takes_miner)
         if inspect.isabstract(found):
             raise InputError(f"{name} has no fit(self, training). See docs/methods.md.")
         parameters = inspect.signature(found).parameters.values()

@@ -1,4 +1,4 @@
-"""Class-balanced batches: two photos of each species drawn."""
+"""Class-balanced batches: a few photos of each species drawn."""
 
 from collections.abc import Sequence
 
@@ -7,16 +7,16 @@ from numpy.typing import NDArray
 
 
 class BalancedSampler:
-    def __init__(self, labels: Sequence[int], *, with_replacement: bool) -> None:
+    def __init__(self, labels: Sequence[int], *, with_replacement: bool, each: int = 2) -> None:
         order = np.argsort(labels, kind="stable")
         self._photos = np.split(
             order, np.unique(np.asarray(labels)[order], return_index=True)[1][1:]
         )
-        self._with_replacement = with_replacement
+        self._with_replacement, self._each = with_replacement, each
 
     def draw(self, batch_size: int, rng: np.random.Generator) -> NDArray[np.int64]:
-        """Return positions in `labels`. Items 2i and 2i+1 are of one species, drawn uniformly."""
-        species = rng.integers(len(self._photos), size=batch_size // 2).repeat(2)
+        """Return positions in `labels`. Each run of `each` is of one species, drawn uniformly."""
+        species = rng.integers(len(self._photos), size=batch_size // self._each).repeat(self._each)
         batch = np.empty(len(species), dtype=np.int64)
         for label, count in zip(*np.unique(species, return_counts=True), strict=True):
             photos = self._photos[label]

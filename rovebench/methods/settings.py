@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 Precision = Literal["auto", "fp32", "bf16"]
-SelectionScore = Literal["map_at_r", "recall_at_1"]
+SelectionScore = Literal["map_at_r", "recall_at_1", "relative_align"]
+Optimiser = Literal["adam", "adamw", "sgd"]
+RateSchedule = Literal["constant", "cosine", "warmup-cosine"]
 Argument = bool | int | float | str
 Rank = Literal["species", "genus"]
 Shown = Literal["whole", "specimen", "background"]
@@ -30,13 +32,25 @@ class Recipe:
     accumulate: int = 1  # mine each batch in this many separate parts, and sum their gradients
     select_by: SelectionScore = "map_at_r"
     loss_source: str | None = None  # the hash or version of a loss that is not rovebench's
+    # These are None unless asked for, so that the paper's recipe keeps its hash.
+    augment: bool | None = None  # None: True
+    optimiser: Optimiser | None = None  # None: adam
+    schedule: RateSchedule | None = None  # None: constant
+    photos_per_species: int | None = None  # in a batch; None: 2
+    miner: str | None = None  # of pytorch-metric-learning; None: the loss's own, if any
     # Only a classifier has these: what it tells apart, and the part of each photo that it sees.
     rank: Rank | None = None
     shown: Shown | None = None
     # Only a method that is no plain loss has these.
     method: str | None = None  # its name, as tables show it
     method_source: str | None = None  # the hash or version of a method that is not rovebench's
-    arguments: dict[str, Argument] | None = None  # of that method's class
+    # Of that method's class. A loss has those that were set, with its miner's as miner.NAME.
+    arguments: dict[str, Argument] | None = None
+
+    @property
+    def is_head(self) -> bool:
+        """Whether only a last layer is trained, on features that are computed once."""
+        return self.trained_stages == 0 and self.augment is False
 
     def steps_per_epoch(self, training_photos: int) -> int:
         return max(1, training_photos // self.batch_size)

@@ -127,6 +127,7 @@ class Tracker:
             tags |= {f"{split}.converged": str(value) for split, value in record.converged.items()}
             tags |= {f"seconds.{name}": round(value) for name, value in record.seconds.items()}
             tags |= {name: value for name, value in record.scoring.items() if value}
+            tags |= {"chosen_by": record.chosen_by} if record.chosen_by else {}
             tags |= {"model": record.model} if record.model else {}
             tags["mlflow.note.content"] = (record.error or "")[:4000]
             self._client.log_batch(

@@ -88,6 +88,8 @@ class Trial(BaseModel):
             names = ("method", *own, *backbone, "image_size")
             settings = {name: settings[name] for name in names}
             settings |= apart_from(_OURS, recipe.arguments)
+        else:
+            settings |= {"arguments": None} | apart_from((*_OURS, *settings), recipe.arguments)
         unused = _FOR_EMBEDDINGS if recipe.rank else ()
         return {n: value for n, value in settings.items() if value is not None and n not in unused}
 
@@ -140,6 +142,7 @@ class TrialRecord(Stored):
     model: str | None = None  # as its embeddings name it
     curves: list[dict[str, float]] = []
     chosen_epochs: dict[Split, int] = {}
+    chosen_by: str | None = None  # `select_by`, or the tree score where nothing can be retrieved
     scores: dict[Split, dict[str, float]] = {}
     converged: dict[Split, bool] = {}
     scoring: dict[str, Any] = {}  # the settings that its trees were inferred with

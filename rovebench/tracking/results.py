@@ -91,6 +91,7 @@ class ScoreRow(TrialRow):
     split: Split
     rank: Rank | None = None  # only in a classifier's control
     epoch: int | None = None
+    chosen_by: str | None = None  # the score that chose that epoch
     converged: bool | None = None
     ranked: bool | None = None  # None under the older protocols, where `converged` decides
     departure: str | None = None  # how its scoring departs from the protocol, if it does
@@ -284,6 +285,7 @@ def _score_row(record: TrialRecord, split: Split) -> ScoreRow:
         record,
         split=split,
         epoch=epochs.get(split, epochs.get("val")),
+        chosen_by=record.chosen_by,
         converged=record.converged.get(split),
         **dict.fromkeys(("ranked", "departure", "control")),
         **always | record.scores[split],

@@ -27,3 +27,12 @@ def test_the_papers_sampler_pairs_a_photo_with_itself_half_the_time_if_there_are
         8000, np.random.default_rng(0)
     )
     assert abs(np.mean(batch[::2] == batch[1::2]) - 0.5) < 0.03
+
+
+@given(st.lists(st.integers(1, 9), min_size=2, max_size=12), st.integers(1, 6), st.integers(0, 99))
+def test_a_species_repeats_a_photo_only_once_it_has_no_other(counts, each, seed):
+    labels = np.repeat(np.arange(len(counts)), counts)
+    sampler = BalancedSampler(labels, with_replacement=False, each=each)
+    for run in sampler.draw(4 * each, np.random.default_rng(seed)).reshape(4, each):
+        (species,) = set(labels[run])
+        assert len(set(run)) == min(each, counts[species])

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from rovebench.errors import RovebenchError
 from rovebench.methods.fitting import Fit
 from rovebench.methods.losses import LOSSES
 from rovebench.methods.settings import Execution
+from rovebench.methods.training.optimisers import rate_factor
 from rovebench.methods.trial import Training
 from rovebench.protocols import PAPER_2022
 from rovebench.scores.retrieval import retrieval_scores
@@ -30,7 +32,7 @@ def trained(task, execution=FP32, score=retrieval):
 def first_gradient(task, execution=FP32):
     learner = Fit(task, execution).method.learner
     learner.step(0)
-    parameters = [*learner.runner.model.parameters(), *learner.loss.parameters()]
+    parameters = [*learner.model.parameters(), *learner.loss.parameters()]
     return torch.cat([parameter.grad.flatten() for parameter in parameters])
 
 
@@ -48,18 +50,54 @@ def test_a_seed_repeats_exactly_and_another_differs(task):
     assert not np.allclose(first.vectors, other.vectors, atol=0.01)
 
 
-def test_a_restored_trial_ends_exactly_like_an_undisturbed_one(task, tmp_path):
-    undisturbed = Training(Fit(task(loss="margin", epochs=5), FP32), retrieval)
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"loss": "margin"},
+        {"loss": "CosFaceLoss", "miner": "BatchHardMiner", "schedule": "cosine", "optimiser": "sgd"}
+        | {"trained_stages": 0, "augment": False},
+    ],
+)
+def test_a_restored_trial_ends_exactly_like_an_undisturbed_one(task, tmp_path, changes):
+    undisturbed = Training(Fit(task(epochs=5, **changes), FP32), retrieval)
     for point in undisturbed.epochs():
         if point["epoch"] == 2:
             undisturbed.save(tmp_path / "state")
-    resumed = Training(Fit(task(loss="margin", epochs=5), FP32), retrieval)
+    resumed = Training(Fit(task(epochs=5, **changes), FP32), retrieval)
     resumed.restore(tmp_path / "state")
     assert [point["epoch"] for point in resumed.epochs()] == [3, 4, 5]
     assert resumed.curves[-1]["train_loss"] == undisturbed.curves[-1]["train_loss"]
     assert np.array_equal(
         resumed.finish()[1]["test"].vectors, undisturbed.finish()[1]["test"].vectors
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [("adamw", torch.optim.AdamW), ("sgd", partial(torch.optim.SGD, momentum=0.9))],
+)
+def test_an_optimiser_on_a_cosine_moves_as_torchs_own_do(task, name, kind):
+    one = task(loss="CosFaceLoss", optimiser=name, schedule="cosine", epochs=1, augment=False)
+    learner = Fit(one, FP32).method.learner
+    ours = learner.model.head.weight, learner.loss.module.W
+    head, vectors = theirs = [parameter.detach().clone() for parameter in ours]
+    groups = [{"params": [head], "weight_decay": 4e-4}, {"params": [vectors], "lr": 5e-4}]
+    optimiser = kind(groups, lr=1e-3, weight_decay=0)
+    steps = len(one.dataset.photos_of("train")) // 16
+    cosine = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
+    for step in range(steps):
+        learner.step(step)
+        head.grad, vectors.grad = (parameter.grad for parameter in ours)
+        optimiser.step()
+        cosine.step()
+    assert all(torch.allclose(a, b, atol=1e-6) for a, b in zip(ours, theirs, strict=True))
+
+
+def test_a_warmup_rises_for_a_tenth_of_the_steps():
+    factors = [rate_factor("warmup-cosine", step, 30) for step in range(30)]
+    assert factors[:4] == [0.25, 0.5, 0.75, 1]
+    assert factors[3:] == sorted(factors[3:], reverse=True)
+    assert 0 < factors[-1] < 0.01
 
 
 def test_batch_norm_keeps_its_statistics_and_trains_its_scale(task):

@@ -20,23 +20,35 @@ from rovebench.methods.settings import Execution, Recipe
 from rovebench.protocols import STANDARD_1
 from rovebench_ray.cluster import ray_session
 
+OTHERS = {
+    "ProxyAnchorLoss": {"miner": "UniformHistogramMiner", "arguments": {"miner.pos_per_bin": 1}},
+    "CosFaceLoss": {"trained_stages": 0, "augment": False, "optimiser": "sgd"},
+}
+
 
 def compare_with_one_worker(task, folder):
     """Take steps together and alone, and write down how far they differ."""
     torch.set_default_dtype(torch.float64)  # so that rounding cannot hide a small error
     together, errors = Workers.current(), {}
 
-    def learner(loss, workers, chunk_size=None):
-        one = replace(task, method=as_named_loss(loss), recipe=replace(task.recipe, loss=loss))
-        return Fit(one, Execution("fp32", chunk_size), workers).method.learner
+    def fit(loss, workers, chunk_size=None):
+        recipe = replace(task.recipe, loss=loss, **OTHERS.get(loss, {}))
+        one = replace(task, method=as_named_loss(loss), recipe=recipe)
+        return Fit(one, Execution("fp32", chunk_size), workers)
+
+    def learner(*given):
+        return fit(*given).method.learner
+
+    def runner(workers):
+        return next(fit("margin", workers).epochs()).embedder.runner
 
     def after_two_steps(one):
         one.step(0)
         one.step(1)
-        parameters = [*one.runner.model.parameters(), *one.loss.parameters()]
+        parameters = [*one.model.parameters(), *one.loss.parameters()]
         return [p.grad for p in parameters] + [p.detach() for p in parameters]
 
-    for loss in LOSSES:
+    for loss in (*LOSSES, *OTHERS):
         expected = after_two_steps(learner(loss, Workers()))
         # Only the first worker replays in chunks, which the other must not notice.
         found = after_two_steps(learner(loss, together, None if together.rank else 3))
@@ -51,8 +63,8 @@ def compare_with_one_worker(task, folder):
         return images[rows]
 
     for total in (7, 1):
-        shared = learner("margin", together).runner.embed(views, total)
-        alone = learner("margin", Workers()).runner.embed(images.__getitem__, total)
+        shared = runner(together).embed(views, total)
+        alone = runner(Workers()).embed(images.__getitem__, total)
         errors[f"{total} photos"] = float(np.abs(shared - alone).max())
     report = {"count": together.count, "errors": errors, "embedded": embedded}
     (folder / f"worker{together.rank}.json").write_text(json.dumps(report))

@@ -31,7 +31,8 @@ def trials(tmp_path):
         schedule, started = Schedule(config, found, folder, state), []
         while trial := schedule.next_trial():
             started.append(trial)
-            score = next(iter((trial.recipe.arguments or {0: 0}).values()))
+            arguments = trial.recipe.arguments or {0: 0}
+            score = arguments.get("margin", next(iter(arguments.values())))
             curves = [{"epoch": 1, "val_map_at_r": score}]
             schedule.complete(TrialRecord(trial=trial, status="finished", curves=curves))
         assert len(started) == schedule.size == len({trial.id for trial in started})
@@ -120,7 +121,56 @@ def test_a_backbone_with_random_weights_needs_seeds(trials):
     assert labels == ["untrained backbone", "resnet18 seed 0", "resnet18 seed 1"]
 
 
-def test_set_without_a_method_of_ones_own_is_refused_before_any_code_runs():
-    config = read_config(None, {"data": "a", "out": "b", "set": ["epochs=3"]})
-    with pytest.raises(InputError, match="such as --epochs"):
-        config.identity()
+def test_each_loss_searches_its_own_arguments_and_its_miners(trials):
+    text = "loss: triplet, arcface, circle\nminer: multi similarity\nsearch_seeds: 1\n"
+    text += "set: {margin: [0.1, 0.3], ArcFace.margin: 0.4, circle.m: 0.25}"
+    found = trials(text, set=["miner.epsilon=0.2"], optimiser="AdamW", photos_per_species="4")
+    assert [t.settings["margin"] for t in found if t.stage == "search"] == [0.1, 0.3]
+    final = {trial.name: trial.settings for trial in found if trial.stage == "final"}
+    shared = {"optimiser": "adamw", "photos_per_species": 4}
+    mined = shared | {"miner": "MultiSimilarityMiner", "miner.epsilon": 0.2}
+    assert final["triplet"].items() >= (mined | {"margin": 0.3}).items()
+    assert final["CircleLoss"].items() >= (mined | {"m": 0.25}).items()
+    assert final["arcface"].items() >= (shared | {"margin": 0.4}).items()
+    assert not {"miner", "arguments"} & set(final["arcface"])
+
+
+def test_the_training_around_a_loss_is_searched(trials):
+    text = "loss: circle\nminer: default, BatchHard\nschedule: [constant, cosine]\nsearch: random"
+    found = trials(text, set=["gamma=10:100"], search_trials=12)[1:]
+    assert len({(t.recipe.miner, t.recipe.schedule) for t in found}) == 4
+    assert all(10 < trial.settings["gamma"] < 100 for trial in found)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ({"set": ["epochs=3"]}, "its own flag, --epochs"),
+        ({"set": ["margn=1"]}, "Did you mean margin"),
+        ({"set": ["circle.margin=1"]}, "No method takes the setting circle.margin"),
+        ({"set": ["miner.epsilon=1"]}, "Give a --miner"),
+        ({"set": ["miner.epsilom=1"], "miner": "MultiSimilarity"}, "mean miner.epsilon"),
+        ({"set": ["pos_margin=0,5"], "loss": "ContrastiveLoss"}, "decimal comma"),
+        ({"miner": "BatchHrd"}, "Did you mean BatchHardMiner"),
+        ({"miner": "EmbeddingsAlreadyPackagedAsTriplets"}, "needs batches made of triplets"),
+        ({"miner": "BatchHard", "loss": "proxynca"}, "of no use to proxynca"),
+        ({"optimiser": "lion"}, "'adam', 'adamw' or 'sgd'"),
+        ({"photos_per_species": "2,3"}, "a batch of 112 does not hold"),
+    ],
+)
+def test_settings_of_a_loss_that_cannot_be_used(trials, flags, message):
+    with pytest.raises(InputError, match=message):
+        trials(**{"loss": "triplet"} | flags)
+
+
+@pytest.mark.parametrize(
+    ("flags", "is_head"),
+    [
+        ({}, False),
+        ({"augment": False}, True),
+        ({"protocol": "standard-2"}, True),
+        ({"protocol": "standard-2", "augment": True}, False),
+    ],
+)
+def test_a_frozen_backbone_gives_cached_features_except_as_released(trials, flags, is_head):
+    assert trials(loss="triplet", trained_stages=0, **flags)[-1].recipe.is_head == is_head

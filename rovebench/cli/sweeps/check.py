@@ -22,6 +22,8 @@ _STYLES = {"ok": "green", "warning": "yellow", "failed": "red"}
 @loss.command()
 def check(
     name: Annotated[str, typer.Argument(help="FILE.py:CLASS, or any other name for --loss.")],
+    changes: SetFlag = None,
+    miner: Annotated[str | None, typer.Option(help="One of pytorch-metric-learning.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Say within a minute whether a loss runs, has finite gradients and learns a toy problem.
@@ -30,14 +32,13 @@ def check(
 
     Example: rovebench loss check my_loss.py:MyLoss
     """
-    from rovebench.methods.findings import in_time
-    from rovebench.methods.losses import find_loss
-    from rovebench.methods.losses.check import loss_findings
+    from rovebench.workflows.method_check import check_loss
 
-    source = find_loss(name)
     with methods_aside():
-        findings = in_time(loss_findings(source), "Replace loops with tensor operations.")
-    _report({"loss": source.name}, findings, as_json)
+        found, findings = check_loss(
+            name, [*(changes or ()), *([f"miner={miner}"] if miner else ())]
+        )
+    _report({"loss": found}, findings, as_json)
 
 
 @method.command("check")

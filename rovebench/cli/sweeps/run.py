@@ -33,7 +33,8 @@ def run(
         flag(METHOD, "dinov2-parts, a frozen backbone or FILE.py:CLASS; add -whitened.", "A,B"),
     ] = None,
     set: Annotated[
-        list[str] | None, flag(METHOD, "An argument of your own method's class.", "NAME=V,V")
+        list[str] | None,
+        flag(METHOD, "An argument of a loss or a method; miner.NAME, of the miner.", "NAME=V,V"),
     ] = None,
     seeds: Annotated[int | None, flag(METHOD, "Trials for each method. Default 5.")] = None,
     backbone: Annotated[
@@ -56,11 +57,26 @@ def run(
     ] = None,
     weight_decay: Annotated[list[str] | None, flag(METHOD, "Default 4e-4.", "X,X")] = None,
     embedding_size: Annotated[list[str] | None, flag(METHOD, "Default 128.", "N,N")] = None,
+    miner: Annotated[
+        list[str] | None, flag(METHOD, "One of pytorch-metric-learning, or default.", "A,B")
+    ] = None,
+    optimiser: Annotated[
+        list[str] | None, flag(METHOD, "adam (default), adamw or sgd.", "A,B")
+    ] = None,
+    schedule: Annotated[
+        list[str] | None, flag(METHOD, "constant (default), cosine or warmup-cosine.", "A,B")
+    ] = None,
+    photos_per_species: Annotated[
+        list[str] | None, flag(METHOD, "In a batch. Default 2.", "N,N")
+    ] = None,
+    augment: Annotated[
+        bool | None, flag(METHOD, "Default: yes, but no for --trained-stages 0 in standard-2.")
+    ] = None,
     accumulate: Annotated[
         int | None, flag(METHOD, "The paper's accumulation: mine a batch in N separate parts.")
     ] = None,
     select_by: Annotated[
-        str | None, flag(METHOD, "Validation score: map_at_r (default) or recall_at_1.")
+        str | None, flag(METHOD, "On validation: map_at_r (default), recall_at_1, relative_align.")
     ] = None,
     tree_engine: Annotated[
         str | None, flag(METHOD, "native (default), revbayes, upgma or nj.")

@@ -22,6 +22,8 @@ LOSSES = {
 }
 _ENTRY_POINTS = "rovebench.losses"
 _PML = "pml:"
+OWN_MINER = "default"  # as a miner's name: whatever the loss does by itself
+OF_MINER = "miner."  # starts the name of a miner's argument
 
 
 def letters_of(name: str) -> str:
@@ -31,7 +33,26 @@ def letters_of(name: str) -> str:
 def _pml_names() -> list[str]:
     from pytorch_metric_learning import losses
 
-    return [name for name in dir(losses) if name.endswith("Loss") and not name.startswith("_")]
+    others = ("CrossBatchMemory", "MultipleLosses")  # so that they are refused for their reason
+    return [name for name in dir(losses) if name.endswith("Loss") or name in others]
+
+
+def miner_name(typed: str) -> str:
+    """Return the class name of a miner that a user typed in any letter case, with any gaps."""
+    if (key := letters_of(typed.lower().removeprefix(_PML)).removesuffix("miner")) == OWN_MINER:
+        return OWN_MINER
+    from pytorch_metric_learning import miners
+
+    names = [name for name in dir(miners) if name.endswith("Miner") and name != "BaseMiner"]
+    known = {letters_of(name).removesuffix("miner"): name for name in names}
+    if key in known:
+        return known[key]
+    if key == "embeddingsalreadypackagedastriplets":
+        raise InputError(f"{typed} needs batches made of triplets, and ours are not. Give another.")
+    guess = "".join(f" Did you mean {known[match]}?" for match in near_matches(key, known)[:1])
+    raise InputError(
+        f"Unknown miner {typed!r}.{guess} Give one of {', '.join(names)}, or {OWN_MINER}."
+    )
 
 
 def loss_name(typed: str) -> str:

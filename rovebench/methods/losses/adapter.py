@@ -6,25 +6,49 @@ from typing import Any
 from torch import Tensor, nn
 
 from rovebench.errors import InputError
+from rovebench.methods.losses.arguments import REQUIRED, constructor_defaults, settable, with_parts
 from rovebench.methods.losses.base import Loss, LossContext
 
 # pytorch-metric-learning gives these no default. The values are those of Wang et al. 2019.
 _DEFAULTS = {"RankedListLoss": {"margin": 0.4, "Tn": 10}}
 _EMBEDDING_SIZE = ("embedding_size", "descriptors_dim")
+_FILLED_IN = ("num_classes", *_EMBEDDING_SIZE)
+_UNFIT = {
+    "BaseLossWrapper": "is no loss, but the base of those that wrap one",
+    "BaseMetricLossFunction": "is no loss, but the base of the others",
+    "GenericPairLoss": "is no loss, but the base of the pair losses",
+    "CrossBatchMemory": "wraps another loss",
+    "MultipleLosses": "wraps other losses",
+    "SelfSupervisedLoss": "wraps another loss, and takes two views of a photo and no labels",
+    "VICRegLoss": "takes two views of a photo and no labels",
+    "ManifoldLoss": "takes no labels",
+    "SmoothAPLoss": "needs as many photos of each species, and a batch may draw a species twice",
+}
 
 
-def _required_arguments(module_type: type) -> list[str]:
-    """List what the constructor needs, with what it passes on to its parents."""
-    required: dict[str, bool] = {}
-    for owner in module_type.__mro__[: module_type.__mro__.index(nn.Module)]:
-        if "__init__" not in vars(owner):
-            continue
-        _, *parameters = inspect.signature(vars(owner)["__init__"]).parameters.values()
-        named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
-        required = {p.name: p.default is p.empty for p in named} | required
-        if not any(p.kind is p.VAR_POSITIONAL for p in parameters):
-            break
-    return [name for name, needed in required.items() if needed]
+class Adapted(Loss):
+    module_type: type[nn.Module]
+    defaults: dict[str, Any]  # of the module's arguments
+
+    def __init__(self, context: LossContext, **arguments: Any) -> None:
+        super().__init__(context)
+        known = dict.fromkeys(_EMBEDDING_SIZE, context.embedding_size) | self.defaults
+        known["num_classes"] = context.classes
+        wanted = constructor_defaults(self.module_type)
+        required = {name: known[name] for name, default in wanted.items() if default is REQUIRED}
+        self.module = self.module_type(**required | with_parts(self.module_type, arguments))
+        self.miner = context.miner
+        if self.module_type.__name__ == "DynamicSoftMarginLoss":
+            # Its running histogram is a plain attribute, which a checkpoint would miss, and it
+            # keeps the graph of the step before, which breaks the next.
+            self.module.register_buffer("hist_", vars(self.module).pop("hist_"))
+            self.module.register_forward_hook(
+                lambda it, *_: setattr(it, "hist_", it.hist_.detach())
+            )
+
+    def forward(self, embeddings: Tensor, labels: Tensor) -> Tensor:
+        mined = {"indices_tuple": self.miner(embeddings, labels)} if self.miner else {}
+        return self.module(embeddings, labels, **mined)
 
 
 def as_loss(found: object, name: str) -> type[Loss]:
@@ -32,24 +56,27 @@ def as_loss(found: object, name: str) -> type[Loss]:
         raise InputError(f"{name} must be a subclass of rovebench.Loss or of torch.nn.Module.")
     if issubclass(found, Loss):
         return found
-    module_type, required = found, _required_arguments(found)
-    defaults = _DEFAULTS.get(name, {})
-    if unknown := [a for a in required if a not in ("num_classes", *_EMBEDDING_SIZE, *defaults)]:
+    if found.__module__.startswith("pytorch_metric_learning.") and name in _UNFIT:
+        raise InputError(
+            f"{name} {_UNFIT[name]}. Give another loss, or use it inside a subclass of "
+            "rovebench.Loss: see docs/losses.md."
+        )
+    taken = constructor_defaults(found) | _DEFAULTS.get(name, {})
+    taken = {argument: value for argument, value in taken.items() if argument not in _FILLED_IN}
+    if unknown := [argument for argument, value in taken.items() if value is REQUIRED]:
         raise InputError(
             f"{name} needs {', '.join(unknown)}, which rovebench cannot supply. Give each a "
             "default, or build it inside a subclass of rovebench.Loss."
         )
+    facts = {
+        "module_type": found,
+        "defaults": taken,
+        "unit_length": getattr(found, "unit_length", True),
+        "takes_miner": "indices_tuple" in inspect.signature(found.forward).parameters,
+    }
+    return type(name, (Adapted,), facts)
 
-    class Adapted(Loss):
-        unit_length = getattr(module_type, "unit_length", True)
 
-        def __init__(self, context: LossContext) -> None:
-            super().__init__(context)
-            known: dict[str, Any] = dict.fromkeys(_EMBEDDING_SIZE, context.embedding_size)
-            known |= {"num_classes": context.classes, **defaults}
-            self.module = module_type(**{argument: known[argument] for argument in required})
-
-        def forward(self, embeddings: Tensor, labels: Tensor) -> Tensor:
-            return self.module(embeddings, labels)
-
-    return Adapted
+def loss_defaults(kind: type[Loss]) -> dict[str, Any]:
+    """Return the arguments that can be set."""
+    return settable(kind.defaults if issubclass(kind, Adapted) else constructor_defaults(kind))

@@ -1,7 +1,8 @@
 """Trying a loss on made-up embeddings, before any time is spent on photos."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,6 +13,7 @@ from rovebench.errors import InputError
 from rovebench.methods.findings import Finding, attempted
 from rovebench.methods.losses import load_loss
 from rovebench.methods.losses.base import Loss, LossContext
+from rovebench.methods.losses.building import build_loss
 from rovebench.methods.sampling import BalancedSampler
 from rovebench.methods.sources import ANY_FAULT, Source
 from rovebench.phylo.tree import Tree
@@ -62,13 +64,23 @@ def _ordinary_batch(context: LossContext) -> tuple[Tensor, Tensor]:
     return embeddings, torch.arange(_BATCH) // 2 % context.classes
 
 
-def try_once(source: Source, context: LossContext) -> None:
+def try_once(
+    source: Source,
+    context: LossContext,
+    miner: str | None = None,
+    arguments: Mapping[str, Any] | None = None,
+) -> None:
     """Refuse a loss that cannot take a single step."""
     loss_type = load_loss(source)
     try:
-        _gradients(loss_type(context), *_ordinary_batch(context))
+        _gradients(build_loss(loss_type, context, miner, arguments), *_ordinary_batch(context))
     except ANY_FAULT as error:
-        raise InputError(f"{source.target} fails on a batch: {source.describe(error)}") from error
+        given = {"miner": miner, **(arguments or {})}
+        how = ", ".join(f"{name}={value}" for name, value in given.items() if value is not None)
+        subject = source.target if source.code else source.name
+        raise InputError(
+            f"{subject} fails on a batch{how and f' with {how}'}: {source.describe(error)}"
+        ) from error
 
 
 def _learn_toy_problem(loss: Loss, tree: Tree) -> str:
@@ -107,13 +119,15 @@ def _learn_toy_problem(loss: Loss, tree: Tree) -> str:
     return outcome
 
 
-def loss_findings(source: Source) -> Iterator[Finding]:
+def loss_findings(
+    source: Source, miner: str | None = None, arguments: Mapping[str, Any] | None = None
+) -> Iterator[Finding]:
     loss_type, tree = load_loss(source), _toy_tree()
     embeddings, labels = _ordinary_batch(_toy_context(tree))
 
     def fresh(tree: Tree = tree) -> Loss:
         torch.manual_seed(0)
-        return loss_type(_toy_context(tree))
+        return build_loss(loss_type, _toy_context(tree), miner, arguments)
 
     def runs() -> str:
         with torch.no_grad():

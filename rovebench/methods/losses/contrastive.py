@@ -4,17 +4,21 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from rovebench.methods.losses.base import Loss, LossContext
-from rovebench.methods.losses.miner import DistanceWeightedMiner
+from rovebench.methods.losses.miner import triplet_miner
 from rovebench.methods.losses.pairs import masked_mean
 
 
 class Contrastive(Loss):
-    """Pulls mined positives together and pushes mined negatives to a distance of 1."""
+    """Pulls mined positives together and pushes mined negatives to a margin."""
 
-    def __init__(self, context: LossContext) -> None:
+    takes_miner = True
+
+    def __init__(
+        self, context: LossContext, pos_margin: float = 0.0, neg_margin: float = 1.0
+    ) -> None:
         super().__init__(context)
-        self.miner = DistanceWeightedMiner()
-        self.terms = ContrastiveLoss(pos_margin=0, neg_margin=1, reducer=DoNothingReducer())
+        self.miner = triplet_miner(context.miner)
+        self.terms = ContrastiveLoss(pos_margin, neg_margin, reducer=DoNothingReducer())
 
     def forward(self, embeddings: Tensor, labels: Tensor) -> Tensor:
         if len(labels) < 2:

@@ -3,10 +3,8 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from rovebench.methods.losses.base import Loss, LossContext
-from rovebench.methods.losses.miner import DistanceWeightedMiner
+from rovebench.methods.losses.miner import triplet_miner
 from rovebench.methods.losses.pairs import masked_mean
-
-_MARGIN = 0.2
 
 
 class Margin(Loss):
@@ -15,10 +13,13 @@ class Margin(Loss):
     pytorch-metric-learning divides by the active pairs; the paper, by the active triplets.
     """
 
-    def __init__(self, context: LossContext) -> None:
+    takes_miner = True
+
+    def __init__(self, context: LossContext, margin: float = 0.2, boundary: float = 0.6) -> None:
         super().__init__(context)
-        self.miner = DistanceWeightedMiner()
-        self.boundaries = nn.Parameter(torch.full((context.classes,), 0.6))
+        self.miner = triplet_miner(context.miner)
+        self.boundaries = nn.Parameter(torch.full((context.classes,), float(boundary)))
+        self.margin = margin
 
     def forward(self, embeddings: Tensor, labels: Tensor) -> Tensor:
         unit = normalize(embeddings)
@@ -28,7 +29,7 @@ class Margin(Loss):
             return ((unit[anchors] - unit[others]).square().sum(dim=1) + 1e-8).sqrt()
 
         boundary = self.boundaries[labels[anchors]]
-        too_far = (distance_to(positives) - boundary + _MARGIN).relu()
-        too_near = (boundary - distance_to(negatives) + _MARGIN).relu()
+        too_far = (distance_to(positives) - boundary + self.margin).relu()
+        too_near = (boundary - distance_to(negatives) + self.margin).relu()
         terms = too_far + too_near
         return masked_mean(terms, valid & (terms > 0))

@@ -1,10 +1,13 @@
 """Distance-weighted sampling of triplets (Wu et al. 2017), as the paper runs it."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
+from pytorch_metric_learning.utils.loss_and_miner_utils import convert_to_triplets
 from torch import Tensor, nn
 
+from rovebench.methods.losses.base import Miner
 from rovebench.methods.losses.pairs import only, pair_masks
 
 _NEAREST = 0.5  # nearer negatives all count as this near, or one of them would take every draw
@@ -45,3 +48,19 @@ class DistanceWeightedMiner(nn.Module):
             negatives=_draw(negative_probabilities(unit, labels)),
             valid=positive.any(dim=1) & negative.any(dim=1),
         )
+
+
+def triplet_miner(given: Miner | None) -> Callable[[Tensor, Tensor], Triplets]:
+    """Return the paper's miner, or the given one with its pairs joined into triplets."""
+    if given is None:
+        return DistanceWeightedMiner()
+
+    def mine(unit: Tensor, labels: Tensor) -> Triplets:
+        found = convert_to_triplets(given(unit, labels), labels)
+        if len(found[0]):
+            return Triplets(*found, valid=torch.ones_like(found[0], dtype=torch.bool))
+        # pytorch-metric-learning gives its terms another form if there are none.
+        none = labels.new_zeros(2)
+        return Triplets(none, none, none, none.bool())
+
+    return mine

@@ -1,13 +1,8 @@
 from torch import Tensor
 from torch.nn.functional import normalize, softplus
 
-from rovebench.methods.losses.base import Loss
-from rovebench.methods.losses.pairs import masked_mean, only, pair_masks
-
-_POSITIVE_SCALE = 2
-_NEGATIVE_SCALE = 40
-_BASE = 0.5
-_MINING_MARGIN = 0.1
+from rovebench.methods.losses.base import Loss, LossContext
+from rovebench.methods.losses.pairs import masked_mean, mined_masks, only, pair_masks
 
 
 def _soft_maximum(values: Tensor, keep: Tensor, scale: float) -> Tensor:
@@ -20,16 +15,36 @@ class MultiSimilarity(Loss):
     pytorch-metric-learning gives 0 when just one pair of each kind is mined.
     """
 
+    takes_miner = True
+
+    def __init__(
+        self,
+        context: LossContext,
+        alpha: float = 2.0,
+        beta: float = 40.0,
+        base: float = 0.5,
+        epsilon: float = 0.1,
+    ) -> None:
+        super().__init__(context)
+        self.alpha, self.beta, self.base, self.epsilon = alpha, beta, base, epsilon
+        self.miner = context.miner
+
     def forward(self, embeddings: Tensor, labels: Tensor) -> Tensor:
         unit = normalize(embeddings)
         similarity = unit @ unit.T
-        positive, negative = pair_masks(labels)
-        fixed = similarity.detach()
-        hardest_negative = only(fixed, negative).amax(dim=1, keepdim=True)
-        hardest_positive = -only(-fixed, positive).amax(dim=1, keepdim=True)
-        positive = positive & (fixed - _MINING_MARGIN < hardest_negative)
-        negative = negative & (fixed + _MINING_MARGIN > hardest_positive)
-
-        pull = _soft_maximum(_BASE - similarity, positive, _POSITIVE_SCALE)
-        push = _soft_maximum(similarity - _BASE, negative, _NEGATIVE_SCALE)
+        if self.miner:
+            positive, negative = mined_masks(self.miner(unit, labels), len(labels))
+        else:
+            positive, negative = self._informative(similarity.detach(), labels)
+        pull = _soft_maximum(self.base - similarity, positive, self.alpha)
+        push = _soft_maximum(similarity - self.base, negative, self.beta)
         return masked_mean(pull + push, positive.any(dim=1) & negative.any(dim=1))
+
+    def _informative(self, similarity: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        positive, negative = pair_masks(labels)
+        hardest_negative = only(similarity, negative).amax(dim=1, keepdim=True)
+        hardest_positive = -only(-similarity, positive).amax(dim=1, keepdim=True)
+        return (
+            positive & (similarity - self.epsilon < hardest_negative),
+            negative & (similarity + self.epsilon > hardest_positive),
+        )

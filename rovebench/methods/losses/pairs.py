@@ -11,6 +11,14 @@ def pair_masks(labels: Tensor) -> tuple[Tensor, Tensor]:
     return same & ~itself, ~same
 
 
+def mined_masks(mined: tuple[Tensor, ...], size: int) -> tuple[Tensor, Tensor]:
+    """Return the positive and the negative pairs among a miner's pairs or triplets."""
+    masks = torch.zeros(2, size, size, dtype=torch.bool, device=mined[0].device)
+    masks[0, mined[0], mined[1]] = True
+    masks[1, mined[0 if len(mined) == 3 else 2], mined[-1]] = True
+    return masks[0], masks[1]
+
+
 def masked_mean(values: Tensor, keep: Tensor) -> Tensor:
     """Return the mean of the kept values, or zero if there are none."""
     return torch.where(keep, values, 0).sum() / keep.sum().clamp(min=1)

@@ -5,18 +5,20 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from rovebench.methods.losses.base import Loss, LossContext
-from rovebench.methods.losses.miner import DistanceWeightedMiner
+from rovebench.methods.losses.miner import triplet_miner
 from rovebench.methods.losses.pairs import masked_mean
 
 
 class Triplet(Loss):
-    """The negative must be farther than the positive by 0.2, in squared distance."""
+    """The negative must be farther than the positive by a margin, in squared distance."""
 
-    def __init__(self, context: LossContext) -> None:
+    takes_miner = True
+
+    def __init__(self, context: LossContext, margin: float = 0.2) -> None:
         super().__init__(context)
-        self.miner = DistanceWeightedMiner()
+        self.miner = triplet_miner(context.miner)
         self.terms = TripletMarginLoss(
-            margin=0.2, distance=LpDistance(power=2), reducer=DoNothingReducer()
+            margin=margin, distance=LpDistance(power=2), reducer=DoNothingReducer()
         )
 
     def forward(self, embeddings: Tensor, labels: Tensor) -> Tensor:

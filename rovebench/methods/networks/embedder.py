@@ -3,9 +3,9 @@
 import hashlib
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -17,15 +17,17 @@ from rovebench.errors import InputError
 from rovebench.methods.feature_cache import cached_features
 from rovebench.methods.interface import Embedder
 from rovebench.methods.networks.backbones import Backbone
-from rovebench.methods.networks.hardware import default_device, uses_bf16
+from rovebench.methods.networks.hardware import callers_random_state, default_device, uses_bf16
 from rovebench.methods.networks.model import EmbeddingModel, ModelCard
 from rovebench.methods.networks.runner import Runner
 from rovebench.methods.networks.workers import Workers, chunks
 from rovebench.methods.photos import Photos
+from rovebench.methods.process import is_claimed
 from rovebench.methods.settings import Execution
 from rovebench.methods.views import View
 
 _PATCHED_AT_ONCE = 16
+_LATEST: dict[str, "NetworkEmbedder"] = {}
 
 
 def digest_of(description: object, tensors: dict[str, Tensor]) -> str:
@@ -58,6 +60,18 @@ class NetworkEmbedder(Embedder):
         if self.workers:
             return _run(self.runner, photos)
         return cached_features(self._key("pooled"), photos, lambda some: _run(self.runner, some))
+
+    def remembered(self, photos: Photos) -> NDArray[np.float32]:
+        """Embed with a network that no longer changes, for a caller who asks again and again."""
+        digests, known = photos.digests, self._memory
+        if new := [row for row, digest in enumerate(digests) if digest not in known]:
+            known.update(zip(photos[new].digests, self.embed(photos[new]), strict=True))
+        photos.count_as_used()
+        return np.array([known[digest] for digest in digests])
+
+    @cached_property
+    def _memory(self) -> dict[str, NDArray[np.float32]]:
+        return {}
 
     def patches(self, photos: Photos) -> Iterator[Tensor]:
         """Yield a few photos x patches x width at a time, in half precision."""
@@ -92,6 +106,27 @@ class NetworkEmbedder(Embedder):
         rounding = [device.type, uses_bf16(self.execution.precision, device)]
         digest = digest_of([asdict(self.model.card), rounding], self.model.state_dict())
         return f"{digest[:32]}-{kind}"
+
+
+class FixedNetwork(NetworkEmbedder):
+    """A frozen network that no user's code gets: hashed once, never copied, shared by trials."""
+
+    @classmethod
+    def shared(
+        cls, backbone: Backbone, image_size: int, view: View, execution: Execution
+    ) -> NetworkEmbedder:
+        if backbone.weights is None:  # the seed draws them
+            return cls.frozen(backbone, image_size, view, execution)
+        latest = _LATEST if is_claimed() else {}
+        if (key := repr((backbone, image_size, view, execution))) not in latest:
+            latest.clear()
+            with callers_random_state():  # or a trial would depend on the one before it
+                latest[key] = cls.frozen(backbone, image_size, view, execution)
+        return latest[key]
+
+    @cached_property
+    def _key(self) -> Callable[[str], str]:  # type: ignore[override]
+        return cache(super()._key)
 
 
 def _run(runner: Runner, photos: Photos) -> NDArray[np.float32]:

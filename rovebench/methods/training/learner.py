@@ -1,20 +1,22 @@
 """A model, a loss and an optimiser, and one step of training."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
-from torch import Tensor
+from numpy.typing import NDArray
+from torch import Tensor, nn
 
-from rovebench.data.dataset import Flip
 from rovebench.methods.losses.base import Loss
-from rovebench.methods.networks.hardware import to_device
-from rovebench.methods.networks.runner import Runner
-from rovebench.methods.photo_cache import PhotoCache
+from rovebench.methods.networks.hardware import default_device, to_device
+from rovebench.methods.networks.workers import Workers
 from rovebench.methods.sampling import BalancedSampler
 from rovebench.methods.settings import Recipe
-from rovebench.methods.training.augmentation import Augmenter, draw_crops
 from rovebench.methods.training.gradients import backpropagate
+from rovebench.methods.training.optimisers import optimiser_for, rate_factor
+
+# From a batch of training photos, by position, to what embeds any of its rows, the same each time.
+BatchEmbedder = Callable[[NDArray[np.int64], np.random.Generator], Callable[[slice], Tensor]]
 
 
 class Learner:
@@ -25,48 +27,47 @@ class Learner:
 
     def __init__(
         self,
-        runner: Runner,
+        model: nn.Module,
+        embed: BatchEmbedder,
         loss: Loss,
-        photos: PhotoCache,
         labels: Sequence[int],
         *,
         recipe: Recipe,
         seed: int,
-        flip: Flip,
         draw_with_replacement: bool,
+        workers: Workers,
+        chunk_size: int | None,
     ) -> None:
-        self.runner = runner
-        self.loss = loss.to(runner.device)
-        self.optimiser = torch.optim.Adam(
-            [
-                {"params": list(runner.model.parameters()), "weight_decay": recipe.weight_decay},
-                {"params": list(loss.parameters()), "lr": recipe.loss_learning_rate},
-            ],
-            lr=recipe.learning_rate,
-            fused=True,
+        self.device = default_device()
+        self.model, self.loss = model, loss.to(self.device)
+        self.optimiser = optimiser_for(model, loss, recipe)
+        self._embed, self._recipe, self._seed = embed, recipe, seed
+        self._workers, self._chunk_size = workers, chunk_size
+        self._labels = np.asarray(labels, dtype=np.int64)
+        self._sampler = BalancedSampler(
+            labels, with_replacement=draw_with_replacement, each=recipe.photos_per_species or 2
         )
-        self._recipe, self._seed, self._flip = recipe, seed, flip
-        self._labels, self._photo_sizes = np.asarray(labels, dtype=np.int64), photos.sizes
-        self._sampler = BalancedSampler(labels, with_replacement=draw_with_replacement)
-        self._augment = Augmenter(photos, recipe.image_size, runner.device)
 
     def step(self, number: int) -> Tensor:
         """Update the parameters. The loss stays on the device: reading it would stall a GPU."""
-        rng = np.random.default_rng([self._seed, number])
-        batch = self._sampler.draw(self._recipe.batch_size, rng)
-        crops = draw_crops(batch, self._photo_sizes[batch], self._flip, rng)
+        recipe, rng = self._recipe, np.random.default_rng([self._seed, number])
+        batch = self._sampler.draw(recipe.batch_size, rng)
         self.optimiser.zero_grad()
         value = backpropagate(
-            lambda rows: self.runner.in_training(self._augment(crops[rows])),
+            self._embed(batch, rng),
             self._batch_loss,
-            to_device(torch.from_numpy(self._labels[batch]), self.runner.device),
+            to_device(torch.from_numpy(self._labels[batch]), self.device),
             seed=int(rng.integers(2**31)),
-            workers=self.runner.workers,
-            chunk_size=self.runner.execution.chunk_size,
+            workers=self._workers,
+            chunk_size=self._chunk_size,
         )
         self._share_gradients()
+        steps = recipe.epochs * recipe.steps_per_epoch(len(self._labels))
+        rates = recipe.learning_rate, recipe.loss_learning_rate
+        for group, rate in zip(self.optimiser.param_groups, rates, strict=True):
+            group["lr"] = rate * rate_factor(recipe.schedule, number, steps)
         self.optimiser.step()
-        return value / self._recipe.accumulate
+        return value / recipe.accumulate
 
     def _batch_loss(self, embeddings: Tensor, labels: Tensor) -> Tensor:
         count = self._recipe.accumulate
@@ -74,10 +75,10 @@ class Learner:
         return torch.stack([self.loss(*part) for part in parts]).sum()
 
     def _share_gradients(self) -> None:
-        workers = self.runner.workers
+        workers = self._workers
         of_model, of_loss = (
             [parameter.grad for parameter in module.parameters() if parameter.grad is not None]
-            for module in (self.runner.model, self.loss)
+            for module in (self.model, self.loss)
         )
         if workers.rank > 0:
             # Each worker has the loss's whole gradient. All take the first one's, bit for bit.

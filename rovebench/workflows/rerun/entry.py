@@ -9,7 +9,7 @@ from typing import Any
 
 from rovebench.errors import InputError, RovebenchError
 from rovebench.files import replacing
-from rovebench.methods.losses import LOSSES
+from rovebench.methods.losses import LOSSES, OF_MINER
 from rovebench.methods.naming import NamedMethod, as_named_loss, find_method, split_suffix
 from rovebench.workflows.rerun.running import Benchmark, Command, run_apart
 from rovebench.workflows.rerun.sealed_fit import Examination, SealedFit, command_for
@@ -20,6 +20,7 @@ from rovebench.workflows.sweep.lone import lone_entrant
 logger = logging.getLogger(__name__)
 
 _OF_THE_MACHINE = ("precision", "chunk_size", "compile")
+_PACKAGES = ("rovebench.methods.losses.", "pytorch_metric_learning.losses:")
 _DINOV2 = ("facebook/dinov2-small", "facebook/dinov2-base", "facebook/dinov2-large")
 
 
@@ -119,6 +120,10 @@ def _taken_over(claim: Claim, method: NamedMethod, benchmark: Benchmark) -> dict
         names |= {
             n for n, default in method.defaults.items() if not isinstance(default, str | None)
         }
+    else:
+        ours = _is_trusted(method)
+        names |= {n for n, v in method.defaults.items() if ours or not isinstance(v, str | None)}
+        names |= {name for name in claim.settings if name.startswith(OF_MINER)}
     if benchmark.protocol.best_epoch == "each_split":
         names.discard("select_by")  # it has no choice of score
     taken = {name: value for name, value in claim.settings.items() if name in names}
@@ -127,10 +132,16 @@ def _taken_over(claim: Claim, method: NamedMethod, benchmark: Benchmark) -> dict
     return assignments(taken)
 
 
+def _is_trusted(method: NamedMethod) -> bool:
+    """Say whether its code is rovebench's own or pytorch-metric-learning's."""
+    source = method.source
+    return not source or (source.code is None and source.target.startswith(_PACKAGES))
+
+
 def _examined(method: NamedMethod, scratch: Path) -> NamedMethod:
     """Examine a user's code in another process: this one holds the held-out labels."""
-    if method.kind != "unknown":
-        return method
+    if _is_trusted(method):
+        return method.examined()
     line = command_for("examine", Examination(method=method), scratch)
     if code := run_apart(line, {}, scratch):
         raise RovebenchError(f"Loading {method.name} ended with code {code}; see above.")

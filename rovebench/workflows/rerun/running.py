@@ -12,12 +12,12 @@ from pathlib import Path
 import numpy as np
 
 from rovebench.data.dataset import Dataset, Photo
+from rovebench.data.rows import embeddings_of
 from rovebench.embeddings import Embeddings, read_embeddings, write_embeddings
 from rovebench.errors import InputError, RovebenchError
 from rovebench.files import naming
 from rovebench.protocols import Protocol
-from rovebench.scores.epochs import best_point, deciding_score
-from rovebench.scores.retrieval import retrieval_scores
+from rovebench.scores.epochs import TREE_SCORE, EpochScorer, best_point, deciding_score
 from rovebench.scores.submitted import ListedPhoto, are_alike, geometry_of, read_for
 from rovebench.workflows.rerun.sealing import seal
 
@@ -108,6 +108,7 @@ def _chosen(
         (row for row, photo in enumerate(photos) if photo.species in species),
         key=lambda row: photos[row].id,
     )
+    scorer = EpochScorer(benchmark.dataset, benchmark.protocol, command.select_by)
     asked = [Photo(name, "?", photo.digest) for name, photo in key.items()]
 
     def vectors_of(file: Path) -> np.ndarray:
@@ -115,13 +116,14 @@ def _chosen(
             return read_for(asked, file, listed_by="held_out/ holds").vectors
 
     def point(epoch: int, file: Path) -> dict[str, float]:
-        found = retrieval_scores(vectors_of(file)[judged], [photos[row].species for row in judged])
-        return {"epoch": epoch, f"{split}_{score}": found[score]}
+        found = scorer(embeddings_of([photos[row] for row in judged], vectors_of(file)[judged]))
+        return {"epoch": epoch} | {f"{split}_{name}": value for name, value in found.items()}
 
     best = files[0]
     if len(files) > 1:
         curves = [point(epoch, file) for epoch, file in enumerate(files, 1)]
         best = files[int(best_point(curves, split, score)["epoch"]) - 1]
+        score = score if f"{split}_{score}" in curves[0] else TREE_SCORE
     logger.info("Chose %s of %d, by %s on %s.", best.name, len(files), score, split)
     # The operator's copy may name its files differently from the one that was registered.
     row_of = {photo.digest: row for row, photo in enumerate(photos)}

@@ -16,10 +16,10 @@ from pydantic import (
     model_validator,
 )
 
-from rovebench.errors import InputError, listing
-from rovebench.methods.losses import LOSSES, loss_name
+from rovebench.errors import InputError
+from rovebench.methods.losses import LOSSES, OF_MINER, loss_name, miner_name
 from rovebench.methods.naming import NamedMethod, as_named_loss, find_method
-from rovebench.methods.settings import Recipe, SelectionScore
+from rovebench.methods.settings import Optimiser, RateSchedule, Recipe, SelectionScore
 from rovebench.phylo.posterior.settings import EngineName
 from rovebench.protocols import DEFAULT_FOLDS, STANDARD_1, STANDARD_2, protocol_named
 from rovebench.workflows.sweep.settings import (
@@ -39,7 +39,11 @@ from rovebench.workflows.sweep.settings import (
     places,
 )
 
-SEARCHABLE = ("learning_rate", "loss_learning_rate", "weight_decay", "batch_size", "embedding_size")
+_OPTIONAL = ("miner", "optimiser", "schedule", "photos_per_species")  # None unless given
+SEARCHABLE = (
+    *("learning_rate", "loss_learning_rate", "weight_decay", "batch_size", "embedding_size"),
+    *_OPTIONAL,
+)
 MOST_TRIALS = 10_000
 # No entry sets these: its rows would not compare with the others, or not run beside them.
 _OF_THE_WHOLE = {
@@ -134,7 +138,7 @@ class SweepConfig(RunSettings):
     )
     loss: Values[Annotated[str, AfterValidator(loss_name)]] = tuple(LOSSES)
     method: Values[MethodOrEntry] | None = None
-    set: dict[str, Arguments] | None = None  # arguments of the classes of users' methods
+    set: dict[str, Arguments] | None = None  # arguments of losses, miners and users' methods
     seeds: Seeds = 5
     # Each value of these three is a row of the table, and is not searched.
     backbone: Places = (Recipe.backbone,)
@@ -149,6 +153,11 @@ class SweepConfig(RunSettings):
     weight_decay: ValuesOrRange[Annotated[float, Field(ge=0), NUMBER]] = (Recipe.weight_decay,)
     batch_size: Sizes[Annotated[int, Field(ge=4, le=16_384, multiple_of=2)]] = (Recipe.batch_size,)
     embedding_size: Sizes[Annotated[int, Field(ge=2, le=8192)]] = (Recipe.embedding_size,)
+    augment: bool | None = None
+    miner: Values[Annotated[str, AfterValidator(miner_name)]] | None = None
+    optimiser: Values[Annotated[Optimiser, ANY_CASE]] | None = None
+    schedule: Values[Annotated[RateSchedule, ANY_CASE]] | None = None
+    photos_per_species: Values[Count] | None = None
 
     published: Annotated[Literal["table4", "table4-cub"], ANY_CASE] | None = None
 
@@ -185,6 +194,12 @@ class SweepConfig(RunSettings):
                 raise ValueError(
                     f"accumulate must cut the batch_size of {size} into even parts of 4 or more"
                 )
+            for each in self.photos_per_species or ():
+                if (part := size // self.accumulate) % each or part < 2 * each:
+                    raise ValueError(
+                        f"a batch of {part} does not hold two or more species of {each} photos "
+                        "each, with none left over: change batch_size or photos_per_species"
+                    )
         if self.workers > 1 and self.gpus_per_worker not in (None, 0, 1):
             raise ValueError(
                 "the workers of one trial cannot share a GPU: use 1 worker, or 1 GPU each"
@@ -258,17 +273,12 @@ class SweepConfig(RunSettings):
                     f"Two methods are named {method.name}. Leave one out, or rename its class."
                 )
             methods[method.name] = method
-        alone = not (self.entries or isinstance(self, Entry))
-        if alone and self.set and not any(method.kind == "unknown" for method in methods.values()):
-            raise InputError(
-                f"set ({listing(self.set)}) is for the arguments of a method of your own. Give a "
-                "loss's settings by their own flags, such as --epochs."
-            )
         return methods
 
     @property
     def options(self) -> dict[str, Options]:
-        return {name: getattr(self, name) for name in SEARCHABLE} | (self.set or {})
+        given = {name: options for name in SEARCHABLE if (options := getattr(self, name))}
+        return given | (self.set or {})
 
     @property
     def space(self) -> dict[str, Options]:
@@ -289,7 +299,7 @@ class SweepConfig(RunSettings):
         return self.search_seeds or (self.seeds if whole_grid else 1)
 
     def identity(self) -> dict[str, Any]:
-        """Leave out `method` and `set` where unused: a job's name is a hash of this."""
+        """Leave out the later settings where unused: a job's name is a hash of this."""
         labels = [method.label for method in self.methods.values()]
         losses, methods = labels[: len(self.losses)], labels[len(self.losses) :]
         identity = super().identity() | {"loss": losses, "method": methods}
@@ -299,7 +309,8 @@ class SweepConfig(RunSettings):
         for number, entry in enumerate(self.entries, 1):
             own = entry.identity().items()
             identity[f"entry {number}"] = {n: value for n, value in own if n in entry.given}
-        return {name: v for name, v in identity.items() if v or name not in ("method", "set")}
+        later = ("method", "set", "augment", *_OPTIONAL)
+        return {n: v for n, v in identity.items() if n not in later or v or v is False}
 
 
 Word = Annotated[str, Field(min_length=1, max_length=80), BeforeValidator(lambda v: str(v).strip())]
@@ -326,4 +337,6 @@ class Entry(SweepConfig):
         """What an entry takes over may be meant for other methods."""
         arguments = {name: (self.set or {})[name] for name in self.given.get("set") or ()}
         own = {name: getattr(self, name) for name in self.given} | {"set": arguments or None}
+        if any(OF_MINER in name for name in arguments):
+            own["miner"] = self.miner
         return SweepConfig.model_construct(**own)

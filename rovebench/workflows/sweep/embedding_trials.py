@@ -16,7 +16,7 @@ from rovebench.methods.naming import NamedMethod
 from rovebench.methods.networks.backbones import Backbone
 from rovebench.phylo.posterior.settings import InferenceSettings
 from rovebench.protocols import Protocol, protocol_named
-from rovebench.scores.epochs import EpochScorer, best_point, deciding_score
+from rovebench.scores.epochs import TREE_SCORE, EpochScorer, best_point, deciding_score
 from rovebench.tracking.records import Trial, TrialRecord
 from rovebench.workflows.sweep.config import SweepConfig
 from rovebench.workflows.sweep.parts import Part
@@ -63,6 +63,12 @@ class EmbeddingTrials(Trials[SweepConfig]):
         from rovebench.phylo.io.tree_files import format_newick
 
         trial, config = record.trial, self.config
+        if record.chosen_epochs:
+            split, asked = deciding_score(
+                self.protocol, trial.recipe.select_by, self._splits(trial)[0]
+            )
+            used = asked if f"{split}_{asked}" in record.curves[-1] else TREE_SCORE
+            record = record.model_copy(update={"chosen_by": used})
         if trial.stage == "search" and trial.dataset:
             return self._scored_by_curves(record)
         dataset = self._part(trial).dataset

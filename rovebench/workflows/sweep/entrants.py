@@ -5,26 +5,30 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pydantic import FiniteFloat, TypeAdapter, ValidationError
-
 from rovebench.data.dataset import Dataset
 from rovebench.errors import InputError, listing
 from rovebench.methods.naming import NamedMethod
 from rovebench.methods.networks.backbones import Backbone, fetch_backbone
-from rovebench.methods.settings import Argument, Recipe
+from rovebench.methods.settings import Recipe
 from rovebench.storage import is_remote, local_copy
 from rovebench.tracking.records import UNTRAINED, Stage, Trial
+from rovebench.workflows.sweep.arguments import (
+    arguments_of,
+    augments,
+    check_arguments,
+    loss_options,
+    with_values,
+)
 from rovebench.workflows.sweep.config import SEARCHABLE, Options, Range, SweepConfig
 
 logger = logging.getLogger(__name__)
 
 _VARIED = ("backbone", "trained_stages", "image_size")
-_OF_LOSSES = (*SEARCHABLE, "epochs", "trained_stages", "accumulate")
+_OF_LOSSES = (*SEARCHABLE, "epochs", "trained_stages", "accumulate", "augment")
 SETTABLE = (
     *(*_OF_LOSSES, "pretrained", "image_size", "select_by"),
     *("precision", "chunk_size", "compile"),
 )
-_KINDS: dict[type, Any] = {bool: bool, int: int | FiniteFloat, float: FiniteFloat, str: str}
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,7 @@ class Entrant:
             length = epochs if isinstance(epochs, int) and epochs > 0 else 1
             recipe = replace(self.recipe, arguments=arguments, epochs=length)
         else:
-            recipe = replace(self.recipe, **chosen)
+            recipe = with_values(self.recipe, chosen)
         return Trial(
             recipe=recipe,
             weights=self.weights,
@@ -106,9 +110,10 @@ def entrant_of(
     if method.kind == "loss" and method.source:
         shared = ("accumulate", "select_by")
         (common["trained_stages"],) = config.trained_stages
-        common |= {name: getattr(config, name) for name in shared} | fixed
+        common |= {name: getattr(config, name) for name in shared}
         named = method.name if method.whitened else None
         recipe = Recipe(loss=method.source.name, loss_source=version, method=named, **common)
+        recipe = with_values(recipe, fixed | {"augment": augments(config, recipe)})
     elif method.kind == "own":
         defaults = {n: value for n, value in method.defaults.items() if value is not None}
         common |= {"arguments": defaults | fixed, "select_by": config.select_by}
@@ -124,28 +129,22 @@ def _is_set(config: SweepConfig, name: str) -> bool:
 
 def _given(config: SweepConfig, method: NamedMethod) -> dict[str, Options]:
     """Return the values of the settings that the method takes, by its own names for them."""
-    flags = {name: getattr(config, name) for name in SEARCHABLE} | {"epochs": (config.epochs,)}
+    flags = {name: options for name in SEARCHABLE if (options := getattr(config, name))}
+    flags |= {"epochs": (config.epochs,)}
     if method.kind == "loss":
-        return flags
+        return loss_options(config, method, flags)
     given = {name: options for name, options in flags.items() if _is_set(config, name)}
-    single = [name for name in SETTABLE if name not in (*flags, *_VARIED)]
+    single = [name for name in SETTABLE if name not in (*SEARCHABLE, *flags, *_VARIED)]
     given |= {name: (getattr(config, name),) for name in single if _is_set(config, name)}
     given |= {name: getattr(config, name) for name in _VARIED if _is_set(config, name)}
     given |= {"image_size": config.image_size}
     typed = {name: given[name.lower()] for name in method.defaults if name.lower() in given}
-    for name, default in method.defaults.items():
-        if options := (config.set or {}).get(name.lower()):
-            typed[name] = _as_arguments(options, name, default)
-    return typed
+    return typed | arguments_of(config, method)
 
 
 def check_use(config: SweepConfig, methods: Sequence[NamedMethod]) -> None:
     taken = {name.lower() for method in methods for name in method.defaults}
-    if unknown := [name for name in config.set or {} if name not in taken]:
-        raise InputError(
-            f"No method takes the setting {listing(unknown)}. "
-            + (f"They take {listing(sorted(taken))}." if taken else "Leave it out.")
-        )
+    check_arguments(config, methods)
     if any(method.kind == "loss" for method in methods):
         return
     if unused := [name for name in _OF_LOSSES if _is_set(config, name) and name not in taken]:
@@ -153,25 +152,3 @@ def check_use(config: SweepConfig, methods: Sequence[NamedMethod]) -> None:
         if any(name in config.space for name in unused):
             raise InputError(f"{message} Leave that out, or add a --loss.")
         logger.warning("%s", message)
-
-
-def _as_arguments(options: Options, name: str, default: object) -> Options:
-    """Read texts as the kind of value that the default is."""
-    if isinstance(options, Range):
-        if not isinstance(default, float | None):
-            raise InputError(f"A range gives fractions, but {name} is {default!r}. Give a list.")
-        return options
-    kinds = [kind for kind in _KINDS if isinstance(default, kind)][:1] or [int, bool, str]
-
-    def read(text: str) -> Argument:
-        for kind in kinds:
-            try:
-                return TypeAdapter(_KINDS[kind]).validate_python(text)
-            except ValidationError:
-                continue
-        raise InputError(f"Cannot set {name} to {text!r}. Give a value like {default}.")
-
-    values = tuple(dict.fromkeys(map(read, options)))
-    if isinstance(default, float) and len(values) > 1 and all(map(str.isdigit, options)):
-        raise InputError(f"{name} seems to have a decimal comma. Write 0.5, and 1.0 for one.")
-    return values

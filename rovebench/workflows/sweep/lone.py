@@ -14,14 +14,18 @@ _NO_SWEEP |= {"evaluation_url": "", "phylogeny_url": ""}
 
 
 def lone_entrant(
-    method: NamedMethod,
-    changes: Any = None,
-    *,
-    image_size: int | None = None,
-    **flags: str | None,
+    method: NamedMethod, changes: Any = None, *, image_size: int | None = None, **flags: str | None
 ) -> tuple[SweepConfig, Entrant]:
+    method = method.examined()
+    config = lone_config(method, changes, image_size=image_size, **flags)
+    return config, entrant_of(config, method)
+
+
+def lone_config(
+    method: NamedMethod, changes: Any = None, *, image_size: int | None = None, **flags: str | None
+) -> SweepConfig:
     """`changes` are those of `--set`, which here also stands in for the flags of a sweep."""
-    method, arguments = method.examined(), assignments(changes)
+    arguments = assignments(changes)
     its_own = {name.lower() for name in method.defaults} - {"image_size"}
     shared = {name: arguments.pop(name) for name in {*arguments} & {*SETTABLE} - its_own}
     config = read_config(None, {**flags, **shared, "set": arguments, **_NO_SWEEP})
@@ -32,4 +36,4 @@ def lone_entrant(
     if config.space or config.backbone[1:] or config.trained_stages[1:] or config.image_size[1:]:
         raise InputError("This takes one value of each setting. `rovebench run` searches.")
     check_use(config, [method])
-    return config, entrant_of(config, method)
+    return config

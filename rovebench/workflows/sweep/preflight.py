@@ -8,7 +8,10 @@ from contextlib import redirect_stdout
 
 from rovebench.data.dataset import Dataset
 from rovebench.errors import InputError
+from rovebench.methods.settings import Recipe
+from rovebench.phylo.reference import match_reference
 from rovebench.protocols import protocol_named
+from rovebench.scores.epochs import TREE_SCORE
 from rovebench.storage import is_remote
 from rovebench.workflows.sweep.config import Range, SweepConfig
 from rovebench.workflows.sweep.entrants import Entrant
@@ -46,6 +49,7 @@ def check_entrants(entrants: Collection[Entrant], datasets: Sequence[Dataset]) -
                 f"{dataset.name} has one species to train on, and nothing can be learned from "
                 "telling one species apart. Give more training species."
             )
+        _check_choice(entrants, dataset)
     if losses := [each for each in entrants if each.method.kind == "loss"]:
         # The folds of a dataset are much alike.
         firsts = [dataset for dataset in datasets if not dataset.fold]
@@ -72,9 +76,43 @@ def _check_losses(losses: list[Entrant], dataset: Dataset) -> None:
     protocol = protocol_named(losses[0].config.protocol)
     with redirect_stdout(sys.stderr):  # what a loss prints is no part of the results
         for each in losses:
-            if (source := each.method.source) and source.version:
-                size = each.config.embedding_size[0]
-                try_once(source, loss_context(dataset, protocol, source, size))
+            source, size = each.method.source, each.config.embedding_size[0]
+            for recipe in _variants(each):
+                if source and (source.version or recipe.arguments or recipe.miner):
+                    context = loss_context(dataset, protocol, source, size)
+                    try_once(source, context, recipe.miner, recipe.arguments)
+
+
+def _variants(entrant: Entrant) -> list[Recipe]:
+    """Return recipes in which each of the loss's and the miner's values comes at least once."""
+    space = {
+        name: (options.low, options.high) if isinstance(options, Range) else options
+        for name, options in entrant.space.items()
+        if name == "miner" or not hasattr(Recipe, name)
+    }
+    first = {name: values[0] for name, values in space.items()}
+    others = [first | {name: value} for name, values in space.items() for value in values[1:]]
+    return [entrant.trial(chosen, 0, "search").recipe for chosen in (first, *others)]
+
+
+def _check_choice(entrants: Collection[Entrant], dataset: Dataset) -> None:
+    """Refuse to choose epochs by a tree score that the validation species cannot have."""
+    choosing = [e for e in entrants if e.method.is_trained and e.recipe.select_by == TREE_SCORE]
+    if not (choosing and (species := dataset.splits["val"])):
+        return
+    protocol = protocol_named(choosing[0].config.protocol)
+    if dataset.reference is None:
+        problem: str | None = "It has no reference tree."
+    else:
+        found = match_reference(
+            dataset.reference, species, protocol=protocol, genera=dataset.genera
+        )
+        problem = found.problem
+    if problem:
+        raise InputError(
+            f"The validation species of {dataset.name} have no {TREE_SCORE} to select by. "
+            f"{problem} Leave out select_by."
+        )
 
 
 def check_datasets(config: SweepConfig, datasets: Sequence[Dataset]) -> None:

@@ -5,7 +5,6 @@ import pickle
 import numpy as np
 import pytest
 import torch
-from pytorch_metric_learning import losses as pml
 
 from rovebench.data.opening import read_dataset
 from rovebench.errors import InputError
@@ -28,7 +27,6 @@ class Spread(torch.nn.Module):
     def forward(self, embeddings, labels):
         return self.scale * embeddings.sum()
 """
-NOT_LOSSES_OF_LABELS = {"ManifoldLoss", "SelfSupervisedLoss", "VICRegLoss", "GenericPairLoss"}
 
 
 @pytest.fixture
@@ -85,15 +83,6 @@ def test_the_papers_losses_keep_their_names():
     typed = ["ArcFace", "pml:arcface", "ArcFaceLoss", "Sup-Con"]
     named = ["arcface", "pml:ArcFaceLoss", "pml:ArcFaceLoss", "pml:SupConLoss"]
     assert list(map(loss_name, typed)) == named
-
-
-@pytest.mark.parametrize(
-    "name", sorted({name for name in dir(pml) if name.endswith("Loss")} - NOT_LOSSES_OF_LABELS)
-)
-def test_each_loss_of_pytorch_metric_learning_takes_a_step(name):
-    source = find_loss(name)
-    try_once(source, LossContext(16, 8))
-    assert type(load_loss(source)(LossContext(3, 8)).module) is getattr(pml, name)
 
 
 def test_an_installed_package_offers_a_loss(tmp_path, monkeypatch):

@@ -1,0 +1,80 @@
+"""A last layer that is trained on cached features."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from scipy.spatial.distance import pdist
+
+from rovebench.methods import photo_cache, process
+from rovebench.methods.checkpoints import load_model, save_model
+from rovebench.methods.fitting import Fit, Showing
+from rovebench.methods.losses import LOSSES
+from rovebench.methods.networks.backbones import Architecture
+from rovebench.methods.networks.head import HeadLayer
+from rovebench.methods.settings import Execution
+from rovebench.methods.trial import Training, epoch_scores
+from rovebench.protocols import STANDARD_2
+from rovebench.scores.epochs import EpochScorer
+
+FP32, HEAD = Execution("fp32"), {"trained_stages": 0, "augment": False}
+
+
+def trained(task):
+    training = Training(Fit(task, FP32), epoch_scores)
+    return list(training.epochs()), *training.finish()
+
+
+def test_a_head_learns_and_its_checkpoint_gives_the_scored_vectors(task, tmp_path):
+    curves, model, found = trained(one := task(loss="proxynca", epochs=10, **HEAD))
+    assert curves[-1]["train_map_at_r"] > curves[0]["train_map_at_r"]
+    save_model(model, tmp_path / "model")
+    show = Showing(one.dataset.root, 32, model.view, decoded=False)
+    again = load_model(tmp_path / "model").embedder.embed(show(one.dataset.photos_of("val")))
+    assert np.allclose(again, found["val"].vectors, atol=0.1)  # perhaps in bf16
+
+
+def test_a_wide_enough_head_starts_with_the_backbones_distances():
+    features = torch.rand(9, 6)
+    ratios = pdist(HeadLayer(features, 8)(features).detach()) / pdist(features)
+    assert np.allclose(ratios, ratios[0], rtol=1e-4)
+
+
+def test_a_later_trial_builds_decodes_and_reads_nothing_and_is_the_same(task, monkeypatch):
+    one = task(loss="margin", **HEAD)
+    alone = trained(one)[2]["test"]
+    monkeypatch.setattr(process, "_claimed", True)
+    monkeypatch.setattr("rovebench.methods.networks.runner.prepare_process", lambda: None)
+    monkeypatch.setattr("rovebench.methods.fitting.prepare_process", lambda: None)
+    trained(replace(one, seed=1))
+    for owner, name in ((Architecture, "build"), (photo_cache, "working_copy"), (np, "load")):
+        monkeypatch.setattr(owner, name, None)
+    later = trained(one)[2]["test"]
+    assert (later.model, later.vectors.tobytes()) == (alone.model, alone.vectors.tobytes())
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_identical_positives_neither_break_nor_collapse_a_head(task, loss):
+    one = task(loss=loss, epochs=40, learning_rate=1e-2, splits=(), **HEAD)
+    photos = tuple({photo.species: photo for photo in one.dataset.photos}.values())
+    fit = Fit(replace(one, dataset=replace(one.dataset, photos=photos)), FP32)
+    first, *_, last = (epoch.embedder for epoch in fit.epochs())
+    before, after = (pdist(head.embed(fit.photos), "cosine") for head in (first, last))
+    assert after.min() > 0.5 * before.min()
+    assert np.linalg.norm(last.matrix) > 0.5 * np.linalg.norm(first.matrix)
+
+
+@pytest.mark.parametrize("alone", [False, True], ids=["asked for", "with one photo a species"])
+def test_the_lowest_tree_score_chooses_the_epoch(task, alone):
+    score = "map_at_r" if alone else "relative_align"
+    one = task(loss="proxynca", epochs=8, learning_rate=0.03, select_by=score, **HEAD)
+    if alone:
+        photos = tuple({photo.species: photo for photo in one.dataset.photos}.values())
+        one = replace(one, dataset=replace(one.dataset, photos=photos))
+    scorer = EpochScorer(one.dataset, STANDARD_2, score)
+    training = Training(Fit(replace(one, protocol=STANDARD_2), FP32), scorer)
+    values = [point["val_relative_align"] for point in training.epochs()][1:]
+    assert min(values) < max(values)
+    assert training.chosen_epochs == {"val": 1 + np.argmin(values)}
+    assert scorer(training.finish()[1]["val"])["relative_align"] == min(values)
