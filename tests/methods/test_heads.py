@@ -69,6 +69,9 @@ def test_identical_positives_neither_break_nor_collapse_a_head(task, loss):
 def test_the_lowest_tree_score_chooses_the_epoch(task, alone):
     score = "map_at_r" if alone else "relative_align"
     one = task(loss="proxynca", epochs=8, learning_rate=0.03, select_by=score, **HEAD)
+    splits = one.dataset.splits  # a tree of a few species is the same in every epoch
+    splits = {"train": splits["val"], "val": splits["train"], "test": splits["test"]}
+    one = replace(one, dataset=replace(one.dataset, splits=splits))
     if alone:
         photos = tuple({photo.species: photo for photo in one.dataset.photos}.values())
         one = replace(one, dataset=replace(one.dataset, photos=photos))
