@@ -1,0 +1,25 @@
+# rovebench's own study: which method puts moths, swallowtails and fishes where evolution did?
+#   rovebench run study --out runs/study
+# With folders of your own, add --data A,B.
+data: [moths, swallowtails, fishes]
+protocol: standard-2
+select_by: relative_align
+seeds: 1
+search_seeds: 1
+batch_size: 32
+method:
+  - dinov2-parts
+  - dinov2
+  - {method: resnet18, image_size: 112}
+  - loss: [triplet, margin, lifted, contrastive, multisimilarity, proxynca, arcface]
+    suffix: head
+    backbone: dinov2
+    trained_stages: 0
+    epochs: 30
+    learning_rate: [3e-4, 3e-3]
+  - loss: [triplet, multisimilarity]
+    suffix: resnet18
+    backbone: resnet18
+    image_size: 112
+    epochs: 8
+    learning_rate: [3e-5, 1e-4]
