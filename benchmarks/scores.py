@@ -1,4 +1,4 @@
-"""Measure the scores: `python benchmarks/scores.py [align] [files] [embeddings]`.
+"""Measure the scores: `python benchmarks/scores.py [CASE ...]`.
 
 Times are CPU seconds; set OMP_NUM_THREADS=1 so that idle threads are not counted.
 """
@@ -16,13 +16,23 @@ import dendropy
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from rovebench.data.simulation.evolution import evolve_traits, simulate_tree
+from rovebench.embeddings import Embeddings
 from rovebench.phylo.bipartitions import Reference
+from rovebench.phylo.engines.inference import infer_tree
 from rovebench.phylo.io.tree_files import format_newick, parse_newick
+from rovebench.phylo.posterior.sample import TreeSample
+from rovebench.phylo.posterior.settings import InferenceSettings
+from rovebench.phylo.traits import TraitMatrix
 from rovebench.phylo.tree import Tree
 from rovebench.protocols import STANDARD_1
-from rovebench.scores.chance import yule_tree
+from rovebench.scores.chance import random_trees, yule_tree
 from rovebench.scores.clustering import nmi
+from rovebench.scores.comparison import compare_trees
+from rovebench.scores.evaluation import evaluate
+from rovebench.scores.matching import best_matchings
 from rovebench.scores.retrieval import retrieval_scores
+from rovebench.scores.split_pairs import similarities
 from rovebench.scores.tree_distances import align, align_paper
 from rovebench.scores.vectors import faiss_has_gpu
 
@@ -77,6 +87,65 @@ def measure_align() -> dict[str, float]:
     }
 
 
+def unrelated_trees(leaves: int) -> tuple[Tree, Tree]:
+    generator, taxa = Random(1), [f"t{number}" for number in range(leaves)]
+    return yule_tree(taxa, generator), yule_tree(taxa, generator)
+
+
+def measure_matching(leaves: int, trees: int) -> dict[str, float]:
+    """Match the splits of random trees with a reference's, beside SciPy's solver."""
+    reference = Reference.of(unrelated_trees(leaves)[0])
+    drawn = random_trees(reference.places, count=trees)
+    matrices = [scores.copy() for scores in similarities(reference, drawn)]
+    seconds, matched = timed(lambda: list(best_matchings(matrices)))
+    baseline, expected = timed(
+        lambda: [scores[linear_sum_assignment(scores, maximize=True)] for scores in matrices]
+    )
+    if not np.allclose(np.sum(matched, axis=1), np.sum(expected, axis=1), rtol=0, atol=1e-10):
+        sys.exit(f"At {leaves} leaves, a matching's total is not SciPy's")
+    return {
+        "align_ms": 1000 * timed(lambda: align(reference, drawn))[0] / trees,
+        "matching_ms": 1000 * seconds / trees,
+        "scipy_ms": 1000 * baseline / trees,
+        "speedup": baseline / seconds,
+    }
+
+
+def measure_compare() -> dict[str, float]:
+    """Give every score of two unrelated trees of 2,000 leaves."""
+    reference, tree = unrelated_trees(2000)
+    seconds, scores = timed(lambda: compare_trees(reference, [tree]))
+    return {"seconds": seconds, "relative_align": scores.relative_align}
+
+
+def evaluated(species: int, inference: InferenceSettings) -> dict[str, float]:
+    """Score 10 photos a species, of 128 traits that evolved along the reference."""
+    generator = np.random.default_rng(0)
+    reference = simulate_tree(species, generator)
+    means = evolve_traits(reference, 128, generator)[:species].repeat(10, axis=0)
+    vectors = means + 0.5 * means.std() * generator.standard_normal(means.shape)
+    embeddings = Embeddings(vectors, tuple(np.repeat(reference.taxa, 10).tolist()))
+    figures = {}
+
+    def engine(traits: TraitMatrix, settings: InferenceSettings) -> TreeSample:
+        figures["inference_seconds"], sample = timed(lambda: infer_tree(traits, settings))
+        return sample
+
+    figures["seconds"], result = timed(
+        lambda: evaluate(
+            embeddings, reference, protocol=STANDARD_1, inference=inference, engine=engine
+        )
+    )
+    figures["scoring_seconds"] = figures["seconds"] - figures["inference_seconds"]
+    return figures | {"relative_align": result.scores["relative_align"]}
+
+
+def measure_evaluate(inference: InferenceSettings) -> dict[str, object]:
+    evaluated(8, inference)  # loads the compiled code
+    few, many = evaluated(60, inference), evaluated(600, inference)
+    return {"60": few, "600": many, "growth": many["seconds"] / few["seconds"]}
+
+
 def measure_files() -> dict[str, float]:
     """Read a tree of 10,000 leaves, beside DendroPy alone."""
     text = format_newick(yule_tree([f"t{number}" for number in range(10_000)], Random(0)))
@@ -105,12 +174,20 @@ def measure_embeddings() -> dict[str, float]:
 
 
 def main() -> None:
-    cases = {"align": measure_align, "files": measure_files, "embeddings": measure_embeddings}
+    cases = {
+        "align": measure_align,
+        "matching": lambda: {n: measure_matching(n, 6000 // n) for n in (110, 600, 2000)},
+        "compare": measure_compare,
+        "evaluate": lambda: measure_evaluate(InferenceSettings(moves=2_000_000)),
+        "files": measure_files,
+        "embeddings": measure_embeddings,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", help=f"any of {', '.join(cases)}; all by default")
     chosen = parser.parse_args().cases or list(cases)
     if unknown := set(chosen) - set(cases):
         parser.error(f"unknown cases: {', '.join(sorted(unknown))}")
+    align(Reference.of(small := unrelated_trees(8)[0]), [small])  # loads the compiled code
     print(json.dumps({name: cases[name]() for name in chosen}, indent=2))
 
 

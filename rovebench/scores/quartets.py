@@ -7,11 +7,13 @@ counted node by node, from the numbers of leaves that their branches share.
 """
 
 from collections.abc import Iterable
+from math import comb
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rovebench.phylo.bipartitions import Reference, as_members, node_masks, overlaps
+from rovebench.phylo.engines.native.compiled import entry_point, inlined
 from rovebench.phylo.tree import Tree
 
 Counts = NDArray[np.int64]
@@ -34,9 +36,11 @@ def resolved_quartets(tree: Tree) -> int:
     below = [mask.bit_count() for mask in node_masks(tree)]
     total = 0
     for branches in _branches(tree):
-        sizes = np.array([leaves - below[node] if up else below[node] for node, up in branches])
-        together = _pairs(sizes)
-        total += int(together @ (_pairs(leaves - sizes) - (together.sum() - together)))
+        sizes = [leaves - below[node] if up else below[node] for node, up in branches]
+        together = [comb(size, 2) for size in sizes]
+        everywhere = sum(together)
+        for size, pairs in zip(sizes, together, strict=True):
+            total += pairs * (comb(leaves - size, 2) - (everywhere - pairs))
     return total // 2
 
 
@@ -47,9 +51,9 @@ def shared_quartets(reference: Reference, tree: Tree) -> int:
     column_nodes = np.array([node for branches in known for node, _ in branches])
     upward = np.array([up for branches in known for _, up in branches])
     ranges = reference.nodes[column_nodes]
-    below = np.diff(ranges).T
+    below = np.diff(ranges)[:, 0]
     column_sizes = np.where(upward, leaves - below, below)
-    column_degrees = np.array([len(branches) for branches in known])
+    column_starts = np.cumsum([0, *map(len, known)])
 
     masks = node_masks(tree, reference.places)
     own = _branches(tree)
@@ -59,11 +63,11 @@ def shared_quartets(reference: Reference, tree: Tree) -> int:
         block = own[start : start + step]
         sides = [masks[node] ^ masks[-1] * up for branches in block for node, up in branches]
         members = as_members(sides, leaves)
-        row_sizes = members.sum(axis=1, dtype=np.int64, keepdims=True)
+        row_sizes = members.sum(axis=1, dtype=np.int64)
         inside = overlaps(members, ranges)
-        shared = np.where(upward, row_sizes - inside, inside)
-        row_degrees = np.array([len(branches) for branches in block])
-        total += _claims(shared, row_sizes, column_sizes, (row_degrees, column_degrees), leaves)
+        shared = np.where(upward, row_sizes[:, None] - inside, inside)
+        row_starts = np.cumsum([0, *map(len, block)])
+        total += _claims(shared, row_sizes, column_sizes, row_starts, column_starts, leaves)
     return total // 2
 
 
@@ -76,24 +80,49 @@ def _branches(tree: Tree) -> list[list[tuple[int, bool]]]:
     ]
 
 
+@entry_point
 def _claims(
-    shared: Counts, rows: Counts, columns: Counts, degrees: tuple[Counts, Counts], leaves: int
+    shared: Counts,
+    rows: Counts,
+    columns: Counts,
+    row_starts: Counts,
+    column_starts: Counts,
+    leaves: int,
 ) -> int:
-    """For each pair of branches, count pairs cd in both, times pairs ab that part in both trees."""
+    """For each pair of branches, count pairs cd in both, times pairs ab that part in both trees.
 
-    def over_other_branches(values: Counts, axis: int) -> Counts:
-        sums = np.add.reduceat(values, degrees[axis].cumsum() - degrees[axis], axis=axis)
-        return np.repeat(sums, degrees[axis], axis=axis) - values
+    The pairs ab are those outside both branches, less those within another branch of either
+    node, plus those that were so taken twice. Each term is summed over two nodes' branches.
+    """
+    total = 0
+    for node in range(len(row_starts) - 1):
+        for other in range(len(column_starts) - 1):
+            ours = range(row_starts[node], row_starts[node + 1])
+            theirs = range(column_starts[other], column_starts[other + 1])
+            everywhere = 0
+            for row in ours:
+                in_row = beside = 0
+                for column in theirs:
+                    both = shared[row, column]
+                    together, only_column = _pairs(both), _pairs(columns[column] - both)
+                    outside = _pairs(leaves - rows[row] - columns[column] + both)
+                    total += together * (
+                        outside + _pairs(rows[row] - both) + only_column + together
+                    )
+                    in_row += together
+                    beside += only_column
+                total -= in_row * (beside + in_row)
+                everywhere += in_row
+            for column in theirs:
+                in_column = beside = 0
+                for row in ours:
+                    in_column += _pairs(shared[row, column])
+                    beside += _pairs(rows[row] - shared[row, column])
+                total -= in_column * (beside + in_column)
+            total += everywhere**2
+    return total
 
-    together = _pairs(shared)
-    parted = (
-        _pairs(leaves - rows - columns + shared)
-        - over_other_branches(_pairs(rows - shared), 0)
-        - over_other_branches(_pairs(columns - shared), 1)
-        + over_other_branches(over_other_branches(together, 0), 1)
-    )
-    return int((together * parted).sum())
 
-
-def _pairs(counts: Counts) -> Counts:
-    return counts * (counts - 1) >> 1
+@inlined
+def _pairs(count: int) -> int:
+    return count * (count - 1) >> 1
