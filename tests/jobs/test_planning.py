@@ -190,3 +190,19 @@ def test_a_methods_file_and_settings_travel_and_are_not_run(
     with ordered_sweep() as config:
         assert list(config.methods) == ["resnet18", "Own-whitened"]
         assert config.identity() == local
+
+
+def test_a_study_travels_with_the_files_and_settings_of_its_entries(dry_run, monkeypatch, tmp_path):
+    (tmp_path / "own.py").write_text("raise SystemExit")
+    (file := tmp_path / "study.yaml").write_text(
+        "data: [s3://lab/a, s3://lab/b]\nfolds: 4\nepochs: 9\nimage_size: [32, 64]\n"
+        "method: [resnet18, {method: 'own.py:Own', name: mine, epochs: 2, set: {width: [8, 16]}}]"
+    )
+    local = read_config(file, {"out": "here"}).identity()
+    monkeypatch.setenv("ROVEBENCH_JOB", variables_of(dry_run(file))["ROVEBENCH_JOB"])
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    (tmp_path / "own.py").unlink()
+    with ordered_sweep() as config:
+        assert config.data == ("s3://lab/a", "s3://lab/b")
+        assert (config.epochs, config.entries[0].epochs) == (9, 2)
+        assert config.identity() == local

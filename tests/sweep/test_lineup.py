@@ -96,6 +96,7 @@ def test_a_random_search_is_cut_to_the_smallest_space(read):
         ("method: [{loss: triplet, name: Random trees}]", "Two rows"),
         ("method: [triplet, {method: resnet18, batch_size: [8, 16]}]", "use for batch_size"),
         ("method: [{method: resnet18, set: {powr: 2}}]", "No method takes the setting powr"),
+        ("method: [{method: resnet18, backbone: dinov2}]", "no use for the backbone"),
         ("folds: 3\nprotocol: standard-1", "standard-1 has no folds"),
         ("image_size: 32,32", "twice"),
     ],
@@ -111,6 +112,11 @@ def test_what_cannot_be_lined_up(read, text, message):
 )
 def test_only_a_study_has_the_new_protocol_by_default(read, flags, protocol):
     assert read("", **flags).protocol == protocol
+
+
+def test_the_environment_chooses_no_engine_for_standard_2(read, monkeypatch):
+    monkeypatch.setenv("ROVEBENCH_TREE_ENGINE", "nj")
+    assert [read("").tree_engine, read("folds: 3").tree_engine] == ["nj", "native"]
 
 
 def test_commas_part_datasets_but_not_the_name_of_a_folder(tmp_path, read):

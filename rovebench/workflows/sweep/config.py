@@ -177,9 +177,12 @@ class SweepConfig(RunSettings):
     @model_validator(mode="before")
     @classmethod
     def _with_protocol(cls, given: dict[str, Any]) -> dict[str, Any]:
-        """What release 1 could run keeps its default."""
-        is_study = given.get("folds") or len(places(given.get("data"))) > 1
-        return {"protocol": STANDARD_2.name} | given if is_study else given
+        """What release 1 could run keeps its defaults."""
+        if given.get("folds") or len(places(given.get("data"))) > 1:
+            given = {"protocol": STANDARD_2.name} | given
+        if str(given.get("protocol")).strip().lower() == STANDARD_2.name:
+            given = {"tree_engine": STANDARD_2.engines[0]} | given  # whatever the environment says
+        return given
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -40,6 +40,8 @@ def line_up(config: SweepConfig) -> Lineup:
     check_use(config, [method for methods in listed for method in methods])
     for entry, methods in zip(config.entries, listed[1:], strict=True):
         check_use(entry.without_inherited(), methods)
+        if "backbone" in entry.given and not any(method.takes_backbone for method in methods):
+            raise InputError(f"{methods[0].name} has no use for the backbone of its entry.")
 
     fetch = cache(fetched)
     found = [

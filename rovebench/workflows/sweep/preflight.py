@@ -34,6 +34,9 @@ def check_places(config: RunSettings, data: Sequence[str]) -> None:
 
 def check_setup(config: SweepConfig) -> None:
     check_places(config, config.data)
+    protocol = protocol_named(config.protocol)
+    for reason in protocol.departures(config.tree_engine):
+        logger.warning("The tree scores will not be those of %s. %s", protocol.name, reason)
     elsewhere = config.cluster_address or config.evaluation_url or config.phylogeny_url
     if config.tree_engine == "revbayes" and not elsewhere and not shutil.which("rb"):
         raise InputError(

@@ -20,7 +20,8 @@ logger = logging.getLogger(__name__)
 
 def _on_validation(scores: Mapping[str, float], prefix: str = "") -> str:
     titles = {f"{prefix}map_at_r": "MAP@R", f"{prefix}top_1": "top-1"}
-    return "".join(f"val {titles[name]} {scores[name]:.3f}" for name in titles if name in scores)
+    titles[f"{prefix}relative_align"] = "relative align"
+    return ", ".join(f"val {titles[name]} {scores[name]:.3f}" for name in titles if name in scores)
 
 
 class SweepProgress(Progress):
