@@ -59,7 +59,8 @@ def _train(trials: Trials, trial: Trial) -> None:
         return
 
     with tempfile.TemporaryDirectory() as folder:
-        save_model(model, Path(folder, "model.safetensors"))
+        if not trial.leaves_only_curves:
+            save_model(model, Path(folder, "model.safetensors"))
         for split, values in embeddings.items():
             write_embeddings(values, Path(folder, f"{split}.npz"))
         trials.save_extras(trial, Path(folder))

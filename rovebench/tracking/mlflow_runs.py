@@ -135,7 +135,11 @@ class Tracker:
             )
             if files.remote:
                 files.download(Path(folder))
-            self._client.log_artifacts(run_id, folder if files.remote else files.root)
+            for item in Path(folder if files.remote else files.root).glob("*"):
+                if item.is_dir():
+                    self._client.log_artifacts(run_id, str(item), item.name)
+                elif not (record.trial.dataset and item.suffix == ".safetensors"):
+                    self._client.log_artifact(run_id, str(item))  # a study's models are too many
             self._client.set_terminated(run_id, _STATUS[record.status])
             self._client.set_tag(run_id, "rovebench.logged", digest)
 

@@ -128,6 +128,11 @@ class Trial(BaseModel):
         return f"{self.part}: {label}" if self.dataset else label
 
     @property
+    def leaves_only_curves(self) -> bool:
+        """A study has hundreds of search trials, whose models and trees nobody would use."""
+        return self.stage == "search" and self.dataset is not None
+
+    @property
     def splits(self) -> tuple[Split, ...]:
         return ("val",) if self.stage == "search" else ("val", "test")
 

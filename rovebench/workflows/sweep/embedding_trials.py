@@ -69,7 +69,7 @@ class EmbeddingTrials(Trials[SweepConfig]):
             )
             used = asked if f"{split}_{asked}" in record.curves[-1] else TREE_SCORE
             record = record.model_copy(update={"chosen_by": used})
-        if trial.stage == "search" and trial.dataset:
+        if trial.leaves_only_curves:
             return self._scored_by_curves(record)
         dataset = self._part(trial).dataset
         inference = InferenceSettings(
@@ -98,7 +98,6 @@ class EmbeddingTrials(Trials[SweepConfig]):
         )
 
     def _scored_by_curves(self, record: TrialRecord) -> TrialRecord:
-        """A study has hundreds of search trials, and compares them by their best epochs alone."""
         deciding = deciding_score(self.protocol, record.trial.recipe.select_by, "val")
         best = best_point(record.curves, *deciding)
         scores = {n.removeprefix("val_"): v for n, v in best.items() if n.startswith("val_")}
