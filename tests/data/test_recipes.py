@@ -158,7 +158,7 @@ def test_a_folder_of_recipes_gives_names_that_download_on_first_use(
     (tmp_path / "moths.yaml").touch()
     (sweep := tmp_path / "cache/sweep.yaml").parent.mkdir()
     sweep.write_text("data: bugs\nout: runs\n")
-    assert read_config(sweep, {}).data == "bugs"
+    assert read_config(sweep, {}).data == ("bugs",)
     assert "moths.yaml is not used" in caplog.text
     mirror.faults += [None, "cut", 503, "cut"]
     outcome = cli("data", "check", "bugs", "--json")

@@ -128,7 +128,8 @@ def _on_tree(rows: Rows, file: Path, settings: Phylogeny) -> tuple[Rows, Tree]:
 
 def _taxonomy(tree: Tree, families: Mapping[str, tuple[str, str]]) -> list[dict[str, str]]:
     """A family is the smallest clade that holds both of its species."""
-    under, family_of = tree.membership(), {}
+    under = tree.membership()
+    family_of: dict[str, str] = {}
     for family, pair in families.items():
         if unknown := [name for name in pair if name not in tree.taxa]:
             raise InputError(
