@@ -58,7 +58,7 @@ STANDARD_2 = replace(
     STANDARD_1,
     name="standard-2",
     trait_columns=None,
-    effective_traits=32,
+    effective_traits=64,
     engines=("native",),
     most_error=0.005,
     retrieves_own_specimen=False,

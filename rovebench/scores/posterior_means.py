@@ -13,7 +13,7 @@ from rovebench.phylo.posterior.settings import InferenceSettings
 from rovebench.phylo.traits import TraitMatrix
 from rovebench.scores.tree_scores import TreeScorer
 
-_MOVES_A_LEAF = 3000  # of each chain in the first run: 1,000 sweeps
+_CHAINS = 8  # four often settle in one mode of two, and then seem to agree
 _MOST_EFFORT = 63  # all runs together, in lengths of the first
 _SLOW_MIXING = 4  # trees that are worth one independent draw
 
@@ -47,19 +47,24 @@ def sample_until_precise(
     A run keeps only so many trees, and a small tree's score varies much from one to the next.
     So runs that mix well are pooled, and those that do not give way to one twice as long.
     """
-    first = _MOVES_A_LEAF * len(traits.taxa) * settings.chains
+    leaves, chains = len(traits.taxa), max(settings.chains, _CHAINS)
+    # A large tree's score varies less from draw to draw, so it needs fewer sweeps.
+    sweeps = min(max(15_000 // leaves, 300), 500)
+    first = sweeps * 3 * leaves * chains
     pooled: dict[str, Chains] = {}
     length, effort = 1, 0
     while True:
         seed = (settings.seed + effort * 2**32) % 2**64
-        sample = engine(traits, settings.model_copy(update={"moves": first * length, "seed": seed}))
+        run = {"moves": first * length, "chains": chains, "seed": seed}
+        sample = engine(traits, settings.model_copy(update=run))
         effort += length
         for name, scores in scorer.each(sample.trees).items():
             pooled[name] = np.vstack([*pooled.get(name, ()), _by_chain(sample, scores)])
-        errors = _errors(scorer, pooled)
-        if errors["relative_align_error"] < most_error or effort + length > _MOST_EFFORT:
+        errors, costs = _errors(scorer, pooled), pooled["align"]
+        # The error is itself estimated from these chains: go on unless it is surely small.
+        at_most = errors["relative_align_error"] * (1 + math.sqrt(2 / (len(costs) - 1)))
+        if at_most < most_error or effort + length > _MOST_EFFORT:
             return scorer.means(pooled) | errors, sample
-        costs = pooled["align"]
         is_slow = errors["align_error"] ** 2 * costs.size > _SLOW_MIXING * costs.var()
         if is_slow and effort + 2 * length <= _MOST_EFFORT:
             pooled, length = {}, 2 * length
