@@ -213,15 +213,15 @@ class Results(Stored):
     def parts(self) -> list[Self]:
         """Return the results of each dataset and fold, as those of a sweep of its own."""
 
-        def part(facts: DatasetFacts) -> Self:
-            key = facts.name, facts.fold
-            rows = {
-                kind: [row for row in getattr(self, kind) if (row.dataset, row.fold) == key]
-                for kind in _KINDS_OF_ROW
-            }
-            return self.model_copy(update={"datasets": [facts], **rows})
+        return [*map(self._part, self.datasets)]
 
-        return [*map(part, self.datasets)]
+    def _part(self, facts: DatasetFacts) -> Self:
+        key = facts.name, facts.fold
+        rows = {
+            kind: [row for row in getattr(self, kind) if (row.dataset, row.fold) == key]
+            for kind in _KINDS_OF_ROW
+        }
+        return self.model_copy(update={"datasets": [facts], **rows})
 
     @classmethod
     def of(

@@ -339,7 +339,8 @@ class Entry(SweepConfig):
     def without_inherited(self) -> SweepConfig:
         """What an entry takes over may be meant for other methods."""
         arguments = {name: (self.set or {})[name] for name in self.given.get("set") or ()}
-        own = {name: getattr(self, name) for name in self.given} | {"set": arguments or None}
+        own: dict[str, Any] = {name: getattr(self, name) for name in self.given}
+        own["set"] = arguments or None
         if any(OF_MINER in name for name in arguments):
             own["miner"] = self.miner
         return SweepConfig.model_construct(**own)

@@ -85,7 +85,8 @@ def _read_file(path: Path) -> dict[str, Any]:
         if name in settings:
             settings[name] = _place_beside(path, settings[name])
     if data := settings.get("data"):
-        settings["data"] = [_data_beside(path, place) for place in places(data, path.parent)]
+        found = [_data_beside(path, place) for place in places(data, path.parent)]
+        settings["data"] = found[0] if len(found) == 1 else found  # `classify` takes only one
     return _models_beside(path, settings)
 
 

@@ -27,7 +27,7 @@ class Schedule(TrialQueue):
         study: Sequence[Dataset] = (),
     ) -> None:
         """In a study, each method has a search of its own in each dataset and fold."""
-        parts = study or [None]
+        parts: Sequence[Dataset | None] = [*study] or [None]
         placed = [each.on(part) for part in parts for each in lineup.entrants.values()]
         controls = [each.on(part) for part in parts for each in lineup.controls_to_run.values()]
         entrants = {each.key: each for each in placed}
