@@ -1,8 +1,11 @@
+import shutil
+
 import numpy as np
 import pytest
 
 from rovebench.data.opening import read_dataset
 from rovebench.phylo.io.tree_files import parse_newick
+from rovebench.protocols import STANDARD_2
 
 REFERENCE = "(((Aus,Bus),Cus),(Dus,(Eus,Fus)));"
 
@@ -108,3 +111,24 @@ def test_a_dataset_says_whether_these_are_its_test_photos(cli, tiny_photos, tmp_
         assert outcome.json["protocol"] is None
         assert cause in departure
         assert departure in outcome.stderr
+
+
+def test_standard_2_finds_the_fold_and_the_specimens_in_the_dataset(cli, tiny_photos, tmp_path):
+    root = shutil.copytree(tiny_photos, tmp_path / "beetles")
+    rows = [f"{p.id},{p.species},{p.species}" for p in read_dataset(root).photos]
+    (root / "manifest.csv").write_text("\n".join(["path,species,specimen", *rows]))
+    photos = read_dataset(root, protocol=STANDARD_2, fold=1).photos_of("test")
+
+    def evaluate(*flags, **arrays):
+        vectors = np.random.default_rng(0).normal(size=(len(photos), 8))
+        labels = [photo.species for photo in photos]
+        np.savez(tmp_path / "a.npz", embeddings=vectors, labels=labels, **arrays)
+        flags = ("--data", root, "--protocol", "standard-2", "--json", *flags)
+        return cli("evaluate", tmp_path / "a.npz", *flags).json
+
+    found = evaluate(ids=[photo.id for photo in photos])
+    assert (found["protocol"], found["fold"], found["ranked"]) == ("standard-2", 1, True)
+    assert found["recall_at_1"] is None  # each species has one specimen
+    assert 0 < found["relative_align_error"] < 0.005
+    assert "specimens apart" in evaluate("--moves", 500)["departures"][0]
+    assert evaluate("--moves", 500, "--fold", 0)["protocol"] is None

@@ -62,7 +62,7 @@ def create_app(settings: PhylogenySettings, database: Database) -> FastAPI:
         settings.check_size(matrix.taxa, matrix.values.shape[-1])
         check_matrix(matrix)
         wanted = options.engine
-        if matrix.errors is not None or matrix.effective_traits is not None:
+        if not matrix.is_plain:
             if wanted == "revbayes":
                 raise InputError("RevBayes takes neither errors nor effective_traits. Use native.")
             wanted = wanted or "native"

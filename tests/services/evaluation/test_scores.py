@@ -13,7 +13,7 @@ from rovebench.embeddings import Embeddings
 from rovebench.errors import InputError
 from rovebench.phylo.io.tree_files import format_newick, parse_newick
 from rovebench.phylo.posterior.settings import InferenceSettings
-from rovebench.protocols import PAPER_2022, STANDARD_1
+from rovebench.protocols import PAPER_2022, STANDARD_1, STANDARD_2
 from rovebench.scores.chance import yule_tree
 from rovebench.scores.evaluation import evaluate
 from rovebench_evaluation.app import SCHEMA
@@ -78,6 +78,14 @@ def test_the_result_is_the_same_bits_as_in_one_process(client, reference, option
     if served.sample:
         served = replace(served, sample=replace(served.sample, settings=QUICK))  # but for threads
     assert plain(served) == plain(expected)
+
+
+def test_standard_2_has_the_same_scores_as_in_one_process_and_marks_another_engine(client):
+    served = client.evaluate(EMBEDDINGS, REFERENCE, protocol=STANDARD_2)
+    assert served.scores == evaluate(EMBEDDINGS, REFERENCE, protocol=STANDARD_2).scores
+    assert served.ranked
+    by_nj = InferenceSettings(engine="nj")
+    assert not client.evaluate(EMBEDDINGS, REFERENCE, protocol=STANDARD_2, inference=by_nj).ranked
 
 
 def test_the_scores_name_their_model_and_the_species_that_it_had_seen(client, http):

@@ -157,3 +157,11 @@ def test_the_manual_gives_every_setting():
     manual = (Path(__file__).parents[3] / "docs" / "services.md").read_text()
     for name in {*PhylogenySettings.model_fields, *EvaluationSettings.model_fields}:
         assert f"`{name.upper()}`" in manual
+
+
+def test_errors_and_the_count_of_traits_reach_the_sampler(client):
+    exact = simulated(5, 4)
+    matrix = TraitMatrix(exact.taxa, exact.values, np.linspace(0, 0.5, 5), effective_traits=20)
+    assert plain(client.infer_tree(matrix, QUICK)) == plain(infer_tree(matrix, QUICK))
+    with pytest.raises(InputError, match="RevBayes takes neither"):
+        client.submit(matrix, InferenceSettings(engine="revbayes"))
