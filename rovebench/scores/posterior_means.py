@@ -62,7 +62,7 @@ def sample_until_precise(
             pooled[name] = np.vstack([*pooled.get(name, ()), _by_chain(sample, scores)])
         errors, costs = _errors(scorer, pooled), pooled["align"]
         # The error is itself estimated from these chains: go on unless it is surely small.
-        at_most = errors["relative_align_error"] * (1 + math.sqrt(2 / (len(costs) - 1)))
+        at_most = errors["relative_align_error"] * (1 + math.sqrt(2 / max(len(costs) - 1, 1)))
         if at_most < most_error or effort + length > _MOST_EFFORT:
             return scorer.means(pooled) | errors, sample
         is_slow = errors["align_error"] ** 2 * costs.size > _SLOW_MIXING * costs.var()

@@ -72,7 +72,7 @@ def test_a_test_set_has_the_same_validation_under_every_seed_and_order_of_the_tr
 
 def test_the_deal_never_changes():
     text = json.dumps([deal(yule(80, seed)) for seed in range(3)], sort_keys=True)
-    assert hashlib.sha256(text.encode()).hexdigest()[:16] == "PINNED"
+    assert hashlib.sha256(text.encode()).hexdigest()[:16] == "f3a5793401d87aeb"
 
 
 def test_the_fingerprint_covers_the_specimens_but_not_their_names(clean, twelve):

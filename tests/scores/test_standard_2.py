@@ -71,7 +71,7 @@ class TestMonteCarloError:
 
         result = evaluate(PERFECT, REFERENCE, protocol=STANDARD_2, engine=engine)
         assert result.ranked
-        assert result.scores["relative_align"] < 0.05
+        assert result.scores["summary_relative_align"] == 0
         assert not caplog.text
 
         short = scored(NOISE, moves=1000)
@@ -141,7 +141,8 @@ class TestOnePhotoASpecies:
             best_point([{"epoch": 1} | epoch_scorer(None)(self.LONE)], "val", "map_at_r")
 
     def test_choosing_epochs_imports_neither_scipy_nor_faiss(self):
-        code = "import sys, rovebench.scores.epochs; sys.exit(len({'scipy', 'faiss'} & {*sys.modules}))"
+        code = "import sys, rovebench.scores.epochs\n"
+        code += "assert not {'scipy', 'faiss'} & {*sys.modules}"
         assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 

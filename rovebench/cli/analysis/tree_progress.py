@@ -56,7 +56,11 @@ def _duration(seconds: float) -> str:
 
 
 def infer_with_progress(
-    matrix: TraitMatrix, settings: InferenceSettings, *, checkpoint: Path | None = None
+    matrix: TraitMatrix,
+    settings: InferenceSettings,
+    *,
+    checkpoint: Path | None = None,
+    warn: bool = True,
 ) -> TreeSample:
     def show(progress: Progress) -> None:
         done, goal = progress.moves, progress.next_check or progress.most_moves
@@ -70,7 +74,7 @@ def infer_with_progress(
         meter.show(text, done, goal)
 
     with closing(_Meter()) as meter:
-        return infer_tree(matrix, settings, on_progress=show, checkpoint=checkpoint)
+        return infer_tree(matrix, settings, on_progress=show, checkpoint=checkpoint, warn=warn)
 
 
 @contextmanager
