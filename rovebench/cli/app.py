@@ -22,6 +22,7 @@ from rovebench.cli.repeated_flags import SingleValueGroup
 from rovebench.cli.sweeps.check import loss, method
 from rovebench.cli.sweeps.classify import classify
 from rovebench.cli.sweeps.demo import demo
+from rovebench.cli.sweeps.report import report
 from rovebench.cli.sweeps.run import run
 from rovebench.cli.up import up
 from rovebench.errors import InputError, RovebenchError
@@ -40,6 +41,7 @@ def rovebench() -> None:
 
 app.command()(demo)
 app.command()(run)
+app.command()(report)
 app.command()(classify)
 app.command()(embed)
 app.command()(tree)

@@ -4,6 +4,7 @@ Seeds are averaged within a fold, folds within a dataset, and datasets count equ
 is about other clades of these datasets. If each has only one split, it is about other seeds.
 """
 
+import itertools
 import math
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
@@ -93,53 +94,65 @@ class Paired:
 
     def versus(self, baseline: str) -> dict[str, Difference]:
         """Compare every other method with one, and correct the p-values for their number."""
-        found = {name: self.difference(name, baseline) for name in self._index if name != baseline}
+        return self.corrected({name: baseline for name in self._index if name != baseline})
+
+    def corrected(self, baselines: Mapping[str, str]) -> dict[str, Difference]:
+        """Likewise, with a baseline of its own for each method."""
+        found = {name: self.difference(name, baseline) for name, baseline in baselines.items()}
         raw = {name: each.p_value for name, each in found.items() if each.p_value is not None}
         for name, corrected in zip(raw, holm([*raw.values()]), strict=True):
             found[name] = replace(found[name], p_value=float(corrected))
         return found
+
+    def wins(self, names: Sequence[str], *, lower_is_better: bool = True) -> set[tuple[str, str]]:
+        """Return each winner and loser, by Holm's correction over all pairs that can be tested."""
+        pairs = list(itertools.combinations(names, 2))
+        gaps, errors, freedom, _ = self._test([a for a, _ in pairs], [b for _, b in pairs])
+        tested = np.flatnonzero(~np.isnan(errors))
+        apart = tested[holm(_p_values(gaps, errors, freedom)[tested]) < LEVEL]
+        return {pairs[at] if (gaps[at] < 0) == lower_is_better else pairs[at][::-1] for at in apart}
 
     def ranks(
         self, among: Iterable[str], *, lower_is_better: bool = True, chance: str | None = None
     ) -> dict[str, int]:
         """Rank as in 1, 1, 3, best first, and leave out the methods that cannot be tested.
 
-        Each shares the rank above it unless a holder of that rank beats it, by Holm's correction
-        over all pairs. Those not shown to beat the method `chance` come after all that are.
+        Each shares the rank above it unless a holder of that rank `wins` against it. Those not
+        shown to beat the method `chance` come after all that are.
         """
         sign = 1 if lower_is_better else -1
         costs = {name: sign * mean for name in among if (mean := self.mean(name)) is not None}
-        names = self._testable(list(costs))
-        doubtful = dict.fromkeys(names, False)
-        for name in names if chance else ():
-            found = self.difference(name, chance or "")
-            untested = found.p_value is None and self._deterministic[self._index[name]]
-            ahead = sign * (found.difference or 0) < -_ROUNDING
-            doubtful[name] = not (ahead and (found.significant or untested))
+        names = self._testable(sorted(costs, key=costs.__getitem__))
+        doubtful = {
+            name: chance is not None and not self.beats(name, chance, lower_is_better)
+            for name in names
+        }
         names.sort(key=lambda name: (doubtful[name], costs[name]))
-        earlier, later = np.triu_indices(len(names), 1)
-        gaps, errors, freedom, _ = self._test(
-            [names[i] for i in earlier], [names[i] for i in later]
-        )
-        beats = np.zeros((len(names), len(names)), bool)
-        beats[earlier, later] = (holm(_p_values(gaps, errors, freedom)) < LEVEL) & (sign * gaps < 0)
+        wins = self.wins(names, lower_is_better=lower_is_better)
         places, leader = {}, 0
         for at, name in enumerate(names):
-            if doubtful[name] != doubtful[names[leader]] or beats[leader:at, at].any():
+            beaten = any((holder, name) in wins for holder in names[leader:at])
+            if beaten or doubtful[name] != doubtful[names[leader]]:
                 leader = at
             places[name] = leader + 1
         return places
 
+    def beats(self, name: str, chance: str, lower_is_better: bool = True) -> bool:
+        """Say whether a method beats chance. Where only seeds count, one that has none may."""
+        found = self.difference(name, chance)
+        exact = self.evidence == "seeds" and self._deterministic[self._index[name]]
+        ahead = (1 if lower_is_better else -1) * (found.difference or 0) < -_ROUNDING
+        return ahead and bool(found.significant or exact)
+
     def _testable(self, names: Sequence[str]) -> list[str]:
-        """Return those of the complete methods that can be tested against each other."""
+        """Return those of the complete methods, best first, that can be tested on each other."""
         if self.evidence == "folds":
             return list(names) if (self._scored.sum(axis=1) > 1).any() else []
         fixed = [name for name in names if self._deterministic[self._index[name]]]
-        known = [
-            n for n in names if not np.isnan(self._of_seeds[self._index[n]][self._scored]).any()
-        ]
+        unknown = np.isnan(self._of_seeds[:, self._scored]).any(axis=1)
+        seeded = [name for name in names if name not in fixed and not unknown[self._index[name]]]
         # Seeds say nothing about the gap between two deterministic methods.
-        return known if len(fixed) == 1 < len(known) else [n for n in known if n not in fixed]
+        return [*seeded, *fixed[:1]] if seeded else []
 
     def _test(self, firsts: Sequence[str], seconds: Sequence[str]) -> tuple[np.ndarray, ...]:
         """Return each pair's gap, its standard error or NaN, its degrees of freedom and cells."""
@@ -186,7 +199,8 @@ def holm(p_values: ArrayLike) -> np.ndarray:
 def least_visible(differences: Iterable[Difference]) -> float | None:
     """Return the true difference that the median of these comparisons finds four times in five.
 
-    That is when it is the only real one among them, and so bears Holm's whole correction.
+    That is when it is the only real one among them, and so bears Holm's whole correction. With
+    three folds the variance is only roughly known, and seven times in ten is nearer the truth.
     """
     tested = [(d.standard_error, d.freedom) for d in differences if d.standard_error is not None]
     if not tested:

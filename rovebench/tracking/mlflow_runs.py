@@ -1,4 +1,4 @@
-"""A sweep in MLflow: a parent run, and a child run for each trial."""
+"""A sweep in MLflow: a parent run over its trials. A study has a run for each method between."""
 
 import hashlib
 import logging
@@ -84,7 +84,13 @@ class Tracker:
         try:
             self._client = MlflowClient(tracking_uri(out))
             self._experiment = self._find_experiment(storage)
-            self._runs = {run.data.tags.get("rovebench.trial"): run for run in self._find_runs()}
+            self._runs: dict[str | None, Run] = {}
+            self._methods: dict[str, str] = {}
+            for run in self._find_runs():
+                if "rovebench.method" in run.data.tags:
+                    self._methods[run.data.tags["rovebench.method"]] = run.info.run_id
+                else:
+                    self._runs[run.data.tags.get("rovebench.trial")] = run
             if None not in self._runs:
                 self._runs[None] = self._client.create_run(
                     self._experiment, tags=self._tags, run_name=out.absolute().name
@@ -143,17 +149,21 @@ class Tracker:
             self._client.set_terminated(run_id, _STATUS[record.status])
             self._client.set_tag(run_id, "rovebench.logged", digest)
 
-    def finish(self, files: Sequence[Path], scores: Mapping[str, Mapping[str, float]]) -> None:
-        """End the parent run, with the report and each method's mean scores."""
+    def finish(
+        self,
+        files: Sequence[Path],
+        scores: Mapping[str, Mapping[str, float]],
+        methods: Mapping[str, Mapping[str, float]] | None = None,
+    ) -> None:
+        """End the parent run with the report and mean scores, and the runs of a study's methods."""
         with self._tolerating_failure():
             if self._unreachable:
                 return
             for file in files:
                 self._client.log_artifact(self._parent, str(file))
-            known = self._client.get_run(self._parent).data.metrics
-            means = (metric for name in scores for metric in _metrics(name, scores[name]))
-            self._client.log_batch(self._parent, [m for m in means if known.get(m.key) != m.value])
-            self._client.set_terminated(self._parent, "FINISHED")
+            for name, figures in (methods or {}).items():
+                self._end(self._method_run(name), _metrics("mean", figures))
+            self._end(self._parent, [m for name in scores for m in _metrics(name, scores[name])])
 
     def abandon(self) -> None:
         """Mark the runs that are under way as killed."""
@@ -196,9 +206,23 @@ class Tracker:
             runs += page
         return runs
 
+    def _end(self, run_id: str, metrics: Sequence[Metric]) -> None:
+        known = self._client.get_run(run_id).data.metrics
+        self._client.log_batch(run_id, [m for m in metrics if known.get(m.key) != m.value])
+        self._client.set_terminated(run_id, "FINISHED")
+
+    def _method_run(self, name: str) -> str:
+        if name not in self._methods:
+            tags = {**self._tags, "rovebench.method": name, "mlflow.parentRunId": self._parent}
+            run = self._client.create_run(self._experiment, tags=tags, run_name=name)
+            self._methods[name] = run.info.run_id
+        return self._methods[name]
+
     def _start(self, trial: Trial) -> str:
         if trial.id not in self._runs:
-            tags = {**self._tags, "rovebench.trial": trial.id, "mlflow.parentRunId": self._parent}
+            above = self._method_run(trial.name) if trial.dataset else self._parent
+            tags = {**self._tags, "rovebench.trial": trial.id, "mlflow.parentRunId": above}
+            tags |= {"dataset": trial.dataset} if trial.dataset else {}
             self._runs[trial.id] = self._client.create_run(
                 self._experiment, tags=tags, run_name=trial.label
             )
@@ -207,6 +231,9 @@ class Tracker:
             self._client.update_run(run_id, "RUNNING")
             self._client.set_tag(run_id, "rovebench.logged", "")
             ours = {"name": trial.name, "stage": trial.stage, **self._provenance}
+            if trial.dataset:
+                ours |= {"dataset": trial.dataset, "fold": trial.fold}
+                ours["dataset_fingerprint"] = trial.fingerprint
             ours["deterministic"] = trial.deterministic or None
             ours["seed"] = None if trial.deterministic else trial.seed
             params = {"loss": "none"} if trial.stage == "control" else {}

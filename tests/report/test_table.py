@@ -38,7 +38,7 @@ def test_losses_are_ranked_with_ties_and_the_unconverged_and_controls_are_not():
         ("=1", "lifted"),
         ("=1", "arcface"),
         ("3", "margin"),
-        ("", "triplet"),
+        ("not tested", "triplet"),
         ("", "untrained backbone"),
     ]
 
@@ -96,3 +96,32 @@ def test_without_a_tree_the_highest_map_at_r_is_first():
     scores = {"low": (0.1, 0.11), "high": (0.8, 0.81)}
     runs = [row(n, 0, align=None, map_at_r=value) for n in scores for value in scores[n]]
     assert ranking(result_table(results_with(runs, []), "test")) == [("1", "high"), ("2", "low")]
+
+
+def printed(found):
+    console = Console(file=io.StringIO(), markup=False)
+    print_results(found, console)
+    return console.file.getvalue()
+
+
+def test_seeds_cannot_rank_two_deterministic_methods():
+    runs = [row(None, v, method=n, deterministic=True) for n, v in (("a", 0.3), ("b", 0.9))]
+    found = results_with(runs, [row(None, 0.8, stage="control")], splits={"val": [], "test": ["a"]})
+    assert ranking(result_table(found, "test"))[:2] == [("not tested", "a"), ("not tested", "b")]
+    first, second, third = printed(found).splitlines()[:3]
+    assert first.startswith("a has the best mean relative align, 0.300")
+    assert second.startswith("It is not tested against the untrained backbone. It is 0.500 better")
+    assert third.startswith("No difference from the untrained backbone could have been seen")
+
+
+def test_no_interval_leaves_the_range_of_its_score():
+    runs = [row("wild", 0.4, recall_at_1=0.427), row("wild", 0.9, recall_at_1=0.605)]
+    chance = row(None, 1.0, method="random trees", stage="control")
+    found = results_with(runs, [chance], splits={"val": [], "test": list("abcdefghijklmn")})
+    table = result_table(found, "test")
+    assert table.cells(table.rows[0]) == [
+        "51.6 (0.0 to 100.0)",
+        "25.0 ± 0.0",
+        "6.50 (0.00 to 12.00)",  # 14 species have at most 12 clades
+        "0.650 (0.000 to 1.200)",
+    ]

@@ -72,8 +72,7 @@ def test_one_split_has_only_seeds_as_evidence():
     assert study.evidence == "seeds"
     assert found["x"].p_value == pytest.approx(stats.ttest_1samp(seeds, 0.7).pvalue)
     assert (found["once"].p_value, found["z"].p_value) == (None, None)
-    assert study.ranks(methods) == {"x": 1}
-    assert study.ranks(["x", "y"]) == {"x": 1, "y": 2}
+    assert study.ranks(methods) == {"x": 1, "y": 2}
     assert study.ranks(["y", "z"]) == {}
 
 

@@ -2,9 +2,12 @@ import pytest
 
 from rovebench.errors import RovebenchError
 from rovebench.methods.settings import Recipe
+from rovebench.report.study.files import figures_by_method
+from rovebench.report.study.table import study_of
 from rovebench.storage import Storage
 from rovebench.tracking.mlflow_runs import MlflowClient, Tracker, tracking_uri
 from rovebench.tracking.records import Trial, TrialRecord
+from tests.report.studies import study_results
 
 TRIAL = Trial(recipe=Recipe(), weights="random", seed=0, stage="final")
 CURVES = [{"epoch": epoch, "step": 5 * epoch, "val_map_at_r": epoch / 4} for epoch in range(3)]
@@ -50,3 +53,26 @@ def test_a_store_that_cannot_be_used_is_refused_before_any_training(tmp_path, mo
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "nonsense://store")
     with pytest.raises(RovebenchError, match="Check MLFLOW_TRACKING_URI"):
         tracker(tmp_path)
+
+
+def test_a_study_has_a_run_for_each_method_over_its_trials_also_when_continued(tmp_path):
+    figures = figures_by_method(study_of(study_results({"a": 0.5, "b": 0.6})))
+    for fold in (0, 1):
+        continued = tracker(tmp_path)
+        for name in "ab":
+            place = {"row": name, "dataset": "moths", "fold": fold}
+            continued.log_point(TRIAL.model_copy(update=place), CURVES[0])
+        continued.finish([], {}, figures)
+    client = MlflowClient(tracking_uri(tmp_path))
+
+    def children(run_id):
+        found = client.search_runs(["1"], f"tags.`mlflow.parentRunId` = '{run_id}'")
+        return sorted(found, key=lambda run: run.info.run_name)
+
+    methods = children(continued.parent.run_id)
+    assert [run.info.run_name for run in methods] == sorted(figures)
+    assert len(client.search_runs(["1"], "metrics.`mean/relative_align` > 0")) == 4
+    first, second = (run.data.metrics for run in methods[:2])
+    assert first.keys() == second.keys() > {"mean/p_value", "mean/relative_align on moths"}
+    assert first["mean/difference"] == pytest.approx(-0.2, abs=0.01)
+    assert [run.data.params["fold"] for run in children(methods[0].info.run_id)] == ["0", "1"]

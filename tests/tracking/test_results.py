@@ -79,8 +79,10 @@ def test_the_terminal_ranks_methods_of_every_kind_in_one_table(results):
     print_results(results, console)
     rows = console.file.getvalue().split("Test:")[1].splitlines()[3:7]
     assert [row.split()[:2] for row in rows] == [
-        [str(rank), name]
-        for rank, name in enumerate(["dinov2-parts", "triplet", OWN, "resnet18"], 1)
+        ["1", "dinov2-parts"],
+        ["2", "triplet"],
+        ["3", OWN],
+        ["not", "tested"],  # resnet18, which no seed can set against dinov2-parts
     ]
     assert chosen_hyperparameters(results) == {OWN: "kernel box"}
 

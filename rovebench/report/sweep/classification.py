@@ -10,7 +10,7 @@ from rovebench.report.sweep.curves import curves_svg
 from rovebench.report.sweep.page import render
 from rovebench.report.sweep.published import PUBLISHED_NOTE, published_figure
 from rovebench.report.sweep.table import Column, general_caveats, values_of
-from rovebench.report.sweep.terminal import print_table
+from rovebench.report.terminal_table import print_table
 from rovebench.scores.accuracy import beats_chance
 from rovebench.scores.seeds import Interval, mean_interval
 from rovebench.tracking.records import TrialRecord

@@ -8,6 +8,9 @@ from typing import Any, NamedTuple
 from rovebench.methods.settings import Recipe
 from rovebench.phylo.io.tree_files import parse_newick
 from rovebench.report.figures.tanglegram import tanglegram_svg
+from rovebench.report.study.page import study_page
+from rovebench.report.study.table import study_of
+from rovebench.report.study.words import verdict
 from rovebench.report.sweep.curves import curves_svg
 from rovebench.report.sweep.table import caveats, chosen_hyperparameters, result_tables
 from rovebench.report.templating import templates
@@ -54,6 +57,8 @@ def _tree_figure(
 
 
 def report_page(results: Results, records: Sequence[TrialRecord], folder: SweepFolder) -> str:
+    if results.is_study:
+        return study_page(study_of(results))
     tables = result_tables(results)[::-1]
     test = tables[0]
     by_name = defaultdict(list)
@@ -84,6 +89,7 @@ def report_page(results: Results, records: Sequence[TrialRecord], folder: SweepF
         "report.html",
         results=results,
         tables=tables,
+        verdict=verdict(study_of(results)),
         caveats=caveats(results),
         chosen=chosen_hyperparameters(results),
         trees=trees,

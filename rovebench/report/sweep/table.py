@@ -1,19 +1,16 @@
 """The paper's Table 4 for a sweep: each method's mean and interval over seeds, and the controls."""
 
-import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from rovebench.data.dataset import Split
-from rovebench.protocols import protocol_named
+from rovebench.report.study.table import Row, study_of
+from rovebench.report.study.words import shared_caveats
 from rovebench.report.sweep.published import PUBLISHED_NOTE, published_figure
-from rovebench.scores.ranking import Spread, beat_chance, ranks
 from rovebench.scores.seeds import Interval, mean_interval
-from rovebench.tracking.results import RANDOM_TREES, Results, ScoreRow
-
-NOT_TESTED = "not tested"
+from rovebench.tracking.results import Results, ScoreRow
 
 
 class Column(NamedTuple):
@@ -21,12 +18,20 @@ class Column(NamedTuple):
     title: str
     scale: int
     decimals: int
+    most: float = 1  # that the score can be; the least is 0
 
     def text(self, interval: Interval | None) -> str:
+        def number(value: float) -> str:
+            return f"{self.scale * min(max(value, 0), self.most):.{self.decimals}f}"
+
         if interval is None:
             return ""
-        values = [value for value in interval if value is not None]
-        return " ± ".join(f"{self.scale * value:.{self.decimals}f}" for value in values)
+        mean, reach = interval
+        if reach is None:
+            return number(mean)
+        if reach <= min(mean, self.most - mean):
+            return f"{number(mean)} ± {number(reach)}"
+        return f"{number(mean)} ({number(mean - reach)} to {number(mean + reach)})"
 
 
 _OF_EMBEDDINGS = (Column("recall_at_1", "R@1 %", 100, 1), Column("nmi", "NMI %", 100, 1))
@@ -50,7 +55,7 @@ class MethodRow:
     control: bool
     seeds: int | None  # None if no seed changes it
     converged: bool
-    rank: str  # "=" in front marks a tie; NOT_TESTED for one seed; empty if unranked
+    rank: str  # "=" in front marks a tie; empty for a control
     scores: Mapping[str, Interval]
 
 
@@ -60,7 +65,6 @@ class ResultTable:
     columns: tuple[Column, ...]  # the last is the headline, which rows are ranked by
     rows: tuple[MethodRow, ...]
     published: str | None  # the paper's table that stands beside it
-    near_chance: tuple[str, ...]  # the ranked methods that are not shown to beat random trees
 
     @property
     def header(self) -> list[str]:
@@ -82,7 +86,7 @@ class ResultTable:
 
     @property
     def lower_is_better(self) -> bool:
-        return self.columns[-1] not in _WITHOUT_TREE
+        return self.columns[-1].score != "map_at_r"
 
 
 def values_of(runs: Sequence[ScoreRow], score: str) -> list[float]:
@@ -90,46 +94,23 @@ def values_of(runs: Sequence[ScoreRow], score: str) -> list[float]:
 
 
 def result_table(results: Results, split: Split) -> ResultTable:
-    groups = results.by_name(split)
-    has_tree = any(values_of(runs, "align") for runs in groups.values())
-    last = _OF_TREES[protocol_named(results.protocol).headline] if has_tree else _WITHOUT_TREE
-    columns, headline = (*_OF_EMBEDDINGS, *last), last[-1].score
+    groups, study = results.by_name(split), study_of(results, split)
+    columns = (*_OF_EMBEDDINGS, *_OF_TREES.get(study.score, _WITHOUT_TREE))
     if any(values_of(runs, _OF_SPECIMENS.score) for runs in groups.values()):
         columns = (columns[0], _OF_SPECIMENS, *columns[1:])
+    columns = tuple(column._replace(most=study.most(column.score)) for column in columns)
 
-    def converged(name: str) -> bool:
-        return all(run.converged is not False for run in groups[name])
-
-    sign = 1 if has_tree else -1  # ranks are of costs
-    costs = {
-        name: Spread.of(
-            [sign * value for value in values_of(runs, headline)],
-            deterministic=runs[0].deterministic,
-        )
-        for name, runs in groups.items()
-        if runs[0].stage == "final" and converged(name)
-    }
-    tested = {name: cost for name, cost in costs.items() if cost.testable}
-    (chance,) = values_of(groups.get(RANDOM_TREES, []), headline) or [math.inf]
-    places = dict(zip(tested, ranks([*tested.values()], chance), strict=True))
-
-    def rank(name: str) -> str:
-        if name not in places:
-            return NOT_TESTED if name in costs else ""
-        return f"{'=' if [*places.values()].count(places[name]) > 1 else ''}{places[name]}"
-
-    def row(name: str) -> MethodRow:
-        runs, control = groups[name], groups[name][0].stage == "control"
+    def row(ranked: Row) -> MethodRow:
+        entry, runs = ranked.entry, groups[ranked.entry.name]
         found = {column.score: values_of(runs, column.score) for column in columns}
         scores = {score: mean_interval(values) for score, values in found.items() if values}
-        seeds = None if control or runs[0].deterministic else len(runs)
-        return MethodRow(name, control, seeds, converged(name), rank(name), scores)
+        seeds = None if entry.deterministic else len(runs)
+        return MethodRow(
+            entry.name, entry.is_control, seeds, ranked.ranked, ranked.rank_text, scores
+        )
 
-    order = sorted(costs, key=lambda name: (places.get(name, math.inf), costs[name].mean))
-    rows = tuple(map(row, [*order, *(name for name in groups if name not in costs)]))
-    beats = zip(tested, beat_chance([*tested.values()], chance), strict=True)
-    near_chance = tuple(name for name, shown in beats if not shown)
-    return ResultTable(split, columns, rows, results.config.get("published"), near_chance)
+    rows = tuple(row(each) for each in study.rows if each.entry.trials)
+    return ResultTable(split, columns, rows, results.config.get("published"))
 
 
 def result_tables(results: Results) -> list[ResultTable]:
@@ -173,21 +154,4 @@ def caveats(results: Results) -> list[str]:
             "their rows are unranked. The same command with a large --tree-moves infers the "
             "trees again."
         )
-    return notes + _about_ranks(result_table(results, "test")) + general_caveats(results)
-
-
-def _about_ranks(table: ResultTable) -> list[str]:
-    notes = []
-    if any(row.rank == NOT_TESTED for row in table.rows):
-        notes.append("One seed does not show how a method varies. To rank it, run --seeds 3.")
-    if any(row.seeds is None and not row.control for row in table.rows):
-        notes.append(
-            "No seed changes a deterministic method, so it has no interval here. Other specimens "
-            "would change its scores, which a leaderboard's intervals count."
-        )
-    if table.near_chance:
-        notes.append(
-            "Not shown to beat random trees on test, and so ranked after any method that is: "
-            f"{', '.join(table.near_chance)}."
-        )
-    return notes
+    return notes + shared_caveats(study_of(results)) + general_caveats(results)

@@ -1,36 +1,19 @@
 """A sweep's results in the terminal."""
 
-from collections.abc import Sequence
-
-from rich import box
 from rich.console import Console
-from rich.table import Table
 
+from rovebench.report.study.table import study_of
+from rovebench.report.study.terminal import print_study, print_verdict
 from rovebench.report.sweep.table import caveats, chosen_hyperparameters, result_tables
+from rovebench.report.terminal_table import print_table
 from rovebench.tracking.results import Results
 
 
-def print_table(
-    console: Console,
-    title: str,
-    header: Sequence[str],
-    rows: Sequence[Sequence[str]],
-    dimmed: Sequence[bool],
-    name_columns: int,
-) -> None:
-    shown = Table(
-        title=title, title_justify="left", box=box.SIMPLE_HEAD, padding=0, show_edge=False
-    )
-    for at, text in enumerate(header):
-        shown.add_column(f" {text}", justify="left" if at < name_columns else "right", no_wrap=True)
-    for row, dim in zip(rows, dimmed, strict=True):
-        shown.add_row(*(f" {cell}" for cell in row), style="dim" if dim else None)
-    # Never cut a figure short: a narrow terminal wraps the lines instead.
-    wide = type(console)(file=console.file, width=200, markup=False, emoji=False, highlight=False)
-    wide.print(shown, "")
-
-
 def print_results(results: Results, console: Console) -> None:
+    if results.is_study:
+        print_study(study_of(results), console)
+        return
+    print_verdict(study_of(results), console)
     dataset = results.dataset
     for table in result_tables(results):
         species = len(dataset.splits[table.split])

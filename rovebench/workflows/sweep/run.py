@@ -1,14 +1,16 @@
 """A sweep of methods from start to end. A study is a sweep over several datasets or folds."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from rich.console import Console
 
 from rovebench.data.dataset import Dataset
 from rovebench.protocols import protocol_named
+from rovebench.report.study.files import figures_by_method
+from rovebench.report.study.table import study_of
 from rovebench.report.sweep.page import report_page
-from rovebench.report.sweep.table import result_table
 from rovebench.tracking.records import UNTRAINED, TrialRecord
 from rovebench.tracking.results import Results, SearchBudget, collect_results
 from rovebench.tracking.sweep_lock import sweep_lock
@@ -55,14 +57,10 @@ def run_sweep(config: SweepConfig, console: Console, connect: Connect, scorer: S
         records = sorted(session.run(schedule, connect, make_trials, console), key=place)
         settings = identity | config.scoring | {"published": config.published}
         results = _results(config, lineup, datasets, settings, records)
-        if results.is_study:
-            session.publish(results, lambda: "", {})
-            return results
-        means = {
-            f"test/{row.name}": {score: interval.mean for score, interval in row.scores.items()}
-            for row in result_table(results, "test").rows
-        }
-        session.publish(results, lambda: report_page(results, records, session.folder), means)
+        figures = figures_by_method(study_of(results))
+        means = {f"test/{name}": each for name, each in figures.items()}
+        page = partial(report_page, results, records, session.folder)
+        session.publish(results, page, means, figures if results.is_study else None)
     return results
 
 

@@ -65,10 +65,11 @@ class Session:
         results: Results,
         page: Callable[[], str],
         means: Mapping[str, Mapping[str, float]],
+        methods: Mapping[str, Mapping[str, float]] | None = None,
     ) -> None:
         results.mlflow = self._tracker.parent
         files = [self._write("results.json", results.text()), self._write("report.html", page())]
-        self._tracker.finish(files, means)
+        self._tracker.finish(files, means, methods)
 
     def _write(self, name: str, text: str) -> Path:
         for storage in (self._out, self.folder.storage):

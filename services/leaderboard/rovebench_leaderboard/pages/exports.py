@@ -3,12 +3,12 @@
 import csv
 import io
 import json
-import re
 import unicodedata
 from collections.abc import Callable
 from typing import NamedTuple
 
 from rovebench.errors import InputError
+from rovebench.report.latex import latex_text
 from rovebench_leaderboard.pages.columns import Column, all_rows, columns_of, rank_text
 from rovebench_leaderboard.views import SCORES, Estimate, Ranking, Row
 
@@ -16,19 +16,6 @@ _BENCHMARK_FIELDS = ("protocol", "fingerprint")
 _ROW_FIELDS = (
     *("rank", "tied", "method", "backbone", "pretraining", "verified", "control", "seeds"),
     *("deterministic", "submitter", "submitter_entries", "code_url", "unranked", "id", "created"),
-)
-_LATEX_ESCAPES = str.maketrans(
-    {
-        **{special: f"\\{special}" for special in "&%$#_{}"},
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "`": r"\textasciigrave{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        '"': r"\texttt{\char34}",
-    }
 )
 
 
@@ -59,10 +46,10 @@ def _spreadsheet_cell(value: object) -> object:
 def _latex(ranking: Ranking) -> str:
     benchmark, columns = ranking.benchmark, columns_of(ranking.benchmark)
     arrows = {True: r"$\downarrow$", False: r"$\uparrow$"}
-    titles = [f"{_latex_text(c.title)} {arrows[c.lower_is_better]}" for c in columns]
+    titles = [f"{latex_text(c.title)} {arrows[c.lower_is_better]}" for c in columns]
     about = f"{benchmark.name}, protocol {benchmark.protocol}, dataset {benchmark.fingerprint}"
     lines = [
-        f"% {_latex_text(about)}",
+        f"% {latex_text(about)}",
         "% Means, with their 95% intervals over seeds and specimens as sub- and superscripts.",
         "% = marks a tie, and a dagger an entry that the operator has not verified.",
         r"{\renewcommand{\arraystretch}{1.3}%",
@@ -77,13 +64,13 @@ def _latex(ranking: Ranking) -> str:
 
 
 def _latex_row(row: Row, columns: list[Column]) -> str:
-    name = _latex_text(row.method)
+    name = latex_text(row.method)
     if row.control:
         name = rf"\textit{{{name}}}"
     elif not row.verified:
         name += r"$^\dagger$"
     scores = (_latex_score(column, row.scores.get(column.score)) for column in columns)
-    return " & ".join([rank_text(row), name, _latex_text(row.backbone), *scores]) + r" \\"
+    return " & ".join([rank_text(row), name, latex_text(row.backbone), *scores]) + r" \\"
 
 
 def _latex_score(column: Column, estimate: Estimate | None) -> str:
@@ -91,11 +78,6 @@ def _latex_score(column: Column, estimate: Estimate | None) -> str:
         return ""
     ends = (f"{at}{{{end}}}" for at, end in zip("_^", column.bounds(estimate), strict=False))
     return f"${column.number(estimate.mean)}{''.join(ends)}$"
-
-
-def _latex_text(text: str) -> str:
-    printable = "".join(c if c.isprintable() else " " for c in text)
-    return re.sub(r"([-',])(?=\1)", r"\1{}", printable.translate(_LATEX_ESCAPES))  # no ligatures
 
 
 def _json(ranking: Ranking) -> str:

@@ -1,0 +1,1 @@
+"""One table of the methods of any sweeps and studies, compared in pairs."""
