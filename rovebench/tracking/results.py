@@ -212,7 +212,6 @@ class Results(Stored):
 
     def parts(self) -> list[Self]:
         """Return the results of each dataset and fold, as those of a sweep of its own."""
-
         return [*map(self._part, self.datasets)]
 
     def _part(self, facts: DatasetFacts) -> Self:

@@ -12,6 +12,7 @@ from pydantic import (
     BeforeValidator,
     Discriminator,
     Field,
+    StringConstraints,
     Tag,
     model_validator,
 )
@@ -211,7 +212,7 @@ class SweepConfig(RunSettings):
             raise ValueError("a range needs search set to random or optuna; a grid takes lists")
         if self.search == "grid" and "search_trials" in self.model_fields_set:
             raise ValueError("a grid tries all its values; search_trials is for random or optuna")
-        searches = any(group.space for group in (self, *self.entries)) or isinstance(self, Entry)
+        searches = self.searches or isinstance(self, Entry)  # another entry may
         if not searches and (self.search != "grid" or self.early_stopping or self.search_seeds):
             raise ValueError(
                 f"there is nothing to search: give several values for {', '.join(SEARCHABLE)}"
@@ -260,7 +261,11 @@ class SweepConfig(RunSettings):
                     f"{whole[0]} is the same for all methods: move it out of its entry"
                 )
             if not (given.get("loss") or given.get("method")):
-                raise ValueError("an entry under method needs a method or a loss of its own")
+                raise ValueError(
+                    "an entry needs a method or a loss, as in {loss: margin, epochs: 9}"
+                )
+            if "given" in given:
+                raise ValueError("given: no such setting")
             arguments = {"set": (self.set or {}) | (given.get("set") or {}) or None}
             found.append(Entry.model_validate(shared | given | arguments | {"given": given}))
         return tuple(found)
@@ -287,6 +292,10 @@ class SweepConfig(RunSettings):
     def space(self) -> dict[str, Options]:
         """The hyperparameters that have more than one value."""
         return {name: o for name, o in self.options.items() if isinstance(o, Range) or len(o) > 1}
+
+    @property
+    def searches(self) -> bool:
+        return any(entry.space for entry in self.entries) or bool(self.space)
 
     def candidates(self, space: Mapping[str, Options]) -> int:
         """How many settings of these hyperparameters a method tries."""
@@ -316,7 +325,7 @@ class SweepConfig(RunSettings):
         return {n: v for n, v in identity.items() if n not in later or v or v is False}
 
 
-Word = Annotated[str, Field(min_length=1, max_length=80), BeforeValidator(lambda v: str(v).strip())]
+Word = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=80)]
 
 
 class Entry(SweepConfig):

@@ -119,9 +119,8 @@ def _check_choice(entrants: Collection[Entrant], dataset: Dataset) -> None:
 
 
 def check_datasets(config: SweepConfig, datasets: Sequence[Dataset]) -> None:
-    searches = any(group.space for group in (config, *config.entries))
     for dataset in datasets:
-        if searches and "val" not in dataset.scored_splits:
+        if config.searches and "val" not in dataset.scored_splits:
             raise InputError(
                 f"Under {config.protocol}, {dataset.name} has no validation split to search on. "
                 "Use --protocol standard-1, or give one value for each setting."
