@@ -13,7 +13,10 @@ from rovebench.phylo.traits import TraitMatrix
 from rovebench.phylo.tree import Tree
 from rovebench.traits.groups import number_specimens
 from rovebench.traits.measured import MEASUREMENTS
+from rovebench.traits.signal import Signal
 from rovebench.traits.tips import Tips
+
+_OVERCOUNT = 2.0
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,8 @@ class TreeEstimate:
     lone_species: tuple[str, ...] = ()  # with one specimen: resampled with the others' variation
     unused_leaves: tuple[str, ...] = ()  # of the known tree: they have no data, and are left out
     selection: Selection | None = None
+    signal: Signal | None = None
+    effective_traits: float | None = None  # as estimated; `traits` says what they counted as
 
     @property
     def tips(self) -> Tips:
@@ -77,6 +82,22 @@ class TreeEstimate:
     def is_measured(self) -> bool:
         """Whether the rows are measured specimens, and no photos."""
         return self.embeddings is not None and self.embeddings.model == MEASUREMENTS
+
+    @property
+    def counted_traits(self) -> float:
+        """As how many independent traits the posterior took the data."""
+        return self.traits.effective_traits or self.traits.values.shape[1]
+
+    def doubts(self) -> list[str]:
+        """Return what a reader must know before all else."""
+        found = [doubt] if self.signal and (doubt := self.signal.doubt()) else []
+        worth, has_posterior = self.effective_traits, self.sample and self.sample.trace
+        if has_posterior and worth and self.counted_traits > _OVERCOUNT * worth:
+            found.append(
+                f"The posterior is too sure: it counts {self.counted_traits:.0f} independent "
+                f"traits, and the data are worth about {worth:.0f}."
+            )
+        return found
 
     def counts(self) -> dict[str, Any]:
         """Return how many photos and specimens there are and which views, where that is known."""

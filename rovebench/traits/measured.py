@@ -15,7 +15,6 @@ from rovebench.phylo.io.matrix_files import read_trait_rows
 from rovebench.phylo.io.trait_tables import TraitRows
 from rovebench.phylo.traits import TraitMatrix
 from rovebench.tables import Table, columns
-from rovebench.traits.species import species_traits
 
 logger = logging.getLogger(__name__)
 
@@ -73,13 +72,6 @@ def _embeddings(rows: TraitRows, vectors: NDArray[np.floating], model: str | Non
         views=tuple(views) if any(views) else None,
         columns={key: tuple(cells) for key, cells in columns.others(notes).items()},
     )
-
-
-def measured_traits(rows: Embeddings) -> TraitMatrix:
-    """Return no more traits than were measured: columns of padding would sharpen the posterior."""
-    traits = species_traits(rows)
-    kept = traits.values[:, : rows.vectors.shape[1] * len(set(rows.views or [""]))]
-    return TraitMatrix(traits.taxa, kept * np.sqrt(kept.size / traits.values.size))
 
 
 def _means(values: NDArray[np.float64], species: NDArray[np.intp]) -> NDArray[np.float64]:

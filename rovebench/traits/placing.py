@@ -22,7 +22,7 @@ LEAST_LISTED = 0.001
 
 def place(known: Tree, traits: TraitMatrix, new: Collection[str]) -> tuple[Placement, ...]:
     """Return the likely branches of the tree for each of the new taxa, one by one."""
-    rows = dict(zip(traits.taxa, _without_gaps(traits), strict=True))
+    rows = dict(zip(traits.taxa, without_gaps(traits), strict=True))
     on_tree, others = (np.array([rows[taxon] for taxon in taxa]) for taxa in (known.taxa, new))
     probabilities = branch_probabilities(known, on_tree, others)
     below = _below(known)
@@ -45,7 +45,7 @@ def _below(tree: Tree) -> list[tuple[str, ...]]:
     return [(taxon,) for taxon in tree.taxa] + clade_names(tree)
 
 
-def _without_gaps(traits: TraitMatrix) -> NDArray[np.float64]:
+def without_gaps(traits: TraitMatrix) -> NDArray[np.float64]:
     """Return complete rows that are as far apart as the taxa are in the traits that they share."""
     if not np.isnan(traits.values).any():
         return traits.values

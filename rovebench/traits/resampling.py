@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from rovebench.embeddings import Embeddings, checked_vectors, number_species
 from rovebench.phylo.bipartitions import clade_masks
 from rovebench.phylo.engines.short_runs import short_runs
+from rovebench.phylo.posterior.sample import TreeSample
 from rovebench.phylo.posterior.settings import InferenceSettings
 from rovebench.phylo.rooting import rooted_on
 from rovebench.phylo.traits import TraitMatrix
@@ -96,6 +97,7 @@ def specimen_support(
     *,
     traits_of: TraitRule,
     settings: InferenceSettings,
+    near: TreeSample,
     resamples: int,
     outgroup: Sequence[str] = (),
     on_progress: Callable[[int], None] | None = None,
@@ -110,7 +112,8 @@ def specimen_support(
     matrices = map(traits_of, resampled(embeddings, resamples, for_specimens))
     counts: Counter[int] = Counter()
     total = 0
-    for done, trees in enumerate(short_runs(matrices, settings, rng=for_chains), start=1):
+    runs = short_runs(matrices, settings, near=near, rng=for_chains)
+    for done, trees in enumerate(runs, start=1):
         for tree in trees:
             rooted = rooted_on(tree, outgroup) if outgroup else tree
             counts.update(wanted.intersection(clade_masks(rooted, places)))

@@ -1,14 +1,14 @@
-"""The traits that `rovebench tree` makes of embeddings. docs/better-trees.md has the evidence."""
+"""The traits that `rovebench tree` makes of embeddings, with their errors. See docs/support.md."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import linalg
 
 from rovebench.embeddings import Embeddings, checked_vectors, number_species
+from rovebench.phylo.engines.distances import trait_distances
 from rovebench.phylo.traits import TraitMatrix
-from rovebench.protocols import STANDARD_1
 from rovebench.traits.groups import (
     first_rows,
     group_means,
@@ -17,106 +17,146 @@ from rovebench.traits.groups import (
     number_specimens,
     number_views,
 )
-from rovebench.traits.leaves import leaf_traits
 from rovebench.traits.views import joined, views_of_species
+from rovebench.traits.whitening import NEGLIGIBLE, whitening
 
-# Relative to the embeddings themselves, a variation below this is rounding error.
-_NEGLIGIBLE = 1e-6
+MOST_TRAITS = 128  # a move of the sampler costs in step with them
+# Where specimens cannot show the error, this share of the species are taken to differ from
+# their nearest by error alone.
+_ALIKE_BUT_FOR_ERROR = 0.25
 
 
 @dataclass(frozen=True, eq=False)
-class Whitening:
-    """In `(vectors - centre) @ matrix`, a species varies by about 1 in every direction."""
+class _View:
+    """The species that have one view, in its whitened space."""
 
-    centre: NDArray[np.float64]  # the mean of the species' means
-    matrix: NDArray[np.float64]  # square
-    noise: float  # the squared distance, after it, that a new photo would lie from its species
+    means: NDArray[np.float64]  # centred
+    deviations: NDArray[np.float64]  # of each row from its species' mean, as large as a new one's
+    noise: float  # as in `Whitening`; 0 if the rows do not show it
+    sizes: NDArray[np.intp]
+
+    @classmethod
+    def of(cls, vectors: NDArray[np.float64], species: NDArray[np.intp]) -> Self:
+        _, species = np.unique(species, return_inverse=True)
+        width, sizes = vectors.shape[1], np.bincount(species)
+        if width > len(vectors):  # they lie in a subspace, which is far cheaper to work in
+            vectors = np.transpose(np.linalg.qr(vectors.T, mode="r"))
+        fitted = whitening(vectors, species, width=width)
+        rows = (vectors - fitted.centre) @ fitted.matrix
+        means = group_means(rows, species)
+        rows -= means[species]
+        rows *= np.sqrt(fitted.noise * (sizes - 1).sum() / (np.vdot(rows, rows) or 1.0))
+        return cls(means, rows, fitted.noise, sizes)
+
+    @property
+    def spread(self) -> float:
+        return float(np.square(self.means).sum(axis=1).mean())
 
 
-def whitening(
-    vectors: NDArray[np.floating], species: NDArray[np.intp], *, width: int | None = None
-) -> Whitening:
-    """Fit the map under which a direction counts for less the more that a species varies along it.
+@dataclass(frozen=True, eq=False)
+class SpeciesTraits:
+    matrix: TraitMatrix
+    # How far each specimen, in each view, would move its species' traits if it stood alone.
+    deviations: Embeddings
 
-    `species` numbers each row's species from 0, as `number_species` does. Where none varies, the
-    matrix is the identity. `width` is that of the space, if `vectors` are coordinates in a part.
-    """
-    width = width or vectors.shape[1]
-    means = group_means(vectors, species)
-    scale = float(np.abs(vectors).max()) or 1.0
-    deviations = (vectors - means[species]) / scale
-    if np.abs(deviations).max() <= _NEGLIGIBLE:
-        return Whitening(means.mean(axis=0), np.eye(vectors.shape[1]), 0.0)
-    scatter, freedom = deviations.T @ deviations, len(deviations) - len(means)
-    # Shrink towards equal variances as far as their differences could be chance: the oracle
-    # approximating shrinkage of Chen, Wiesel, Eldar and Hero (2010).
-    total, squares = scatter.trace(), np.square(scatter).sum()
-    chance = (squares + total**2) / (freedom + 1)
-    share = chance / max(chance, squares - total**2 / width)
-    scatter *= 1 - share
-    scatter[np.diag_indices_from(scatter)] += share * total / width
-    matrix, _ = linalg.lapack.dtrtri(linalg.cholesky(scatter))
+    @classmethod
+    def of(cls, embeddings: Embeddings) -> Self:
+        """Give each species, in order of name, its mean in each view, whitened and joined.
 
-    # Whitening understates the photos that it was fitted to, so each is taken as if left out.
-    sizes = np.bincount(species)[species]
-    fitted = np.square(deviations[sizes > 1] @ matrix).sum(axis=1) / (1 - 1 / sizes[sizes > 1])
-    noise = float(np.mean(fitted / (1 - (1 - share) * fitted)))
-    return Whitening(means.mean(axis=0), matrix * (np.sqrt(freedom) / scale), noise * freedom)
+        Each specimen counts once in a view, however many photos it has.
+        """
+        names, species = number_species(embeddings.labels)
+        vectors = checked_vectors(embeddings.vectors, len(species)).astype(np.float64)
+        vectors /= np.abs(vectors).max() or 1.0
+        specimens, views = number_specimens(embeddings), number_views(embeddings)
+        sides = number_groups(specimens, views)
+        # Where no species has a second specimen, second photos still show pose and light.
+        has_seconds = number_groups(species, views).max() < sides.max()
+        if has_seconds and sides.max() < len(sides) - 1:
+            vectors = group_means(vectors, sides)
+            species, specimens, views = (
+                of[first_rows(sides)] for of in (species, specimens, views)
+            )
+        has, rows_of = views_of_species(species, views), group_rows(views)
+        found = _on_one_scale([_View.of(vectors[rows], species[rows]) for rows in rows_of])
+        del vectors
+        values, kept = _principal_traits(joined(has, [view.means for view in found]))
+
+        # A species' own views stand in for those that it lacks, and so do their errors.
+        spreads = np.array([view.spread for view in found])
+        stretch = np.divide(spreads.sum(), has @ spreads, where=has @ spreads > 0, out=kept * 0)
+        errors = np.zeros(len(names))
+        moved = np.zeros((len(species), values.shape[1]), dtype=np.float32)
+        turns = _turns(has, found, values)
+        for present, rows, view, turn in zip(has.T, rows_of, found, turns, strict=True):
+            errors[present] += view.noise / view.sizes
+            moved[rows] = view.deviations @ turn * np.sqrt(stretch[species[rows], None])
+        errors *= stretch * kept / values.shape[1]
+        if not (has_seconds and errors.any()):
+            errors = np.maximum(errors, _unseen_error(values))
+        unit = float(np.square(values).mean()) or 1.0
+        return cls(
+            TraitMatrix(tuple(names), values / np.sqrt(unit), errors / unit),
+            Embeddings(
+                moved / np.sqrt(unit),
+                tuple(names[number] for number in species),
+                specimens=tuple(map(str, specimens)),
+                views=tuple(map(str, views)),
+            ),
+        )
 
 
 def species_traits(embeddings: Embeddings) -> TraitMatrix:
-    """Return one row for each species, sorted by name: its mean in each view, whitened and joined.
-
-    Each specimen counts once in a view, however many photos it has.
-    """
-    names, species = number_species(embeddings.labels)
-    vectors = checked_vectors(embeddings.vectors, len(species)).astype(np.float64)
-    vectors /= np.abs(vectors).max() or 1.0
-    views = number_views(embeddings)
-    sides = number_groups(number_specimens(embeddings), views)
-    # Where no species has a second specimen, second photos still show pose and light.
-    if number_groups(species, views).max() < sides.max() < len(sides) - 1:
-        first = first_rows(sides)
-        vectors, species, views = group_means(vectors, sides), species[first], views[first]
-    means = joined(views_of_species(species, views), _view_by_view(vectors, species, views))
-    return leaf_traits(Embeddings(means, tuple(names)), protocol=STANDARD_1)
+    return SpeciesTraits.of(embeddings).matrix
 
 
-def _view_by_view(
-    vectors: NDArray[np.float64], species: NDArray[np.intp], views: NDArray[np.intp]
-) -> list[NDArray[np.float64]]:
+def moved_by(matrix: TraitMatrix, deviations: Embeddings) -> TraitMatrix:
+    """Return the traits that these specimens would have given. Their shift is further error."""
+    _, species = number_species(deviations.labels)
+    groups, shift = number_groups(species, number_views(deviations)), np.zeros_like(matrix.values)
+    np.add.at(shift, species[first_rows(groups)], group_means(deviations.vectors, groups))
+    errors = np.square(shift).mean(axis=1) + (0 if matrix.errors is None else matrix.errors)
+    return replace(matrix, values=matrix.values + shift, errors=errors)
+
+
+def _on_one_scale(views: list[_View]) -> list[_View]:
     """Whitening weighs a view by how well it parts species. One with no yardstick gets the mean."""
-    found = [_in_one_view(vectors[rows], species[rows]) for rows in group_rows(views)]
-    spreads = [_spread(means) for means, whitened in found if whitened and means.any()]
+    whitened = [view for view in views if view.noise and view.means.any()]
+    if not whitened:
+        return views
+    spread, noise = np.mean([(view.spread, view.noise) for view in whitened], axis=0)
     return [
-        means * np.sqrt(np.mean(spreads) / _spread(means))
-        if spreads and np.abs(means).max() > _NEGLIGIBLE and not whitened
-        else means
-        for means, whitened in found
+        replace(view, means=view.means * np.sqrt(spread / view.spread), noise=noise)
+        if np.abs(view.means).max() > NEGLIGIBLE and not view.noise
+        else view
+        for view in views
     ]
 
 
-def _spread(means: NDArray[np.float64]) -> float:
-    return float(np.square(means).sum(axis=1).mean())
+def _principal_traits(
+    points: NDArray[np.float64],
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return the widest axes that have any spread, and the share of each row's error in them."""
+    axes, spreads, _ = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
+    rank = int((spreads > NEGLIGIBLE * max(spreads[0], NEGLIGIBLE)).sum())
+    if not rank:
+        return np.zeros((len(points), 1)), np.ones(len(points))
+    values = (axes * spreads)[:, : min(rank, MOST_TRAITS)]
+    largest = values[np.abs(values).argmax(axis=0), np.arange(values.shape[1])]
+    leverage = np.square(axes[:, :rank]) + np.finfo(float).tiny
+    return values * np.sign(largest), leverage[:, :MOST_TRAITS].sum(axis=1) / leverage.sum(axis=1)
 
 
-def _in_one_view(
-    vectors: NDArray[np.float64], species: NDArray[np.intp]
-) -> tuple[NDArray[np.float64], bool]:
-    """Return the means of the species that are present, and whether they could be whitened.
+def _turns(
+    has: NDArray[np.bool_], views: list[_View], values: NDArray[np.float64]
+) -> list[NDArray[np.float64]]:
+    """Return the rotation from each view's space to the traits: exact, if all have all views."""
+    products = [view.means.T @ values[present] for view, present in zip(views, has.T, strict=True)]
+    left, _, right = np.linalg.svd(np.vstack(products), full_matrices=False)
+    return np.split(left @ right, np.cumsum([len(block) for block in products])[:-1])
 
-    One with fewer specimens than others is drawn towards the middle, since more of what sets it
-    apart is chance.
-    """
-    _, species = np.unique(species, return_inverse=True)
-    width = vectors.shape[1]
-    if width > len(vectors):  # they lie in a subspace, which is far cheaper to work in
-        vectors = np.transpose(np.linalg.qr(vectors.T, mode="r"))
-    fitted = whitening(vectors, species, width=width)
-    means = (group_means(vectors, species) - fitted.centre) @ fitted.matrix
-    errors = fitted.noise / np.bincount(species)
-    signal = _spread(means) - errors.mean()
-    if signal > 0:
-        # Only to the others' spread: any further, and poorly known species would seem related.
-        means *= np.sqrt(signal / (signal + errors))[:, None]
-    return means, fitted.noise > 0
+
+def _unseen_error(values: NDArray[np.float64]) -> float:
+    distances = trait_distances(values)
+    np.fill_diagonal(distances, np.inf)
+    return float(np.quantile(distances.min(axis=1), _ALIKE_BUT_FOR_ERROR)) / 2

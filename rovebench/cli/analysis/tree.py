@@ -58,6 +58,15 @@ def tree(
     resamples: Annotated[
         int, typer.Option(min=0, max=10_000, help="Of the specimens, for support. 0 for none.")
     ] = 100,
+    effective_traits: Annotated[
+        float | None,
+        typer.Option(
+            min=1,
+            max=100_000,
+            help="Count the data as this many independent traits. By default it is estimated, "
+            "but a matrix's columns all count.",
+        ),
+    ] = None,
     engine: Annotated[str, typer.Option(help="native, revbayes, upgma or nj.")] = "native",
     seed: Annotated[int, typer.Option(help="The same seed gives the same trees.")] = 0,
     moves: Annotated[
@@ -118,6 +127,7 @@ def tree(
         missing=missing or (),
         where=parse_where(where or ()),
         by=by,
+        effective_traits=effective_traits,
         constraint=constraint if constraint in (None, TAXONOMY) else Path(str(constraint)),
     )
     with methods_aside(), step_progress() as on_progress:

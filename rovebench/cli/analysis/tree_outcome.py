@@ -27,7 +27,7 @@ def print_outcome(estimate: TreeEstimate, out: Path) -> None:
         lines.append(f"Missing, with no readable photo: {listing(lost)}.")
     labels = f", labelled with {_MEASURES[estimate.supports[0].name]}" if estimate.supports else ""
     lines += [f"Tree{labels}: {out / 'tree.nwk'}", f"Report: {out / 'report.html'}"]
-    stdout.print("\n".join(lines), soft_wrap=True)
+    stdout.print("\n".join([*estimate.doubts(), *lines]), soft_wrap=True)
 
 
 def _inferred(estimate: TreeEstimate, out: Path) -> Iterator[str]:
@@ -36,7 +36,9 @@ def _inferred(estimate: TreeEstimate, out: Path) -> Iterator[str]:
         verdict = sample.verdict()
         if estimate.supports and not sample.moves:
             verdict = "One tree, made without sampling."
-        yield f"{taxa} taxa, {traits} traits, {sample.seconds:.1f} s. {verdict}"
+        worth = estimate.effective_traits
+        worth_of = f" (worth {worth:.0f} independent ones)" if worth else ""
+        yield f"{taxa} taxa, {traits} traits{worth_of}, {sample.seconds:.1f} s. {verdict}"
     for support in estimate.supports:
         values = support.values[~np.isnan(support.values)]
         if len(values):

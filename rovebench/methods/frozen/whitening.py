@@ -30,7 +30,7 @@ class Whitening(Method):
     method: Method
 
     def fit(self, training: TrainingSet) -> Course:
-        from rovebench.traits.species import whitening  # a bare GPU machine has no SciPy
+        from rovebench.traits.whitening import whitening  # a bare GPU machine has no SciPy
 
         course = course_of(self.method.fit(training))
         _, species = number_species(training.species)

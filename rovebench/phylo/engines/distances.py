@@ -7,6 +7,7 @@ from scipy.spatial.distance import pdist, squareform
 
 from rovebench.phylo.constraints import Lineages
 from rovebench.phylo.posterior.draws import clock_tree
+from rovebench.phylo.traits import TraitMatrix
 from rovebench.phylo.tree import Tree
 
 
@@ -23,6 +24,18 @@ def trait_distances(values: NDArray[np.float64]) -> NDArray[np.float64]:
         with np.errstate(invalid="ignore"):
             distances[row, :row] = np.nansum(squares, axis=1) / (~np.isnan(squares)).sum(axis=1)
     return distances + distances.T
+
+
+def taxon_distances(matrix: TraitMatrix) -> NDArray[np.float64]:
+    """Return the distances less the taxa's errors, which would set the poorly known apart."""
+    distances = trait_distances(matrix.values)
+    if matrix.errors is not None:
+        distances -= matrix.errors + matrix.errors[:, None]
+        np.fill_diagonal(distances, 0.0)
+        # All are raised alike, which changes no tree, until none is negative.
+        distances -= np.nanmin(distances)
+        np.fill_diagonal(distances, 0.0)
+    return distances
 
 
 def upgma(

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from rovebench.errors import InputError, listing
 from rovebench.names import repeated_names
-from rovebench.phylo.engines.distances import neighbour_joining, trait_distances, upgma
+from rovebench.phylo.engines.distances import neighbour_joining, taxon_distances, upgma
 from rovebench.phylo.posterior.draws import clock_tree
 from rovebench.phylo.posterior.sample import Clade, ProgressCallback, TreeSample
 from rovebench.phylo.posterior.settings import InferenceSettings
@@ -134,7 +134,7 @@ def _named(matrix: TraitMatrix, rows: ArrayLike) -> str:
 
 
 def _distance_tree(matrix: TraitMatrix, settings: InferenceSettings) -> Tree:
-    distances = trait_distances(matrix.values)
+    distances = taxon_distances(matrix)
     if len(unrelated := np.argwhere(np.triu(np.isnan(distances)))):
         one, other = (matrix.taxa[row] for row in unrelated[0])
         raise InputError(

@@ -1,16 +1,22 @@
-"""A few trees from each of many matrices, for a small part of the cost of as many full runs."""
+"""Runs of the native sampler of a fixed length, for a small part of the cost of a full one."""
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rovebench.phylo.engines.distances import neighbour_joining, trait_distances, upgma
-from rovebench.phylo.posterior.draws import Draws
+from rovebench.phylo.engines.distances import neighbour_joining, taxon_distances, upgma
+from rovebench.phylo.posterior.draws import Draws, clock_tree, inner_ages
+from rovebench.phylo.posterior.sample import TreeSample
 from rovebench.phylo.posterior.settings import InferenceSettings
 from rovebench.phylo.traits import TraitMatrix
 from rovebench.phylo.tree import Tree
+
+if TYPE_CHECKING:
+    from rovebench.phylo.engines.native.chains import Chains
 
 
 @dataclass(frozen=True)
@@ -24,7 +30,10 @@ class RunLength:
     thinning: int
 
 
-_FOR_SUPPORT = RunLength(chains=2, cooling=40, settling=10, draws=5, thinning=2)
+_SUPPORT_CHAINS, _SUPPORT_DRAWS = 2, 4
+_SUPPORT_POWERS = (0.4, 0.4, 0.5, 0.65, 0.8, 1.0, 1.0)  # a sweep at each
+_SHARPEST = 2000  # traits: the posterior is then all but one tree
+_SHARPENING_STEPS, _SHARPENING_SWEEPS = 25, 6
 
 
 def short_run(matrix: TraitMatrix, settings: InferenceSettings, length: RunLength) -> Draws:
@@ -42,17 +51,21 @@ def short_run(matrix: TraitMatrix, settings: InferenceSettings, length: RunLengt
 
 
 def short_runs(
-    matrices: Iterable[TraitMatrix], settings: InferenceSettings, *, rng: np.random.Generator
+    matrices: Iterable[TraitMatrix],
+    settings: InferenceSettings,
+    *,
+    near: TreeSample,
+    rng: np.random.Generator,
 ) -> Iterator[list[Tree]]:
     """Yield each matrix's trees, by the engine's method. The native sampler stands in for RevBayes.
 
-    Chains start from random trees, so no run leans towards the tree whose support is asked for.
+    Chains start from `near`, the sample of a similar matrix, and are heated to forget it.
     """
     if settings.engine in ("upgma", "nj"):
         for matrix in matrices:
             # Ties fall at random: by row order, one of several equal trees would win every time.
             order = rng.permutation(len(matrix.taxa))
-            distances = trait_distances(matrix.values[order])
+            distances = taxon_distances(matrix)[np.ix_(order, order)]
             distances = (distances / (distances.max() or 1.0)).round(12)
             taxa = tuple(matrix.taxa[row] for row in order)
             if settings.engine == "upgma":
@@ -62,6 +75,43 @@ def short_runs(
         return
 
     for matrix in matrices:
-        own = settings.model_copy(update={"seed": int(rng.integers(2**63))})
-        draws = short_run(matrix, own, _FOR_SUPPORT)
+        with _chains_from(near, matrix, settings, _SUPPORT_CHAINS, rng) as chains:
+            for power in _SUPPORT_POWERS:
+                chains.draw(1, thinning=1, powers=(power,))
+            draws = chains.draw(_SUPPORT_DRAWS, thinning=1, powers=(1.0,))
         yield [draws.tree(draw) for draw in range(len(draws))]
+
+
+def best_tree(matrix: TraitMatrix, settings: InferenceSettings, *, near: TreeSample) -> Tree:
+    """Return the likeliest clock tree that draws of `near` lead to as the likelihood sharpens.
+
+    Where the posterior is broad, any one draw is mostly luck, and so is the most credible of them.
+    """
+    counted = matrix.weight * matrix.values.shape[1]
+    rng = np.random.default_rng([settings.seed, 2])
+    with _chains_from(near, matrix, settings, settings.chains, rng) as chains:
+        for power in np.geomspace(1, max(_SHARPEST / counted, 1), _SHARPENING_STEPS).tolist():
+            draws = chains.draw(1, thinning=_SHARPENING_SWEEPS, powers=(power,))
+    return draws.tree(int(draws.log_likelihood.argmax()))
+
+
+@contextmanager
+def _chains_from(
+    near: TreeSample,
+    matrix: TraitMatrix,
+    settings: InferenceSettings,
+    count: int,
+    rng: np.random.Generator,
+) -> Iterator["Chains"]:
+    from rovebench.phylo.engines.native.chains import Chains
+
+    if near.trace is None:
+        raise ValueError("only a sampler's draws can start a chain")
+    rate = float(np.median(near.trace.sigma2))
+    # One from each part of the sample, whose chains may have found different modes.
+    places = (np.arange(count) + rng.random(count)) * len(near.trees) // count
+    drawn = [near.trees[place] for place in places.astype(int)]
+    starts = [clock_tree(tree.taxa, tree.parents, inner_ages(tree) * rate) for tree in drawn]
+    settings = settings.model_copy(update={"chains": count, "seed": int(rng.integers(2**63))})
+    with ThreadPoolExecutor(settings.chains_at_once()) as pool:
+        yield Chains(matrix, settings, pool, starts=starts)

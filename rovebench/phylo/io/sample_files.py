@@ -93,14 +93,15 @@ def summary_of(sample: TreeSample) -> dict[str, Any]:
 
 def age_annotations(sample: TreeSample, tree: Tree) -> Annotations:
     """Use BEAST's names, for which FigTree draws node bars."""
-    if sample.trace is None or any(clade.age is None for clade in sample.clades):
+    if sample.trace is None or all(clade.age is None for clade in sample.clades):
         return {}
     clades = {clade.taxa: clade for clade in sample.clades}
     inner = [clades[names] for names in clade_names(tree)[:-1]]
     medians = np.full(len(tree.parents), np.nan)
     intervals = np.full((len(tree.parents), 2), np.nan)
     for node, clade in enumerate(inner, len(tree.taxa)):
-        medians[node], intervals[node] = clade.age, clade.age_interval
+        if clade.age is not None:
+            medians[node], intervals[node] = clade.age, clade.age_interval
     medians[-1] = intervals[-1] = 1.0
     return {"height_median": medians, "height_95%_HPD": intervals}
 

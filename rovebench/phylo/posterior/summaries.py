@@ -1,6 +1,7 @@
 """From the draws of any sampler to clades, support, node ages and summary trees."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -62,6 +63,13 @@ def clade_names(tree: Tree) -> list[tuple[str, ...]]:
     """Return the sorted taxa under each inner node."""
     names = np.array(tree.taxa, dtype=object)
     return [tuple(sorted(names[under])) for under in tree.membership()[len(names) :]]
+
+
+def with_clades_of(sample: TreeSample, tree: Tree) -> TreeSample:
+    """List this tree's clades too. Those that were not listed are in under 1% of the draws."""
+    listed = {clade.taxa for clade in sample.clades}
+    rare = (Clade(taxa, 0.0) for taxa in sorted(clade_names(tree)[:-1]) if taxa not in listed)
+    return replace(sample, clades=(*sample.clades, *rare))
 
 
 def _most_frequent(

@@ -8,6 +8,7 @@ import numpy as np
 
 from rovebench.data.preparation.sheets import write_csv
 from rovebench.phylo.constraints import are_constrained, constrained_nodes
+from rovebench.phylo.io.matrix_files import write_matrix
 from rovebench.phylo.io.sample_files import (
     age_annotations,
     marked_newick,
@@ -17,6 +18,7 @@ from rovebench.phylo.io.sample_files import (
 )
 from rovebench.phylo.io.tree_files import format_newick, format_nexus
 from rovebench.phylo.posterior.sample import TreeSample
+from rovebench.phylo.traits import TraitMatrix
 from rovebench.traits.estimate import Selection, TreeEstimate
 
 SUPPORT_FILE, PLACEMENTS_FILE = "support.tree", "placements.csv"
@@ -48,12 +50,30 @@ def write_estimate_files(estimate: TreeEstimate, folder: Path) -> None:
         write_csv(folder / PLACEMENTS_FILE, ("species", "rank", "probability", "sister_taxa"), rows)
 
 
+def write_traits(traits: TraitMatrix, path: Path) -> None:
+    if path.suffix != ".csv":
+        write_matrix(traits, path)
+        return
+    header = ["species", *(f"trait_{number + 1}" for number in range(traits.values.shape[1]))]
+    cells = np.where(np.isnan(traits.values), "NA", traits.values.astype(object)).tolist()
+    write_csv(path, header, ([taxon, *row] for taxon, row in zip(traits.taxa, cells, strict=True)))
+
+
 def estimate_summary(estimate: TreeEstimate) -> dict[str, Any]:
     """Return the content of summary.json, but for its list of files."""
     summary, tips = summary_of(_sample(estimate)), estimate.tips
     selection = estimate.selection or Selection(tips)
     constraint = estimate.traits.constraint
     constrained = are_constrained((clade["taxa"] for clade in summary["clades"]), constraint)
+    signal, errors = estimate.signal, estimate.traits.errors
+    first = {
+        "signal": signal and {"found": signal.found, **vars(signal), "doubt": signal.doubt()},
+        "effective_traits": estimate.effective_traits,
+        "counted_traits": estimate.counted_traits,
+    }
+    if errors is not None:
+        summary["errors"] = dict(zip(estimate.traits.taxa, errors.tolist(), strict=True))
+    summary = first | {"errors": None} | summary
     return summary | {
         "model": estimate.embeddings.model if estimate.embeddings else None,
         "clades": [

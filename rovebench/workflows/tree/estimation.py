@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import compress
-from numbers import Integral
+from numbers import Integral, Real
 from types import UnionType
 
 import numpy as np
@@ -14,17 +14,18 @@ from rovebench.data.rows import Where
 from rovebench.embeddings import Embeddings, checked_vectors
 from rovebench.errors import InputError, listing
 from rovebench.phylo.constraints import constrained_nodes
-from rovebench.phylo.engines.inference import DEFAULT_SETTINGS, check_matrix, infer_tree
+from rovebench.phylo.engines.inference import DEFAULT_SETTINGS, infer_tree
+from rovebench.phylo.engines.short_runs import best_tree
 from rovebench.phylo.posterior.sample import TreeSample
 from rovebench.phylo.posterior.settings import InferenceSettings
-from rovebench.phylo.posterior.summaries import clade_names
+from rovebench.phylo.posterior.summaries import clade_names, with_clades_of
 from rovebench.phylo.rooting import intruders, rooted_on, rooted_sample
 from rovebench.phylo.traits import TraitMatrix
 from rovebench.phylo.tree import Tree
 from rovebench.protocols import Protocol
 from rovebench.traits.estimate import Placement, Selection, Support, TreeEstimate
 from rovebench.traits.leaves import leaf_traits
-from rovebench.traits.measured import MEASUREMENTS, measured_traits
+from rovebench.traits.model import TraitModel
 from rovebench.traits.placing import place, with_placed
 from rovebench.traits.resampling import TraitRule, can_resample, lone_species, specimen_support
 from rovebench.traits.species import species_traits
@@ -37,6 +38,7 @@ logger = logging.getLogger(__name__)
 # The better calibrated first, as measured by benchmarks/calibration.py.
 SUPPORT_ORDER = ("specimens", "posterior")
 RESAMPLES, MOST_RESAMPLES = 100, 10_000
+MOST_EFFECTIVE_TRAITS = 100_000
 
 
 class ResamplingStopped(KeyboardInterrupt):
@@ -59,12 +61,14 @@ def estimate_tree(
     where: Where | None = None,
     by: str | None = None,
     constraint: Tree | str | None = None,
+    effective_traits: float | None = None,
 ) -> TreeEstimate:
     """Infer the species' tree with its support, or place those that `known_tree` lacks on it.
 
     `genera` maps species to genera. The genus of any other species is its name's first word.
     `where` chooses photos, as in `{"sex": "male"}`; `by` makes a tip of each species and value.
     `constraint` is a tree whose clades are kept, or "taxonomy" to keep the genera.
+    `effective_traits` is how many independent traits the data count as, in place of the estimate.
     """
     if not isinstance(data, Embeddings | TraitMatrix):
         raise InputError(
@@ -91,7 +95,12 @@ def estimate_tree(
         genera=genera,
         constraint=constraint,
     )
-    return infer_or_place(taxa, data, selection, settings, resamples=resamples, protocol=protocol)
+    return infer_or_place(
+        *(taxa, data, selection, settings),
+        resamples=resamples,
+        protocol=protocol,
+        effective_traits=effective_traits,
+    )
 
 
 def check_kind(argument: str, value: object, kind: type | UnionType, remedy: str) -> None:
@@ -107,26 +116,14 @@ def infer_or_place(
     *,
     resamples: int,
     protocol: Protocol | None,
+    effective_traits: float | None = None,
     infer: Callable[[TraitMatrix, InferenceSettings], TreeSample] = infer_tree,
     on_resample: Callable[[int], None] | None = None,
 ) -> TreeEstimate:
+    tips, given = selection.tips, data if isinstance(data, Embeddings) else None
+    model = _model(data, tips, protocol, taxa.constraint, effective_traits)
+    traits = model.traits
     traits_of: TraitRule = partial(leaf_traits, protocol=protocol) if protocol else species_traits
-    if isinstance(data, Embeddings) and data.model == MEASUREMENTS and not protocol:
-        traits_of = measured_traits
-    tips = selection.tips
-    if isinstance(data, Embeddings):
-        checked_vectors(data.vectors, len(data.labels))  # while rows have the user's numbers
-        given, labelled = data, tips.labelled(data)
-        embeddings = labelled.take(labelled.is_determined()) if tips.undetermined else labelled
-        traits = traits_of(embeddings)
-    elif protocol:
-        raise InputError(
-            "A protocol makes traits of embeddings, but a matrix is used as it is. Leave it out."
-        )
-    else:
-        given, embeddings = None, None
-        traits = TraitMatrix(tuple(data.taxa), np.asarray(data.values, float))
-    check_matrix(traits)
     if taxa.known is not None:
         known = rooted_on(taxa.known, taxa.outgroup) if taxa.outgroup else taxa.known
         new = [taxon for taxon in traits.taxa if taxon not in known.taxa]
@@ -137,50 +134,90 @@ def infer_or_place(
             intruders=_checked_outgroup(taxa.known, taxa.outgroup),
             unused_leaves=taxa.unused_leaves,
             selection=selection,
+            signal=model.signal,
+            effective_traits=model.effective_traits,
         )
 
-    traits = replace(traits, constraint=taxa.constraint)
-    sample = infer(traits, settings)
-    among = _checked_outgroup(sample.summary_tree, taxa.outgroup)
+    if settings.engine == "revbayes" and given and not protocol:
+        logger.warning("RevBayes takes the traits as exact and independent, so it is too sure.")
+        traits = TraitMatrix(traits.taxa, traits.values)
+    unrooted = infer(model.for_support if traits is model.traits else traits, settings)
+    is_broad = traits.effective_traits and unrooted.trace and not protocol
+    tree = best_tree(traits, settings, near=unrooted) if is_broad else unrooted.summary_tree
+    among, sample = _checked_outgroup(tree, taxa.outgroup), unrooted
     if taxa.outgroup:
-        sample = rooted_sample(sample, taxa.outgroup)
+        sample, tree = rooted_sample(sample, taxa.outgroup), rooted_on(tree, taxa.outgroup)
+    sample = with_clades_of(sample, tree)
     measures: dict[str, Mapping[tuple[str, ...], float]] = {}
     lone: tuple[str, ...] = ()
     stopped = False
     if sample.majority_tree is not None:
         measures["posterior"] = {clade.taxa: clade.probability for clade in sample.clades}
-    if embeddings is not None and resamples and sample.clades and _checked_photos(embeddings):
+    rows = model.specimens
+    if rows and model.traits_of and resamples and sample.clades and _checked_photos(rows):
         try:
             measures["specimens"] = specimen_support(
-                embeddings,
+                rows,
                 [clade.taxa for clade in sample.clades],
-                traits_of=lambda rows: replace(traits_of(rows), constraint=taxa.constraint),
+                traits_of=model.traits_of,
+                near=unrooted,
                 settings=settings,
                 resamples=resamples,
                 outgroup=taxa.outgroup,
                 on_progress=on_resample,
             )
-            lone = lone_species(embeddings)
+            lone = lone_species(rows)
         except KeyboardInterrupt:
             stopped = True
-    tree = sample.summary_tree
     supports = tuple(
         _support(name, measures[name], tree, taxa) for name in SUPPORT_ORDER if name in measures
     )
     tree = replace(tree, support=supports[0].values if supports else None)
     estimate = TreeEstimate(
         *(tree, supports, traits, sample, given, taxa.outgroup),
-        placements=_place_undetermined(sample.summary_tree, given, tips, traits_of),
+        placements=_place_undetermined(tree, given, tips, traits_of),
         selection=selection,
         intruders=among,
         resamples=resamples if "specimens" in measures else 0,
         specimen_support=measures.get("specimens", {}),
         lone_species=lone,
         unused_leaves=taxa.unused_leaves,
+        signal=model.signal,
+        effective_traits=model.effective_traits,
     )
     if stopped:
         raise ResamplingStopped(estimate)
     return estimate
+
+
+def _model(
+    data: Embeddings | TraitMatrix,
+    tips: Tips,
+    protocol: Protocol | None,
+    constraint: Tree | None,
+    count: float | None,
+) -> TraitModel:
+    if count is not None and not (isinstance(count, Real) and 1 <= count <= MOST_EFFECTIVE_TRAITS):
+        raise InputError(
+            f"The effective traits must be from 1 to {MOST_EFFECTIVE_TRAITS:,}, not {count!r}."
+        )
+    if count is not None and protocol:
+        raise InputError("A protocol fixes how the traits count. Leave out the effective traits.")
+    if isinstance(data, Embeddings):
+        checked_vectors(data.vectors, len(data.labels))  # while rows have the user's numbers
+        rows = tips.labelled(data)
+        rows = rows.take(rows.is_determined()) if tips.undetermined else rows
+        if protocol:
+            return TraitModel.of_protocol(rows, protocol, constraint)
+        return TraitModel.of_specimens(rows, count, constraint)
+    if protocol:
+        raise InputError(
+            "A protocol makes traits of embeddings, but a matrix is used as it is. Leave it out."
+        )
+    values, count = np.asarray(data.values, float), count or data.effective_traits
+    return TraitModel.of_matrix(
+        TraitMatrix(tuple(data.taxa), values, data.errors, count, constraint)
+    )
 
 
 def _place_undetermined(

@@ -13,7 +13,6 @@ from rovebench.data.dataset import PhotoSet
 from rovebench.data.opening import read_photos_in_context
 from rovebench.errors import InputError, listing
 from rovebench.folders import alone_in, staging
-from rovebench.phylo.io.matrix_files import write_matrix
 from rovebench.phylo.io.sample_files import POSTERIOR_FILES, SAMPLE_FILES, earlier_summary
 from rovebench.phylo.reference import match_reference
 from rovebench.phylo.tree import Tree
@@ -26,12 +25,13 @@ from rovebench.workflows.tree.estimate_files import (
     SUPPORT_FILE,
     estimate_summary,
     write_estimate_files,
+    write_traits,
 )
 from rovebench.workflows.tree.estimation import check_kind
 
 logger = logging.getLogger(__name__)
 
-MATRIX_FILES = ("traits.nex", "traits.tnt")
+MATRIX_FILES = ("traits.nex", "traits.tnt", "traits.csv")
 RESULT_FILES = (*SAMPLE_FILES, *MATRIX_FILES, SUPPORT_FILE, PLACEMENTS_FILE, *REPORT_FILES)
 _SUMMARY = "summary.json"
 
@@ -134,7 +134,7 @@ def write_results(
     with staging(out.path) as staged:
         write_estimate_files(estimate, staged)
         for name in set(MATRIX_FILES) - out.kept:
-            write_matrix(estimate.traits, staged / name)
+            write_traits(estimate.traits, staged / name)
         out.move_in(staged, summary)  # they may have taken long, and outlast a kill from here on
         write_tree_report(estimate, staged, photos=photos, reference=reference, splits=splits)
         return out.move_in(staged, summary)

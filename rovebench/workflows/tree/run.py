@@ -61,6 +61,7 @@ class TreeRequest:
     missing: Sequence[str] = ()  # further marks for a missing value in a matrix
     where: Where = field(default_factory=dict)
     by: str | None = None
+    effective_traits: float | None = None
     constraint: Path | str | None = None  # a tree's file, or "taxonomy"
 
 
@@ -139,6 +140,7 @@ def _run(
                 *(taxa, data, selection, settings),
                 resamples=request.resamples,
                 protocol=request.protocol,
+                effective_traits=request.effective_traits,
                 infer=partial(infer, checkpoint=out.path / UNFINISHED / "chains.npz"),
                 on_resample=lambda done: on_progress(
                     "Resampling specimens", done, request.resamples

@@ -19,7 +19,7 @@ from rovebench.phylo.engines.native.state import (
 from rovebench.phylo.engines.native.sweeps import Ladder, Record, advance, moves_per_sweep
 from rovebench.phylo.posterior.brownian import random_clock_tree
 from rovebench.phylo.posterior.convergence import Diagnostics
-from rovebench.phylo.posterior.draws import Draws
+from rovebench.phylo.posterior.draws import Draws, clock_tree, inner_ages
 from rovebench.phylo.posterior.sample import Progress, ProgressCallback
 from rovebench.phylo.posterior.settings import InferenceSettings
 from rovebench.phylo.traits import TraitMatrix
@@ -39,9 +39,11 @@ class Chains:
         settings: InferenceSettings,
         pool: Executor,
         *,
+        starts: Sequence[Tree] = (),
         budget: int = 0,
         on_progress: ProgressCallback | None = None,
     ) -> None:
+        """`starts` has a clock tree for each chain, with variances for branch lengths."""
         self.moves = 0
         self.diagnostics: Diagnostics | None = None  # passed on with each report of progress
         self.taxa = matrix.taxa
@@ -51,9 +53,11 @@ class Chains:
         self._traits = prepare_traits(matrix, birth_rate=settings.birth_rate)
         # Starts that owe nothing to the data are what lets the chains disagree.
         start = partial(random_clock_tree, self.taxa, birth_rate=1.0, constraint=matrix.constraint)
+        rngs = np.random.default_rng(settings.seed).spawn(settings.chains)
+        scale = math.exp(-self._traits.model.log_unit)
         self._chains = [
-            _Chain(self._traits, start(rng=rng), rng)
-            for rng in np.random.default_rng(settings.seed).spawn(settings.chains)
+            _Chain(self._traits, _scaled(starts[number], scale) if starts else start(rng=rng), rng)
+            for number, rng in enumerate(rngs)
         ]
         # An empty job compiles or loads the code, which is no part of the time spent sampling.
         self._chains[0].fill(_new_record(len(self.taxa), 0), thinning=1)
@@ -140,6 +144,10 @@ class _Chain:
     def fill(self, record: Record, *, thinning: int) -> None:
         advance(self._model, self.ladder, *self._scratch, record, thinning, self.sweeps, self.rng)
         self.sweeps += len(record.sigma2) * thinning
+
+
+def _scaled(tree: Tree, factor: float) -> Tree:
+    return clock_tree(tree.taxa, tree.parents, inner_ages(tree) * factor)
 
 
 def _new_record(leaves: int, draws: int) -> Record:
