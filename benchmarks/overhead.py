@@ -1,45 +1,67 @@
-"""The seconds that a one-worker trial spends outside training and scoring.
+"""What a one-worker trial costs beyond its training and scoring.
 
-    python benchmarks/overhead.py
+    python benchmarks/overhead.py [TRIALS]
 
-It runs a tiny sweep, one trial at a time, and takes the time between the ends of two trials. The
-baseline is a bare Python process that only imports what a worker must.
+It runs a tiny sweep, one trial at a time, and looks at what passes between the ends of two trials:
+the seconds outside training and scoring, the CPU time of all the sweep's processes, and the
+processes that start. The first trial, which starts the workers, is left out.
 """
 
 import json
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from itertools import pairwise
+from contextlib import suppress
 from pathlib import Path
+
+import numpy as np
+import psutil
 
 from rovebench.data.simulation.evolution import simulate_dataset
 
-SETTINGS = "--loss multisimilarity --seeds 3 --epochs 1 --batch-size 16 --image-size 32"
-IMPORTS = "import ray.train, torch, timm, faiss"
+SETTINGS = "--loss multisimilarity --epochs 1 --batch-size 16 --image-size 32 --backbone resnet18"
+SETTINGS += " --tree-engine upgma --concurrent-trials 1"
 
 
-def main() -> None:
+def watch(command: list[str | Path]) -> np.ndarray:
+    """Return a row as each trial ends: time, CPU time in all and the driver's, processes, MB."""
+    rows, cpu = [], {}
+    with tempfile.NamedTemporaryFile() as log:
+        driver = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=log)
+        while driver.poll() is None:
+            memory = 0
+            with suppress(psutil.Error):
+                for process in [driver, *driver.children(recursive=True)]:
+                    with suppress(psutil.Error):
+                        cpu[process] = sum(process.cpu_times()[:2])
+                        memory += process.memory_info().rss / 1e6
+            while len(rows) < Path(log.name).read_text().count("val MAP@R"):
+                rows.append([time.time(), sum(cpu.values()), cpu[driver], len(cpu), memory])
+            time.sleep(0.25)
+        if driver.returncode:
+            sys.exit(Path(log.name).read_text())
+    return np.array(rows)
+
+
+def main(count: int) -> None:
     with tempfile.TemporaryDirectory() as name:
         photos, out = Path(name, "photos"), Path(name, "out")
         simulate_dataset(photos, species=20, photos_per_species=4, image_size=32)
         command = [sys.executable, "-m", "rovebench", "run", "--data", photos, "--out", out]
-        command += [*SETTINGS.split(), "--backbone", "resnet18", "--concurrent-trials", "1"]
-        subprocess.run(command, check=True, capture_output=True)
+        rows = watch([*command, *SETTINGS.split(), f"--seeds={count}"])[1:]  # less the control
         files = sorted(out.glob("trials/*/trial.json"), key=lambda file: file.stat().st_mtime)
-        overheads = []
-        for before, file in pairwise(files):
-            seconds = json.loads(file.read_text())["seconds"]
-            between = file.stat().st_mtime - before.stat().st_mtime
-            overheads.append(between - seconds["training"] - seconds["scoring"])
-    started = time.perf_counter()
-    subprocess.run([sys.executable, "-c", IMPORTS], check=True)
-    baseline, overhead = time.perf_counter() - started, statistics.median(overheads)
-    ratio = overhead / baseline
-    print(f"{overhead:.1f} s a trial, {ratio:.1f} times the {baseline:.1f} s of: {IMPORTS}")
+        spent = [json.loads(file.read_text())["seconds"] for file in files[2:]]
+    steps = np.diff(rows, axis=0)
+    steps[:, 0] -= [seconds["training"] + seconds["scoring"] for seconds in spent]
+    for title, part in zip(("first half", "second half"), np.array_split(steps, 2), strict=True):
+        beyond, cpu, driver, started, memory = part.mean(axis=0)
+        print(
+            f"A trial of the {title}: {beyond:.1f} s beyond training and scoring; {cpu:.1f} s of "
+            f"CPU with them, {driver:.1f} of it the driver's; {started:.1f} processes started; "
+            f"{memory:+.0f} MB"
+        )
 
 
 if __name__ == "__main__":
-    main()
+    main(int(sys.argv[1]) if sys.argv[1:] else 21)

@@ -13,6 +13,7 @@ from typing import Any
 
 from rovebench.errors import InputError, RovebenchError
 
+NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 # For the processes that run trials, here or on a cluster.
 TRIAL_VARIABLES = {
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",  # every report waits for the next check
@@ -22,6 +23,7 @@ TRIAL_VARIABLES = {
 _TUNE_VARIABLES = {
     "TUNE_DISABLE_SIGINT_HANDLER": "1",  # finished trials are stored already
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_GLOBAL_CHECKPOINT_S": "1e9",  # each snapshot lists all trials so far, and none is read
 }
 # Ray reads some of these once, when it is imported.
 _LOOPBACK_VARIABLES = {

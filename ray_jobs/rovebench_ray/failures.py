@@ -2,9 +2,19 @@
 
 from collections.abc import Iterable
 
+from ray.exceptions import OutOfMemoryError, WorkerCrashedError
+
 from rovebench.errors import RovebenchError
 from rovebench.tracking.records import Trial
 from rovebench.workflows.sweep.settings import RunSettings
+
+
+class WorkerError(Exception):
+    """A lone worker's fault, which another attempt may not meet."""
+
+
+class WorkerDiedError(WorkerError):
+    pass
 
 
 def out_of_memory(config: RunSettings, trial: Trial) -> str:
@@ -22,8 +32,6 @@ def out_of_memory(config: RunSettings, trial: Trial) -> str:
 
 def lasting_cause(errors: Iterable[BaseException], config: RunSettings, trial: Trial) -> str | None:
     """Return the cause and the remedy of a failure that another attempt would meet too."""
-    from ray.exceptions import OutOfMemoryError
-
     for error in errors:
         if isinstance(error, RovebenchError):
             return str(error)
@@ -36,9 +44,12 @@ def lasting_cause(errors: Iterable[BaseException], config: RunSettings, trial: T
 def last_words(errors: Iterable[BaseException], attempts: int) -> str:
     """Describe a failure that came back at every attempt."""
     error = next(iter(errors))
-    if hasattr(error, "health_check_failure"):
+    if isinstance(error, WorkerDiedError | WorkerCrashedError) or hasattr(
+        error, "health_check_failure"
+    ):
         return (
             f"A worker died in each of {attempts} attempts. The usual cause is the system ending a "
             "process for lack of memory: run the same command with a small --chunk-size."
         )
-    return f"{type(error).__name__}: {error}".strip()
+    kind = "" if isinstance(error, WorkerError) else f"{type(error).__name__}: "
+    return f"{kind}{error}".strip()

@@ -32,8 +32,9 @@ class RayCluster:
     def share(self, value: T) -> Callable[[], T]:
         import ray
 
-        stored = ray.put(value)
-        return lambda: ray.get(stored)
+        from rovebench_ray.shared import Shared
+
+        return Shared(ray.put(value))
 
     def run(self, trials: Trials, queue: TrialQueue, on_point: OnPoint) -> None:
         from rovebench_ray.tuning import run_queue

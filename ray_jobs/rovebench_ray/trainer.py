@@ -1,62 +1,41 @@
-"""Setting up Ray Train for a trial."""
+"""Training a trial of several workers with Ray Train."""
 
-from typing import Any
+import uuid
 
-from ray.train import CheckpointConfig, RunConfig, ScalingConfig
-from ray.train.v2._internal.callbacks import DatasetsCallback
-from ray.train.v2._internal.execution.callback import WorkerGroupCallback
-from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
+from ray import train
+from ray.train.torch import TorchConfig, TorchTrainer
 from ray.tune.integration.ray_train import TuneReportCallback
 
 from rovebench.tracking.records import Trial
 from rovebench.workflows.sweep.trials import Trials
+from rovebench_ray.cluster import NO_GPU
+from rovebench_ray.worker import train_trial
 
 
-class _NoDatasets(WorkerGroupCallback):
-    def before_init_train_context(self, workers: list[Any]) -> dict[str, list[Any]]:
-        return {"dataset_shard_provider": [None] * len(workers)}
-
-
-class _Trainer(DataParallelTrainer):
-    """Ray Train without the process that it starts, in every trial, for Ray Data."""
-
-    def _create_default_callbacks(self) -> list[Any]:
-        return [
-            _NoDatasets() if isinstance(callback, DatasetsCallback) else callback
-            for callback in super()._create_default_callbacks()
-        ]
-
-
-def trainer_for(trials: Trials, trial: Trial) -> DataParallelTrainer:
+def train_together(trials: Trials, trial: Trial) -> None:
     """Call this inside the trial's Tune function, which the workers' reports then reach."""
 
     def train_loop() -> None:
-        from rovebench_ray.worker import train_trial
+        for point in train_trial(trials, trial):
+            train.report(point)
 
-        train_trial(trials, trial)
-
-    # A lone worker needs no process group, and so only it spends seconds on importing torch.
-    backend, workers = None, trials.workers_for(trial)
-    if workers > 1:
-        from ray.train.torch import TorchConfig
-
-        backend = TorchConfig(backend="nccl" if trials.allotment.gpus else "gloo")
-    share, checkpoints = trials.allotment, trials.folder.checkpoints
+    share, folder = trials.allotment, trials.folder.checkpoints / trial.id
     resources = {"CPU": share.cpus} | ({"GPU": share.gpus} if share.gpus else {})
     # Training runs on a thread, where glibc otherwise maps each large tensor afresh.
-    variables = {"MALLOC_ARENA_MAX": "1"} | ({} if share.gpus else {"CUDA_VISIBLE_DEVICES": ""})
-    return _Trainer(
+    variables = {"MALLOC_ARENA_MAX": "1"} | ({} if share.gpus else NO_GPU)
+    TorchTrainer(
         train_loop,
-        backend_config=backend,
-        scaling_config=ScalingConfig(
-            num_workers=workers, use_gpu=share.gpus > 0, resources_per_worker=resources
+        torch_config=TorchConfig(backend="nccl" if share.gpus else "gloo"),
+        scaling_config=train.ScalingConfig(
+            num_workers=trials.workers_for(trial),
+            use_gpu=share.gpus > 0,
+            resources_per_worker=resources,
         ),
-        run_config=RunConfig(  # type: ignore[call-arg]  # mypy sees the first Ray Train's
-            name=trial.id,  # a trainer of the same name finds the last checkpoint
-            storage_path=checkpoints.root,
-            storage_filesystem=checkpoints.filesystem,
-            checkpoint_config=CheckpointConfig(num_to_keep=2),
+        run_config=train.RunConfig(  # type: ignore[call-arg]  # mypy sees the first Ray Train's
+            name=uuid.uuid4().hex,  # the workers resume by themselves, whatever their number was
+            storage_path=folder.root,
+            storage_filesystem=folder.filesystem,
             callbacks=[TuneReportCallback()],  # type: ignore[list-item]
             worker_runtime_env={"env_vars": variables},
         ),
-    )
+    ).fit()

@@ -20,6 +20,7 @@ from rovebench.workflows.sweep.platform import OnPoint
 from rovebench.workflows.sweep.trial_queue import TrialQueue
 from rovebench.workflows.sweep.trials import Trials
 from rovebench_ray.cluster import environment
+from rovebench_ray.lone_worker import imports_to_keep
 from rovebench_ray.trial import run_trial
 
 # The process that drives a trial asks for no CPU, or it could starve its own workers of them.
@@ -43,6 +44,9 @@ class _Halving(_Unsaved, FIFOScheduler):
     def __init__(self, config: SweepConfig) -> None:
         super().__init__()
         self.stopped: set[str] = set()
+        # Ray Train's workers end only with the process that drove them. A lone worker's trial ends
+        # by itself, on finding its record "stopped", and its process serves the next.
+        self.ends_processes = config.workers > 1
         self._protocol = protocol_named(config.protocol)
         self._by_method: dict[tuple[str, str, int], Any] = {}
 
@@ -65,9 +69,11 @@ class _Halving(_Unsaved, FIFOScheduler):
         if "epoch" not in result:
             return self.CONTINUE
         ours = Trial.model_validate_json(trial.config["trial"])
-        if (decision := self.judge(ours, result)) == self.STOP:
+        if ours.id in self.stopped or self.judge(ours, result) == self.STOP:
             self.stopped.add(ours.id)
-        return decision
+            if self.ends_processes:
+                return self.STOP
+        return self.CONTINUE
 
 
 class _FromSchedule(_Unsaved, Searcher):
@@ -81,6 +87,7 @@ class _FromSchedule(_Unsaved, Searcher):
         self._halving, self._on_point = halving, on_point
         self._running: dict[str, Trial] = {}
         self._curves: dict[str, dict[float, dict[str, float]]] = defaultdict(dict)
+        self._stopped: dict[str, TrialRecord] = {}
 
     def suggest(self, trial_id: str) -> Any:
         if len(self._running) >= self._trials.allotment.concurrent_trials:
@@ -91,20 +98,25 @@ class _FromSchedule(_Unsaved, Searcher):
         return {"trial": trial.model_dump_json()}
 
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
-        if "epoch" in result and result["epoch"] not in self._curves[trial_id]:
+        if "epoch" not in result:
+            return
+        trial, curves = self._running[trial_id], self._curves[trial_id]
+        if result["epoch"] not in curves and trial_id not in self._stopped:
             ours = ("epoch", "step", "images_per_second", "train_", "val_", "test_")
             point = {name: value for name, value in result.items() if name.startswith(ours)}
-            self._curves[trial_id][point["epoch"]] = point
-            self._on_point(self._running[trial_id], point)
+            curves[point["epoch"]] = point
+            self._on_point(trial, point)
+        if self._halving and trial.id in self._halving.stopped:
+            record = TrialRecord(trial=trial, status="stopped", curves=list(curves.values()))
+            self._stopped[trial_id] = record
+            self._trials.folder.save_record(record)
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         folder = self._trials.folder
         self.on_trial_result(trial_id, result or {})
-        trial, curves = self._running.pop(trial_id), list(self._curves.pop(trial_id, {}).values())
-        if self._halving and trial.id in self._halving.stopped:
-            record: TrialRecord | None = TrialRecord(trial=trial, status="stopped", curves=curves)
-        else:
-            record = folder.record_of(trial)
+        trial = self._running.pop(trial_id)
+        self._curves.pop(trial_id, None)
+        record = self._stopped.pop(trial_id, None) or folder.record_of(trial)
         if record is None or record.status == "trained":
             lost = "The process that drove the trial was lost. Run the same command again."
             record = (record or TrialRecord(trial=trial, status="failed")).failed(lost)
@@ -119,6 +131,7 @@ def run_queue(trials: Trials, schedule: TrialQueue, on_point: OnPoint) -> None:
         for record in schedule.records.values():  # so that a continued search is as strict
             for point in record.curves:
                 halving.judge(record.trial, point)
+    run = tune.with_parameters(run_trial, trials=trials, imports=imports_to_keep())
     with (
         tempfile.TemporaryDirectory() as scratch,
         # Even when told to be silent, Tune prints about its scratch folder.
@@ -127,13 +140,12 @@ def run_queue(trials: Trials, schedule: TrialQueue, on_point: OnPoint) -> None:
         environment({"TUNE_MAX_PENDING_TRIALS_PG": str(trials.allotment.concurrent_trials)}),
     ):
         tune.Tuner(
-            tune.with_resources(tune.with_parameters(run_trial, trials=trials), _DRIVER_RESOURCES),
+            tune.with_resources(run, _DRIVER_RESOURCES),
             tune_config=tune.TuneConfig(
                 search_alg=_FromSchedule(trials, schedule, halving, on_point),
                 scheduler=halving,
                 num_samples=-1,
-                # A stopped trial's workers end only with the process that drove them.
-                reuse_actors=halving is None,
+                reuse_actors=not (halving and halving.ends_processes),
             ),
             run_config=tune.RunConfig(
                 name="sweep",

@@ -1,10 +1,10 @@
-"""What each Ray Train worker runs."""
+"""What each worker of a trial runs."""
 
+import json
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
-
-from ray import train
 
 from rovebench.embeddings import write_embeddings
 from rovebench.errors import RovebenchError
@@ -18,6 +18,7 @@ from rovebench.methods.networks.hardware import (
 )
 from rovebench.methods.networks.workers import Workers
 from rovebench.methods.process import claim_process
+from rovebench.storage import Storage
 from rovebench.tracking.records import Trial, TrialRecord
 from rovebench.workflows.sweep.trials import Trials
 from rovebench_ray.failures import out_of_memory
@@ -25,22 +26,35 @@ from rovebench_ray.failures import out_of_memory
 _STATE_FILE = "state.pt"
 
 
-def train_trial(trials: Trials, trial: Trial) -> None:
+def last_checkpoint(folder: Storage) -> Storage | None:
+    if (folder / _STATE_FILE).exists():
+        return folder / _STATE_FILE
+    try:  # release 1 kept Ray Train's list of checkpoints
+        listed = json.loads((folder / "checkpoint_manager_snapshot.json").read())
+        return folder / listed["latest_checkpoint_result"]["checkpoint_dir_name"] / _STATE_FILE
+    except (FileNotFoundError, ValueError, TypeError):  # absent, torn or empty
+        return None
+
+
+def train_trial(trials: Trials, trial: Trial) -> Iterator[dict[str, float]]:
+    """Yield each epoch's point, and leave the model and the record in the sweep's folder."""
     limit_threads(trials.allotment.threads)
     claim_process()
     try:
-        _train(trials, trial)
+        yield from _train(trials, trial)
     except (RuntimeError, MemoryError) as error:
         if is_out_of_memory(error):
             raise RovebenchError(out_of_memory(trials.config, trial)) from error
         raise
 
 
-def _train(trials: Trials, trial: Trial) -> None:
+def _train(trials: Trials, trial: Trial) -> Iterator[dict[str, float]]:
     started = time.perf_counter()
     config, training = trials.config, trials.training(trial)
-    if checkpoint := train.get_checkpoint():
-        with checkpoint.as_directory() as folder:
+    checkpoints = trials.folder.checkpoints / trial.id
+    if checkpoint := last_checkpoint(checkpoints):
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, _STATE_FILE).write_bytes(checkpoint.read())
             training.restore(Path(folder, _STATE_FILE))
     resumed_epochs = max(0, len(training.curves) - 1)
 
@@ -50,10 +64,9 @@ def _train(trials: Trials, trial: Trial) -> None:
         if workers.rank == 0 and due and 0 < point["epoch"] < trial.recipe.epochs:
             with tempfile.TemporaryDirectory() as folder:
                 training.save(Path(folder, _STATE_FILE))
-                train.report(point, train.Checkpoint.from_directory(folder))
+                checkpoints.upload(Path(folder))
             saved = time.perf_counter()
-        else:
-            train.report(point)
+        yield point
     model, embeddings = training.finish()
     if workers.rank > 0:
         return

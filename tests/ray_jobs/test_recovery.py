@@ -3,6 +3,8 @@
 import json
 import os
 import signal
+import time
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -32,27 +34,40 @@ def files(pattern):
     }
 
 
-def has_checkpoint(loss):
-    snapshots = (name for name in files(f"checkpoints/{loss}") if "snapshot" in name)
-    return any(b"checkpoint_2" in (Storage(STORAGE) / name).read() for name in snapshots)
-
-
 def worker_of(driver):
+    """The fork of the process that holds the imports."""
     descendants = psutil.Process(driver.pid).children(recursive=True)
-    return next(
-        process for process in descendants if "RayTrainWorker" in " ".join(process.cmdline())
-    )
+    return next(each for each in descendants if "forkserver" in " ".join(each.parent().cmdline()))
 
 
-def end(driver, stop):
+def paused_at_a_new_checkpoint(driver, loss):
+    """Let the worker run by moments, or a trial so short could end before it is disturbed."""
+
+    def checkpoints():
+        return [(Storage(STORAGE) / name).read() for name in files(f"checkpoints/{loss}")]
+
+    before, worker = checkpoints(), wait_for(lambda: worker_of(driver))
+    worker.suspend()
+    while checkpoints() == before:
+        worker.resume()
+        time.sleep(0.05)
+        worker.suspend()
+    return worker
+
+
+def alive(process):
+    return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+
+def end(driver, paused, stop):
     """Signal the driver, and see that no process outlives it."""
     descendants = psutil.Process(driver.pid).children(recursive=True)
+    task = paused.parent().parent()
     stop()
     code = driver.wait(120)
-
-    def alive(process):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-
+    wait_for(lambda: not alive(task), 120)
+    with suppress(psutil.NoSuchProcess):
+        paused.resume()
     wait_for(lambda: not any(map(alive, descendants)), 120)
     return code
 
@@ -65,17 +80,17 @@ def test_a_sweep_survives_a_lost_worker_ctrl_c_and_a_dead_driver(
     out, log = tmp_path / "out", tmp_path / "log"
 
     with running(command(out, **settings), log) as driver:
-        wait_for(lambda: has_checkpoint("margin"))
-        worker_of(driver).kill()
+        wait_for(lambda: "[1/3]" in log.read_text())
+        paused_at_a_new_checkpoint(driver, "margin").kill()
         wait_for(lambda: "[2/3]" in log.read_text())
-        assert end(driver, lambda: os.killpg(driver.pid, signal.SIGINT)) == 130
+        worker = paused_at_a_new_checkpoint(driver, "multisimilarity")
+        assert end(driver, worker, lambda: os.killpg(driver.pid, signal.SIGINT)) == 130
     assert "The same command continues" in log.read_text()
     assert "Traceback" not in log.read_text()
     finished = files("trials/")
 
     with running(command(out, **settings), log) as driver:
-        wait_for(lambda: has_checkpoint("multisimilarity"))
-        end(driver, driver.kill)
+        end(driver, paused_at_a_new_checkpoint(driver, "multisimilarity"), driver.kill)
 
     last = sweep(out, **settings)
     assert last.code == 0, last.stderr

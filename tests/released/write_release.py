@@ -87,8 +87,7 @@ def sweeps(release):
     out = SWEEPS / "interrupted"
     command = [*PROGRAM, "run", INPUTS / "losses.yaml", "--out", out, "--concurrent-trials=1"]
     with running(command, WRITTEN_IN / "interrupted.log") as driver:
-        lists = partial(out.glob, "checkpoints/OwnLoss*/*snapshot.json")
-        wait_for(lambda: any(file.read_text().count("checkpoint_2") > 1 for file in lists()))
+        wait_for(lambda: any(out.glob("checkpoints/OwnLoss*/state.pt")))
         os.killpg(driver.pid, signal.SIGINT)
         assert driver.wait() == 130
     pack(release, SWEEPS)

@@ -1,0 +1,70 @@
+"""Training a one-worker trial in a Ray task, which holds its CPUs and GPU only while it runs."""
+
+import sys
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import ray
+from ray.exceptions import RayError
+
+from rovebench.errors import RovebenchError
+from rovebench.tracking.records import Trial
+from rovebench.workflows.sweep.trials import Trials
+from rovebench_ray.cluster import NO_GPU
+from rovebench_ray.failures import WorkerError
+from rovebench_ray.forking import forked
+
+Point = dict[str, float]
+
+# Each takes seconds to import, and few sweeps need it.
+_SELDOM_NEEDED = (
+    "pytorch_metric_learning.losses",
+    "rovebench.methods.networks.transformers_network",
+)
+
+
+def imports_to_keep() -> list[str]:
+    """Call this in the sweep's own process, which has loaded every method and backbone."""
+    return [*(name for name in _SELDOM_NEEDED if name in sys.modules), "rovebench_ray.warm"]
+
+
+def train_alone(
+    trials: Trials, trial: Trial, imports: Sequence[str]
+) -> Generator[Point, None, None]:
+    """Yield each epoch's point. Closing this stops the training."""
+    share = trials.allotment
+    # Asked in the usual way whether there is a GPU, torch starts CUDA, which a fork cannot use.
+    variables = {"PYTORCH_NVML_BASED_CUDA_CHECK": "1"} | ({} if share.gpus else NO_GPU)
+    task: Any = lone_worker.options(
+        num_cpus=share.cpus,
+        num_gpus=share.gpus,
+        runtime_env={"env_vars": variables},
+        scheduling_strategy="DEFAULT",  # and not within what Tune has reserved
+    ).remote(trials, trial, imports)
+    try:
+        for reference in task:
+            if isinstance(value := ray.get(reference), Exception):
+                raise value
+            yield value
+    except GeneratorExit:
+        ray.cancel(task)
+        with suppress(RayError):
+            ray.get(task.completed())
+        raise
+
+
+# Ray keeps the task's process for the next one, even with a GPU, which only its forks touch.
+@ray.remote(max_calls=0, max_retries=0)
+def lone_worker(trials: Trials, trial: Trial, imports: Sequence[str]) -> Iterator[Any]:
+    try:
+        yield from forked(partial(_train, trials, trial), imports)
+    except (RovebenchError, WorkerError) as error:
+        yield error  # raised, it would get Ray's traceback into its message
+
+
+def _train(trials: Trials, trial: Trial) -> Iterator[Point]:
+    from rovebench_ray.worker import train_trial
+
+    return train_trial(trials, trial)

@@ -1,0 +1,20 @@
+"""What training imports, loaded once into the process that lone workers are forked from.
+
+Nothing here may compute with torch: neither CUDA nor OpenMP's threads survive a fork.
+"""
+
+import gc
+
+import numba
+
+import rovebench.methods.classifier.training
+import rovebench.methods.losses.adapter
+import rovebench.methods.networks.winograd
+import rovebench.methods.trial
+import rovebench.scores.clustering
+import rovebench.scores.retrieval
+import rovebench.workflows.sweep.embedding_trials  # noqa: F401
+import rovebench_ray.worker  # noqa: F401
+
+numba.njit(lambda: 0)()  # numba loads most of itself at its first call
+gc.freeze()  # or each worker's collector would walk, and so copy, all of this
