@@ -11,8 +11,12 @@ import rovebench.methods.classifier.training
 import rovebench.methods.losses.adapter
 import rovebench.methods.networks.winograd
 import rovebench.methods.trial
+import rovebench.phylo.engines.distances
 import rovebench.scores.clustering
+import rovebench.scores.matching
 import rovebench.scores.retrieval
+import rovebench.scores.tree_scores
+import rovebench.traits.leaves
 import rovebench.workflows.sweep.embedding_trials  # noqa: F401
 import rovebench_ray.worker  # noqa: F401
 
