@@ -42,11 +42,10 @@ class _View:
         if width > len(vectors):  # they lie in a subspace, which is far cheaper to work in
             vectors = np.transpose(np.linalg.qr(vectors.T, mode="r"))
         fitted = whitening(vectors, species, width=width)
-        rows = (vectors - fitted.centre) @ fitted.matrix
-        means = group_means(rows, species)
-        rows -= means[species]
+        means = group_means(vectors, species)
+        rows = (vectors - means[species]) @ fitted.matrix
         rows *= np.sqrt(fitted.noise * (sizes - 1).sum() / (np.vdot(rows, rows) or 1.0))
-        return cls(means, rows, fitted.noise, sizes)
+        return cls((means - fitted.centre) @ fitted.matrix, rows, fitted.noise, sizes)
 
     @property
     def spread(self) -> float:

@@ -6,7 +6,8 @@ from scipy.spatial.distance import pdist
 
 from rovebench import STANDARD_1, Embeddings
 from rovebench.traits.leaves import leaf_traits
-from rovebench.traits.species import species_traits, whitening
+from rovebench.traits.species import species_traits
+from rovebench.traits.whitening import whitening
 
 
 def labels(species, photos):
