@@ -30,9 +30,9 @@ from rovebench.scores.chance import random_trees, yule_tree
 from rovebench.scores.clustering import nmi
 from rovebench.scores.comparison import compare_trees
 from rovebench.scores.evaluation import evaluate
-from rovebench.scores.matching import best_matchings
+from rovebench.scores.matching import Matcher
 from rovebench.scores.retrieval import retrieval_scores
-from rovebench.scores.split_pairs import similarities
+from rovebench.scores.split_pairs import SplitPairs
 from rovebench.scores.tree_distances import align, align_paper
 from rovebench.scores.vectors import faiss_has_gpu
 
@@ -96,12 +96,12 @@ def measure_matching(leaves: int, trees: int) -> dict[str, float]:
     """Match the splits of random trees with a reference's, beside SciPy's solver."""
     reference = Reference.of(unrelated_trees(leaves)[0])
     drawn = random_trees(reference.places, count=trees)
-    matrices = [scores.copy() for scores in similarities(reference, drawn)]
-    seconds, matched = timed(lambda: list(best_matchings(matrices)))
+    matrices = [SplitPairs(reference).similarities(tree)[1] for tree in drawn]
+    seconds, matched = timed(lambda: list(map(Matcher().best, matrices)))
     baseline, expected = timed(
         lambda: [scores[linear_sum_assignment(scores, maximize=True)] for scores in matrices]
     )
-    if not np.allclose(np.sum(matched, axis=1), np.sum(expected, axis=1), rtol=0, atol=1e-10):
+    if not np.allclose([*map(sum, matched)], [*map(sum, expected)], rtol=0, atol=1e-10):
         sys.exit(f"At {leaves} leaves, a matching's total is not SciPy's")
     return {
         "align_ms": 1000 * timed(lambda: align(reference, drawn))[0] / trees,

@@ -1,7 +1,6 @@
 """How alike each clade of a tree is to each of a reference's, in compiled loops."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,47 +11,65 @@ from rovebench.phylo.engines.native.compiled import entry_point
 from rovebench.phylo.tree import Tree
 
 Counts = NDArray[np.int32]
+Flags = NDArray[np.bool_]
 Scores = NDArray[np.float64]
 
 
-def similarities(
-    reference: Reference, trees: Iterable[Tree], *, rooted: bool = False
-) -> Iterator[Scores]:
-    """Yield a matrix for each tree: its splits, or rooted clades, by those of the reference.
+class _Overlaps(NamedTuple):
+    shared: Counts  # the leaves that each inner node has in each column
+    rows: NDArray[np.intp]  # the inner nodes to score
+    sizes: Counts  # of the rows
+    known: Counts  # the sizes of the columns
 
-    Each matrix is overwritten by the next.
+
+class SplitPairs:
+    """Scores a tree's splits, or its rooted clades, as rows against a reference's as columns.
+
+    Each matrix is overwritten by the next, since fresh memory costs more than the scores do.
     """
-    for *counts, scores in _overlaps(reference, trees, rooted=rooted):
-        _similarities(*counts, len(reference.places), scores)
-        yield scores
 
+    def __init__(self, reference: Reference, *, rooted: bool = False) -> None:
+        self._places, self._rooted = reference.places, rooted
+        self._leaves = leaves = len(reference.places)
+        ranges = reference.clades if rooted else reference.splits
+        self._starts, self._stops = ranges[np.lexsort(ranges.T[::-1])].T.astype(np.int32, order="C")
+        self._shared = np.empty(leaves * len(ranges), np.int32)
+        self._scores = np.empty(leaves * len(ranges))
 
-def mutual_information(reference: Reference, trees: Iterable[Tree]) -> Iterator[Scores]:
-    """Yield matrices like those of `similarities`, in bits."""
-    terms = entropy_terms(len(reference.places))
-    for *counts, scores in _overlaps(reference, trees, rooted=False):
-        _information(*counts, terms, scores)
-        yield scores
+    def similarities(self, tree: Tree) -> tuple[int, Scores]:
+        """Return how many rows equal a column, and the similarities of the others.
 
+        One less the similarity is a metric, so some best matching pairs all that are equal.
+        """
+        pairs, scores = self._overlaps(tree, without_equal=True)
+        _similarities(*pairs, self._leaves, scores)
+        return len(self._starts) - len(pairs.known), scores
 
-def _overlaps(
-    reference: Reference, trees: Iterable[Tree], *, rooted: bool
-) -> Iterator[tuple[NDArray[Any], ...]]:
-    """Yield the leaves that nodes and ranges share, the nodes to score, both sizes, and room."""
-    leaves = len(reference.places)
-    starts, stops = (reference.clades if rooted else reference.splits).T.astype(np.int32, order="C")
-    shared, scores = np.empty((leaves, len(starts)), np.int32), np.empty((leaves, len(starts)))
-    for tree in trees:
-        places = np.array([reference.places[taxon] for taxon in tree.taxa], dtype=np.int32)
-        sizes = np.zeros(len(tree.parents) - leaves, np.int32)
-        shared.fill(0)
-        _count(tree.parents - leaves, places, starts, stops, shared, sizes)
-        scored = (sizes[:-1] <= leaves - 2) | rooted
-        under_root = np.flatnonzero(tree.parents == tree.root)
-        if not rooted and len(under_root) == 2 and under_root[0] >= leaves:
+    def mutual_information(self, tree: Tree) -> Scores:
+        pairs, scores = self._overlaps(tree, without_equal=False)
+        _information(*pairs, entropy_terms(self._leaves), scores)
+        return scores
+
+    def _overlaps(self, tree: Tree, *, without_equal: bool) -> tuple[_Overlaps, Scores]:
+        leaves, starts, stops = self._leaves, self._starts, self._stops
+        places = np.array([self._places[taxon] for taxon in tree.taxa], dtype=np.int32)
+        parents = tree.parents - leaves  # by their numbers among the inner nodes
+        sizes, firsts, ends = np.zeros((3, len(parents) - leaves), np.int32)
+        _measure(parents, places, sizes, firsts, ends)
+        scored = (sizes[:-1] <= leaves - 2) | self._rooted
+        (under_root,) = (tree.parents == tree.root).nonzero()
+        if not self._rooted and len(under_root) == 2 and under_root[0] >= leaves:
             scored[under_root[0] - leaves] = False  # its sister makes the same split
-        rows = np.flatnonzero(scored)
-        yield shared, rows, sizes[rows], stops - starts, scores[: len(rows)]
+        if without_equal:
+            left = np.ones(len(starts), np.bool_)
+            _drop_equal(sizes, firsts, ends, starts, stops, scored, left)
+            starts, stops = starts[left], stops[left]
+        (rows,) = scored.nonzero()
+        shared = self._shared[: len(sizes) * len(starts)].reshape(len(sizes), len(starts))
+        shared.fill(0)
+        _count(parents, places, starts, stops, shared)
+        scores = self._scores[: len(rows) * len(starts)].reshape(len(rows), len(starts))
+        return _Overlaps(shared, rows, sizes[rows], stops - starts), scores
 
 
 def entropy_terms(leaves: int) -> Scores:
@@ -61,23 +78,51 @@ def entropy_terms(leaves: int) -> Scores:
 
 
 @entry_point
-def _count(
-    parent_rows: NDArray[np.int64],
-    places: Counts,
+def _measure(
+    parents: NDArray[np.int64], places: Counts, sizes: Counts, firsts: Counts, ends: Counts
+) -> None:
+    """Find each inner node's number of leaves, their first place, and the place past their last."""
+    leaves = len(places)
+    for row in range(len(sizes)):
+        firsts[row] = leaves
+    for node in range(len(parents) - 1):
+        parent, row = parents[node], node - leaves
+        sizes[parent] += 1 if row < 0 else sizes[row]
+        firsts[parent] = min(firsts[parent], places[node] if row < 0 else firsts[row])
+        ends[parent] = max(ends[parent], places[node] + 1 if row < 0 else ends[row])
+
+
+@entry_point
+def _drop_equal(
+    sizes: Counts,
+    firsts: Counts,
+    ends: Counts,
     starts: Counts,
     stops: Counts,
-    both: Counts,
-    sizes: Counts,
+    rows: Flags,
+    columns: Flags,
 ) -> None:
-    """Count each inner node's leaves, and those in each range, as the sums over its children."""
+    """Clear each row whose leaves are just those of a range, and that range. Ranges are sorted."""
+    for row in range(len(rows)):
+        if rows[row] and ends[row] - firsts[row] == sizes[row]:
+            column = np.searchsorted(starts, firsts[row])
+            while column < len(starts) and starts[column] == firsts[row]:
+                if stops[column] == ends[row]:
+                    rows[row] = columns[column] = False
+                column += 1
+
+
+@entry_point
+def _count(
+    parents: NDArray[np.int64], places: Counts, starts: Counts, stops: Counts, shared: Counts
+) -> None:
+    """Count each inner node's leaves in each range, as the sum over its children."""
     for leaf in range(len(places)):
-        parent, place = both[parent_rows[leaf]], places[leaf]
-        sizes[parent_rows[leaf]] += 1
+        parent, place = shared[parents[leaf]], places[leaf]
         for column in range(len(starts)):
             parent[column] += (starts[column] <= place) & (place < stops[column])
-    for row in range(len(sizes) - 1):
-        parent, child = both[parent_rows[len(places) + row]], both[row]
-        sizes[parent_rows[len(places) + row]] += sizes[row]
+    for row in range(len(shared) - 1):
+        parent, child = shared[parents[len(places) + row]], shared[row]
         for column in range(len(starts)):
             parent[column] += child[column]
 

@@ -5,7 +5,7 @@ so that the services start without numba.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,12 +37,13 @@ def robinson_foulds(reference: Reference, trees: Iterable[Tree]) -> NDArray[np.i
 
 def clustering_info_distance(reference: Reference, trees: Sequence[Tree]) -> NDArray[np.float64]:
     """Return the bits of information in the splits that each tree and the reference don't share."""
-    from rovebench.scores.matching import best_matchings
-    from rovebench.scores.split_pairs import entropy_terms, mutual_information
+    from rovebench.scores.matching import Matcher
+    from rovebench.scores.split_pairs import SplitPairs, entropy_terms
 
     terms = entropy_terms(len(reference.places))
     entropies = terms + terms[::-1]  # of a split, by the size of one side
-    shared = np.array([*map(math.fsum, best_matchings(mutual_information(reference, trees)))])
+    pairs, matcher = SplitPairs(reference), Matcher()
+    shared = np.array([math.fsum(matcher.best(pairs.mutual_information(tree))) for tree in trees])
     own = [
         entropies[[side.bit_count() for side in split_masks(tree)]].sum()
         + entropies[np.diff(reference.splits)].sum()
@@ -52,8 +53,11 @@ def clustering_info_distance(reference: Reference, trees: Sequence[Tree]) -> NDA
     return np.where(robinson_foulds(reference, trees) == 0, 0.0, own - 2 * shared)
 
 
-def _matched(reference: Reference, trees: Iterable[Tree], *, rooted: bool) -> Iterable[list[float]]:
-    from rovebench.scores.matching import best_matchings
-    from rovebench.scores.split_pairs import similarities
+def _matched(reference: Reference, trees: Iterable[Tree], *, rooted: bool) -> Iterator[list[float]]:
+    from rovebench.scores.matching import Matcher
+    from rovebench.scores.split_pairs import SplitPairs
 
-    return best_matchings(similarities(reference, trees, rooted=rooted))
+    pairs, matcher = SplitPairs(reference, rooted=rooted), Matcher()
+    for tree in trees:
+        equal, others = pairs.similarities(tree)
+        yield [1.0] * equal + matcher.best(others)

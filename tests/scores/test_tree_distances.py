@@ -1,6 +1,7 @@
 """tree_pairs.json holds values from the paper's own function and from TreeDist 2.12.0."""
 
 import json
+from functools import reduce
 from pathlib import Path
 from random import Random
 
@@ -8,6 +9,7 @@ import pytest
 
 from rovebench.phylo.bipartitions import Reference
 from rovebench.phylo.io.tree_files import parse_newick
+from rovebench.phylo.rooting import rooted_on
 from rovebench.scores import tree_distances
 from rovebench.scores.quartets import quartet_agreement, resolved_quartets, shared_quartets
 from rovebench.scores.tree_distances import align, align_paper
@@ -86,6 +88,26 @@ class TestAgainstPlainTwins:
             both = plain.quartets(reference) & plain.quartets(tree)
             assert shared_quartets(known, tree) == len(both)
             assert resolved_quartets(tree) == len(plain.quartets(tree))
+
+    @pytest.mark.parametrize("seed", range(20))
+    def test_trees_that_share_most_of_their_splits(self, seed):
+        generator = Random(seed)
+        taxa = [f"t{number}" for number in range(generator.randint(6, 24))]
+        reference = plain.random_tree(taxa, generator, widest=generator.randint(2, 3))
+        swaps = [generator.sample(taxa, 2) for _ in range(3)]
+        trees = [reference.renamed({one: other, other: one}) for one, other in swaps]
+        trees += [rooted_on(tree, taxa[:1]) for tree in (reference, *trees)]
+        for fast in (align, align_paper):
+            expected = [getattr(plain, fast.__name__)(reference, tree) for tree in trees]
+            assert fast(Reference.of(reference), trees) == pytest.approx(expected, abs=1e-12)
+
+    def test_a_ladder_whose_matchings_need_the_longest_searches(self):
+        taxa = [f"t{number}" for number in range(60)]
+        ladder = parse_newick(reduce("({},{})".format, taxa))
+        other = plain.random_tree(taxa, Random(0))
+        for reference, tree in [(ladder, other), (other, ladder)]:
+            expected = plain.align(reference, tree)
+            assert align(Reference.of(reference), [tree]) == pytest.approx([expected], abs=1e-12)
 
     def test_trees_too_large_for_one_block(self):
         generator = Random(0)
