@@ -2,7 +2,13 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from rovebench.phylo.posterior.convergence import Diagnostics, diagnose, effective_samples, r_hat
+from rovebench.phylo.posterior.convergence import (
+    Diagnostics,
+    diagnose,
+    disputed_share,
+    effective_samples,
+    r_hat,
+)
 
 
 def noise(*shape):
@@ -53,3 +59,32 @@ def test_each_check_fails_alone(field, value, words):
     assert Diagnostics(**good).failures() == []
     [failure] = Diagnostics(**good | {field: value}).failures()
     assert words in failure
+
+
+def two_way_clades(flips, *, clades=2000, chains=4, draws=1000):
+    """Each place in a tree holds one of two rival clades, and changes with this probability."""
+    rng = np.random.default_rng(0)
+    changes = rng.random((chains, draws, clades)) < flips
+    changes[:, 0] = rng.random((chains, clades)) < 0.5
+    ids = (2 * np.arange(clades) + changes.cumsum(axis=1) % 2).astype(np.int32)
+    frequencies = [np.bincount(own.ravel(), minlength=2 * clades) / draws for own in ids]
+    return ids, np.ptp(frequencies, axis=0)
+
+
+def test_wide_gaps_that_chance_explains_are_no_dispute():
+    ids, gaps = two_way_clades(0.15)
+    assert gaps.max() > 0.15
+    assert disputed_share(ids, gaps) <= 0.002
+
+
+def test_each_clade_on_which_chains_are_stuck_apart_is_disputed():
+    ids, gaps = two_way_clades(np.where(np.arange(200) < 50, 0, 0.5), clades=200)
+    stuck_apart = (gaps == 1).sum()
+    assert 70 < stuck_apart <= 100
+    assert disputed_share(ids, gaps) == stuck_apart / 200
+
+
+def test_the_disputed_share_is_judged_in_place_of_the_gap():
+    assert Diagnostics(0.3, 0.01, 1.0, 900, disputed_share=0.01).failures() == []
+    [failure] = Diagnostics(0.3, 0.01, 1.0, 900, disputed_share=0.02).failures()
+    assert "chains differ" in failure

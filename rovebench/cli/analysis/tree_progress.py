@@ -70,7 +70,7 @@ def infer_with_progress(
             if (most := meter.time_until(progress.most_moves, done)) != left:
                 text += f" if the chains agree, at most {most}"
         if progress.diagnostics:
-            text += f"; clade gap {progress.diagnostics.clade_gap:.2f}"
+            text += f"; clade deviation {progress.diagnostics.clade_deviation:.3f}"
         meter.show(text, done, goal)
 
     with closing(_Meter()) as meter:

@@ -12,9 +12,11 @@ from scipy.special import ndtri
 
 MOST_CLADE_GAP = 0.1
 MOST_CLADE_DEVIATION = 0.02
+MOST_DISPUTED_SHARE = 0.01
 MOST_R_HAT = 1.01
 LEAST_EFFECTIVE_SAMPLES = 400
 LEAST_DRAWS = 4  # a chain: two for each half
+_BATCHES = 10
 
 
 @dataclass(frozen=True)
@@ -23,14 +25,22 @@ class Diagnostics:
     clade_deviation: float  # mean standard deviation of the frequencies that reach 0.1 (ASDSF)
     r_hat: float  # the worst of likelihood, rate and tree length
     effective_samples: float  # likewise
+    # As from `disputed_share`. Where it is known, it is judged in place of the gap.
+    disputed_share: float | None = None
 
     def clades_agree(self) -> bool:
-        return self.clade_gap <= MOST_CLADE_GAP and self.clade_deviation <= MOST_CLADE_DEVIATION
+        _, value, limit = self._clade_check()
+        return value <= limit and self.clade_deviation <= MOST_CLADE_DEVIATION
+
+    def _clade_check(self) -> tuple[str, float, float]:
+        if self.disputed_share is None:
+            return "largest clade gap between chains", self.clade_gap, MOST_CLADE_GAP
+        return "share of clades on which chains differ", self.disputed_share, MOST_DISPUTED_SHARE
 
     def failures(self) -> list[str]:
         """Describe each check that failed: none, if the chains converged."""
         upper_limits = [
-            ("largest clade gap between chains", self.clade_gap, MOST_CLADE_GAP),
+            self._clade_check(),
             ("mean clade deviation", self.clade_deviation, MOST_CLADE_DEVIATION),
             ("R-hat", self.r_hat, MOST_R_HAT),
         ]
@@ -58,6 +68,24 @@ def diagnose(
         r_hat=max(r_hat(trace) for trace in scores),
         effective_samples=min(effective_samples(trace) for trace in scores),
     )
+
+
+def disputed_share(clade_ids: NDArray[np.int32], gaps: NDArray[np.float64]) -> float:
+    """Count the clades whose gap is too wide for chance, as a share of the clades of one tree.
+
+    `clade_ids` is chains x draws x inner nodes. Among thousands of clades, some gaps are wide by
+    chance alone. A frequency's error is judged within chains, where one that is stuck shows none.
+    """
+    wide = np.flatnonzero(gaps > MOST_CLADE_GAP)
+    batches = np.array_split(clade_ids, min(_BATCHES, clade_ids.shape[1]), axis=1)
+    frequencies = np.array(
+        [
+            [np.bincount(ids.ravel(), minlength=len(gaps))[wide] / len(ids) for ids in batch]
+            for batch in batches
+        ]
+    )
+    error = np.sqrt(frequencies.var(axis=0, ddof=1).mean(axis=0) / len(batches))
+    return float((gaps[wide] > MOST_CLADE_GAP + 3 * error).sum() / clade_ids.shape[2])
 
 
 def r_hat(trace: NDArray[np.float64]) -> float:

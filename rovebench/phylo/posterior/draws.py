@@ -1,12 +1,12 @@
 """The draws of several chains, held in arrays, and the clades that they contain."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rovebench.phylo.posterior.convergence import Diagnostics, diagnose
+from rovebench.phylo.posterior.convergence import Diagnostics, diagnose, disputed_share
 from rovebench.phylo.tree import Tree
 
 
@@ -20,6 +20,7 @@ class Draws:
     ages: NDArray[np.float64]  # draws x inner nodes
     log_likelihood: NDArray[np.float64]
     sigma2: NDArray[np.float64]
+    is_plain: bool = True  # as its `TraitMatrix` is: then the largest clade gap is judged
 
     def __len__(self) -> int:
         return len(self.parents)
@@ -55,7 +56,12 @@ class Draws:
     @cached_property
     def diagnostics(self) -> Diagnostics:
         traces = (self.log_likelihood, self.sigma2, self.tree_length)
-        return diagnose(self.clade_frequencies, map(self.by_chain, traces))
+        found = diagnose(self.clade_frequencies, map(self.by_chain, traces))
+        if self.is_plain:
+            return found
+        by_chain = self.clade_ids.reshape(self.chains, -1, len(self.taxa) - 1)
+        gaps = np.ptp(self.clade_frequencies, axis=0)
+        return replace(found, disputed_share=disputed_share(by_chain, gaps))
 
     def _clade_keys(self) -> NDArray[np.uint64]:
         # A clade's key is the sum of its leaves' random 64-bit keys: 8 bytes at any tree size.

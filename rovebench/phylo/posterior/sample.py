@@ -54,7 +54,11 @@ class TreeSample:
         if self.converged:
             if not self.moves:
                 return "One tree, made without sampling: it has no measure of support."
-            return f"The chains converged in {self.moves:,} moves."
+            verdict = f"The chains converged in {self.moves:,} moves."
+            if self.diagnostics and (share := self.diagnostics.disputed_share):
+                count = round(share * (len(self.taxa) - 1))
+                verdict += f" They still differ on {count} of the clades, whose posterior is rough."
+            return verdict
         failures = "; ".join(self.diagnostics.failures()) if self.diagnostics else "no details"
         return (
             f"NOT CONVERGED after {self.moves:,} moves ({failures}). "

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from scipy import stats
 from rovebench.phylo.engines.inference import infer_tree
 from rovebench.phylo.engines.native.chains import Chains
 from rovebench.phylo.engines.native.sampler import COLD, heated_powers
+from rovebench.phylo.engines.native.state import prepare_traits
 from rovebench.phylo.io.tree_files import parse_newick
 from rovebench.phylo.posterior.brownian import log_likelihood, random_clock_tree, simulate_traits
 from rovebench.phylo.posterior.draws import inner_ages
@@ -143,3 +145,31 @@ def test_the_posterior_is_calibrated_on_data_from_the_model(powers):
         band = (low < claimed) & (claimed <= high)
         error = np.sqrt((claimed[band] * (1 - claimed[band])).sum())
         assert abs(right[band].sum() - claimed[band].sum()) < 3.5 * error
+
+
+def test_stretching_leaves_the_prior_as_it_is():
+    nothing = TraitMatrix(names(16), np.full((16, 1), np.nan), errors=np.zeros(16))
+    draws = draw(nothing, 1500, thinning=8, birth_rate=2.0)
+    assert (
+        stats.kstest(draws.ages[:, :-1].ravel(), stats.truncexpon(2, scale=0.5).cdf).pvalue > 0.001
+    )
+    assert stats.kstest(np.log10(draws.sigma2) / 2, stats.norm.cdf).pvalue > 0.001
+
+
+@LADDERS
+def test_the_moves_for_traits_with_errors_match_revbayes(powers):
+    matrix, posterior = reference("sim12")
+    draws = draw(replace(matrix, errors=np.zeros(12)), 5000, powers=powers)
+    assert largest_gap(clades_of(summary(draws)), reference_clades(posterior)) < 0.04
+    rates = np.quantile(draws.sigma2, [0.025, 0.5, 0.975])
+    assert rates == pytest.approx(list(posterior["sigma2_quantiles"].values()), rel=0.06)
+
+
+@pytest.mark.slow
+def test_wide_rows_in_single_precision_have_the_plain_likelihood():
+    matrix = replace(simulated(70, 90), errors=np.full(70, 0.01), effective_traits=30.0)
+    assert prepare_traits(matrix, birth_rate=1.0).mean.dtype == np.float32
+    draws = draw(matrix, 2, powers=(1.0, 0.5), warm_up=20)
+    for row in range(len(draws)):
+        plain = log_likelihood(draws.tree(row), matrix, sigma2=draws.sigma2[row])
+        assert draws.log_likelihood[row] == pytest.approx(plain, abs=1e-3)

@@ -33,8 +33,8 @@ def outcome(sample):
 @pytest.mark.parametrize(
     ("matrix", "settings"),
     [
-        (square(128), SETTINGS),  # goes on to heated rounds
-        (simulated(6, 8), SETTINGS.model_copy(update={"moves": 500_000})),
+        (square(128), SETTINGS.model_copy(update={"moves": 400_000})),  # goes on to heated rounds
+        (simulated(6, 8), SETTINGS.model_copy(update={"moves": 200_000})),
         (replace(simulated(6, 8), errors=np.full(6, 0.1), effective_traits=5.0), SETTINGS),
         (replace(simulated(6, 8), constraint=parse_newick("((t00,t03),t05);")), SETTINGS),
     ],

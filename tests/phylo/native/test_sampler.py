@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -65,7 +66,7 @@ def test_heating_finds_both_modes_where_cold_chains_are_stuck():
 
 
 def test_chains_that_stay_in_different_modes_stop_at_the_cap_unconverged(monkeypatch):
-    monkeypatch.setattr(sampler, "move_cap", lambda taxa: 1_000_000)
+    monkeypatch.setattr(sampler, "move_cap", lambda matrix: 1_000_000)
     sample = infer_tree(square(100_000), InferenceSettings(chains=16))  # so that both are found
     assert not sample.converged
     assert sample.diagnostics.clade_gap == 1
@@ -108,3 +109,12 @@ def test_compiled_code_is_cached_when_the_package_cannot_be_written_to(tmp_path)
     with (package / "phylo/engines/native/regraft.py").open("a") as source:
         source.write("# another version\n")
     assert run(script.replace("infer_tree(Trait", "(Trait"))[1] != key
+
+
+def test_traits_with_errors_are_heated_only_after_a_second_cold_round():
+    matrix, reports = replace(square(128), errors=np.zeros(4)), []
+    settings = InferenceSettings(seed=1, chains=8, moves=2_000_000)
+    sample = infer_tree(matrix, settings, on_progress=reports.append)
+    cold = dict.fromkeys(report.diagnostics for report in reports if report.diagnostics)
+    assert [found.clades_agree() for found in cold] == [False, False]
+    assert sample.diagnostics.clade_gap < min(found.clade_gap for found in cold) / 2

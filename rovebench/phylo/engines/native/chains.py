@@ -46,7 +46,7 @@ class Chains:
         """`starts` has a clock tree for each chain, with variances for branch lengths."""
         self.moves = 0
         self.diagnostics: Diagnostics | None = None  # passed on with each report of progress
-        self.taxa = matrix.taxa
+        self.taxa, self.is_plain = matrix.taxa, matrix.is_plain
         self._pool, self._budget, self._on_progress = pool, budget, on_progress
         # The draws so far of an unfinished call of `draw`: each field is chains x draws x ...
         self._drawn: Record | None = None
@@ -93,7 +93,8 @@ class Chains:
                 self._on_progress(Progress(self.moves, self._budget, self.diagnostics))
         self._drawn = None
         likelihood = record.log_likelihood + self._traits.likelihood_offset
-        return Draws(self.taxa, chains, *record._replace(log_likelihood=likelihood))
+        record = record._replace(log_likelihood=likelihood)
+        return Draws(self.taxa, chains, *record, is_plain=self.is_plain)
 
     def state(self) -> State:
         """Return, during a report of progress, all that `restore` needs."""

@@ -20,6 +20,7 @@ from rovebench.phylo.engines.native.state import LEFT, PARENT, RIGHT, Clock, Mod
 from rovebench.phylo.posterior.brownian import LOG_RATE_DEVIATION
 
 MOST_SLICE_STEPS = 200
+STRETCH_STEP = 2.5
 
 
 @kernel
@@ -115,6 +116,37 @@ def rescale(model: Model, clock: Clock, work: Workspace, power: float, rng: Gene
     after = log_likelihood(model, clock, work)
     log_ratio += log_prior(model, height[root], 0.0) + power * (after - before)
     if log_ratio > -rng.standard_exponential():
+        return after
+    for node in range(model.leaves, stem_of(clock)):
+        height[node] = work.heights[node]
+    return before
+
+
+@kernel
+def stretch(
+    model: Model, clock: Clock, work: Workspace, power: float, before: float, rng: Generator
+) -> float:
+    """Propose to stretch all that is above some node, and return the log likelihood that results.
+
+    In a large tree the prior presses many nodes up under the root, where none can move far alone.
+    """
+    height, root = clock.height, root_of(clock)
+    base = height[model.leaves + int(rng.random() * (model.leaves - 1))]
+    above = 0
+    for node in range(model.leaves, stem_of(clock)):
+        work.heights[node] = height[node]
+        above += height[node] > base
+    if not above:
+        return before
+    step = STRETCH_STEP * (2 * rng.random() - 1) / math.sqrt(above)
+    log_ratio = above * step - log_prior(model, height[root], sum_heights(model, clock))
+    factor = math.exp(step)
+    for node in range(model.leaves, stem_of(clock)):
+        if height[node] > base:
+            height[node] = base + factor * (height[node] - base)
+    after = log_likelihood(model, clock, work)
+    log_ratio += log_prior(model, height[root], sum_heights(model, clock))
+    if log_ratio + power * (after - before) > -rng.standard_exponential():
         return after
     for node in range(model.leaves, stem_of(clock)):
         height[node] = work.heights[node]

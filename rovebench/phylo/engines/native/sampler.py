@@ -39,9 +39,9 @@ def heated_powers(taxa: int) -> tuple[float, ...]:
     return tuple(np.geomspace(1, hottest, RUNGS).tolist())
 
 
-def move_cap(taxa: int) -> int:
+def move_cap(matrix: TraitMatrix) -> int:
     """Return the moves after which a run of open length gives up."""
-    return 1_000_000 * min(max(taxa, 20), 200)
+    return 1_000_000 * min(max(len(matrix.taxa), 20), 200 if matrix.is_plain else 150)
 
 
 class Stage(NamedTuple):
@@ -66,7 +66,7 @@ def sample_natively(
         if on_progress:
             on_progress(progress if settings.moves else replace(progress, next_check=next_check))
 
-    budget = settings.moves or move_cap(len(matrix.taxa))
+    budget = settings.moves or move_cap(matrix)
     with (
         checkpointing(checkpoint, key_of(matrix, settings, source_fingerprint())) as (saved, keep),
         ThreadPoolExecutor(settings.chains_at_once()) as pool,
@@ -111,11 +111,16 @@ def _cooling(chains: Chains, sweeps: int | None = None) -> list[Stage]:
 def _next_plan(chains: Chains, last: Stage, diagnostics: Diagnostics) -> list[Stage]:
     if not diagnostics.failures():
         return _with_round(chains, [], chains.sweeps_left(last.powers), last.powers)
-    if len(last.powers) == 1 and not diagnostics.clades_agree():
-        powers = heated_powers(len(chains.taxa))
+    sweeps, powers = last.draws * last.thinning, heated_powers(len(chains.taxa))
+    # Heating costs as much as several cold rounds, and helps only chains that are stuck.
+    is_worth_heating = chains.is_plain or (
+        sweeps > 2 * DRAWS_PER_CHAIN
+        and chains.sweeps_left(powers) >= COOLING_SWEEPS + DRAWS_PER_CHAIN
+    )
+    if len(last.powers) == 1 and not diagnostics.clades_agree() and is_worth_heating:
         settling = Stage(min(COOLING_SWEEPS, chains.sweeps_left(powers) // 4), 1, powers)
         return _with_round(chains, [settling], DRAWS_PER_CHAIN, powers)
-    return _with_round(chains, [], 2 * last.draws * last.thinning, last.powers)
+    return _with_round(chains, [], 2 * sweeps, last.powers)
 
 
 def _with_round(

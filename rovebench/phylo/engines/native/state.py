@@ -28,6 +28,7 @@ CLADE, COUNT = 0, 1
 
 # Rows wider than this are held in single precision where the model allows, at half the cost.
 MOST_DOUBLE_COLUMNS = 64
+STRETCHES = 12
 
 
 class Model(NamedTuple):
@@ -41,6 +42,7 @@ class Model(NamedTuple):
     log_unit: float  # log of the sigma squared that a root height of 1 stands for
     # For each node of the constraint, if there is one: the CLADE above it, and its COUNT of taxa.
     constraint: NDArray[np.int64]
+    stretches: int  # of the top of the tree, in each sweep
 
 
 class Clock(NamedTuple):
@@ -95,9 +97,11 @@ def prepare_traits(matrix: TraitMatrix, *, birth_rate: float) -> PreparedTraits:
     group_traits, contrasts, missing = weight * group_traits, weight * contrasts, weight * missing
     constraint, lineages = _constraint_arrays(matrix)
     is_single = not matrix.is_plain and mean.shape[1] > MOST_DOUBLE_COLUMNS
+    stretches = 0 if matrix.is_plain else min(STRETCHES, leaves // 4)
     return PreparedTraits(
         Model(
-            leaves, edges, group_traits, contrasts, float(birth_rate), math.log(unit), constraint
+            *(leaves, edges, group_traits, contrasts, float(birth_rate), math.log(unit)),
+            *(constraint, stretches),
         ),
         (mean / math.sqrt(unit / weight)).astype(np.float32 if is_single else np.float64),
         np.where(masks.T, KNOWN + errors[:, None], UNKNOWN),

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from rovebench.phylo.engines.native.compiled import entry_point, inlined, source_fingerprint
 from rovebench.phylo.engines.native.exchange import Matching, trade_pieces
-from rovebench.phylo.engines.native.heights import redraw_heights, rescale
+from rovebench.phylo.engines.native.heights import redraw_heights, rescale, stretch
 from rovebench.phylo.engines.native.messages import (
     list_inner_nodes,
     log_likelihood,
@@ -59,7 +59,10 @@ def _sweep(model: Model, clock: Clock, work: Workspace, power: float, rng: Gener
         if subtree != root_of(clock):
             height_sum = regraft(model, clock, work, subtree, power, height_sum, rng)
     redraw_heights(model, clock, work, power, rng)
-    return rescale(model, clock, work, power, rng)
+    likelihood = rescale(model, clock, work, power, rng)
+    for _ in range(model.stretches):
+        likelihood = stretch(model, clock, work, power, likelihood, rng)
+    return likelihood
 
 
 @inlined
