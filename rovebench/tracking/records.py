@@ -38,7 +38,7 @@ class Stored(BaseModel):
     format_version: Literal[1] = 1
 
     @classmethod
-    def load(cls, file: Storage) -> Self | None:
+    def load(cls, file: Storage, remedy: str = "Restore it, or use another --out.") -> Self | None:
         if not file.exists():
             return None
         try:
@@ -48,8 +48,7 @@ class Stored(BaseModel):
             if problem["loc"] == ("format_version",):
                 raise InputError(f"A newer rovebench wrote {file}. Upgrade to read it.") from None
             raise InputError(
-                f"{file} is damaged or not rovebench's ({problem['msg']}). Restore it, or use "
-                "another --out."
+                f"{file} is damaged or not rovebench's ({problem['msg']}). {remedy}"
             ) from None
 
     def save(self, file: Storage) -> None:

@@ -269,7 +269,8 @@ class Results(Stored):
 def read_results(location: str) -> Results:
     """Read the results of any sweep or study, from its folder here or on S3, or from the file."""
     is_file = location.lower().endswith(".json")
-    results = Results.load(Storage(location) if is_file else Storage(location) / "results.json")
+    file = Storage(location) if is_file else Storage(location) / "results.json"
+    results = Results.load(file, remedy="Give the results.json of a sweep or study.")
     if results is None:
         raise InputError(
             f"{location} {'does not exist' if is_file else 'has no results.json'}. Give the --out "

@@ -36,7 +36,7 @@ def study_page(study: Study) -> str:
         for end in (found.difference, found.low, found.high)
         if end is not None
     ]
-    ticks = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(min([-0.01, *ends]), max([0.01, *ends]))
+    ticks = MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(min([-0.01, *ends]), max([0.01, *ends]))
 
     def in_cell(row: Row, cell: Cell) -> str:
         values = [trial.score(study.score) for trial in row.entry.trials.get(cell, [])]

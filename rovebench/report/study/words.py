@@ -184,7 +184,7 @@ def limits(study: Study) -> list[str]:
     for row in study.rows:
         if row.versus and (lacking := [c for c in study.cells if c not in row.versus.cells]):
             how = f"is compared without {_places(study, lacking)}"
-            how = how if row.versus.cells else "has no ranked score in common with it"
+            how = how if row.versus.cells else "is not tested: no ranked score is common to both"
             notes.append(f"Against {study.baseline}, {row.entry.name} {how}.")
     if len({study.entries[n].budget.candidates for n in study.methods} - {0}) > 1:
         notes.append("The search budgets differ, which favours the methods that tried more.")
