@@ -10,6 +10,7 @@ from rovebench.errors import InputError
 from rovebench.protocols import Protocol
 
 if TYPE_CHECKING:
+    from rovebench.phylo.reference import ReferenceMatch
     from rovebench.scores.tree_scores import TreeScorer
 
 Point = TypeVar("Point", bound=Mapping[str, float])
@@ -50,6 +51,7 @@ class EpochScorer:
     def __init__(self, dataset: Dataset, protocol: Protocol, select_by: str) -> None:
         self._dataset, self._protocol, self._select_by = dataset, protocol, select_by
         self._scorers: dict[tuple[str, ...], TreeScorer] = {}  # each keeps its chance level
+        self._matches: dict[tuple[str, ...], ReferenceMatch] = {}
 
     def __call__(self, embeddings: Embeddings) -> dict[str, float]:
         from rovebench.scores.retrieval import protocol_retrieval
@@ -70,9 +72,11 @@ class EpochScorer:
         dataset, protocol = self._dataset, self._protocol
         if dataset.reference is None:
             return {}
-        match = match_reference(
-            dataset.reference, embeddings.labels, protocol=protocol, genera=dataset.genera
-        )
+        if (species := tuple(dict.fromkeys(embeddings.labels))) not in self._matches:
+            self._matches[species] = match_reference(
+                dataset.reference, species, protocol=protocol, genera=dataset.genera
+            )
+        match = self._matches[species]
         if match.tree is None or match.problem:
             return {}
         traits = leaf_traits(embeddings, protocol=protocol, leaf_of=match.leaf_of)

@@ -59,7 +59,7 @@ def check_entrants(entrants: Collection[Entrant], datasets: Sequence[Dataset]) -
         _check_stages(losses)
         for dataset in firsts:
             _check_losses(losses, dataset)
-        warnings = (_few_steps(each.config, dataset) for dataset in firsts for each in losses)
+        warnings = (_few_steps(each, dataset) for dataset in firsts for each in losses)
         for warning in dict.fromkeys(filter(None, warnings)):
             logger.warning("%s", warning)
 
@@ -127,16 +127,18 @@ def check_datasets(config: SweepConfig, datasets: Sequence[Dataset]) -> None:
             )
 
 
-def _few_steps(config: SweepConfig, dataset: Dataset) -> str | None:
+def _few_steps(entrant: Entrant, dataset: Dataset) -> str | None:
+    config, is_head = entrant.config, entrant.recipe.is_head
     photos, batch_size = len(dataset.photos_of("train")), min(config.batch_size)
     rates = config.learning_rate
     rate = rates.high if isinstance(rates, Range) else max(rates)
     steps = config.epochs * max(1, photos // batch_size)
-    if steps >= _FEW_STEPS and steps * rate >= _LITTLE_MOVEMENT:
+    if (is_head or steps >= _FEW_STEPS) and steps * rate >= _LITTLE_MOVEMENT:
         return None
+    better = "1e-3" if is_head else "1e-4"
     return (
         f"With {photos} training photos in {dataset.name} and a batch of {batch_size}, a trial "
         f"takes only {steps} steps at a rate of {rate:g}, which will hardly move the weights. The "
         "paper takes 11,400 steps at 1e-05. For a few hundred photos, try --batch-size 32 "
-        "--learning-rate 1e-4 --epochs 15 (in embed and tree, by --set)."
+        f"--learning-rate {better} --epochs 15 (in embed and tree, by --set)."
     )
