@@ -30,7 +30,7 @@ def check_loss(name: str, changes: Sequence[str]) -> tuple[str, list[Finding]]:
     if unused := sorted(config.model_fields_set & {*SETTABLE} - {"miner"}):
         raise InputError(f"The check has no use for {listing(unused)}: only `run` trains a model.")
     arguments = {name: value for name, (value,) in arguments_of(config, loss).items()}
-    findings = loss_findings(source, config.miner and config.miner[0], arguments)
+    findings = loss_findings(source, config.miner[0] if config.miner else None, arguments)
     return source.name, in_time(findings, "Replace loops with tensor operations.")
 
 

@@ -26,7 +26,7 @@ def cluster(tiny_photos, tiny_backbone, tmp_path_factory):
         yield {file.stem: json.loads(file.read_text()) for file in folder.glob("*.json")}
 
 
-@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("loss", [*LOSSES, "ProxyAnchorLoss", "CosFaceLoss"])
 def test_two_workers_give_the_gradients_and_parameters_of_one(cluster, loss):
     for worker in (cluster["worker0"], cluster["worker1"]):
         assert worker["count"] == 2

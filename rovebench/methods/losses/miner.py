@@ -58,7 +58,9 @@ def triplet_miner(given: Miner | None) -> Callable[[Tensor, Tensor], Triplets]:
     def mine(unit: Tensor, labels: Tensor) -> Triplets:
         found = convert_to_triplets(given(unit, labels), labels)
         if len(found[0]):
-            return Triplets(*found, valid=torch.ones_like(found[0], dtype=torch.bool))
+            return Triplets(
+                found[0], found[1], found[2], torch.ones_like(found[0], dtype=torch.bool)
+            )
         # pytorch-metric-learning gives its terms another form if there are none.
         none = labels.new_zeros(2)
         return Triplets(none, none, none, none.bool())

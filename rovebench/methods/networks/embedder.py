@@ -125,7 +125,7 @@ class FixedNetwork(NetworkEmbedder):
         return latest[key]
 
     @cached_property
-    def _key(self) -> Callable[[str], str]:  # type: ignore[override]
+    def _key(self) -> Callable[[str], str]:
         return cache(super()._key)
 
 
