@@ -1,13 +1,16 @@
 """How often a clade comes back when each species is represented by other specimens."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rovebench.embeddings import Embeddings, checked_vectors, number_species
 from rovebench.phylo.bipartitions import clade_masks
+from rovebench.phylo.engines.checkpoints import checkpointing, key_of
 from rovebench.phylo.engines.short_runs import short_runs
 from rovebench.phylo.posterior.sample import TreeSample
 from rovebench.phylo.posterior.settings import InferenceSettings
@@ -21,6 +24,8 @@ from rovebench.traits.groups import (
     number_specimens,
     number_views,
 )
+
+logger = logging.getLogger(__name__)
 
 TraitRule = Callable[[Embeddings], TraitMatrix]
 
@@ -101,6 +106,7 @@ def specimen_support(
     resamples: int,
     outgroup: Sequence[str] = (),
     on_progress: Callable[[int], None] | None = None,
+    checkpoint: Path | None = None,
 ) -> dict[tuple[str, ...], float]:
     """Return each clade's share of the trees that are inferred from resampled specimens."""
     names, _ = number_species(embeddings.labels)
@@ -108,16 +114,30 @@ def specimen_support(
     masks = {clade: sum(1 << places[name] for name in clade) for clade in clades}
     wanted = set(masks.values())
     # The second number keeps these streams apart from those of the main run's chains.
-    for_specimens, for_chains = np.random.default_rng([settings.seed, 1]).spawn(2)
-    matrices = map(traits_of, resampled(embeddings, resamples, for_specimens))
+    for_specimens, for_chains = streams = np.random.default_rng([settings.seed, 1]).spawn(2)
     counts: Counter[int] = Counter()
-    total = 0
-    runs = short_runs(matrices, settings, near=near, rng=for_chains)
-    for done, trees in enumerate(runs, start=1):
-        for tree in trees:
-            rooted = rooted_on(tree, outgroup) if outgroup else tree
-            counts.update(wanted.intersection(clade_masks(rooted, places)))
-        total += len(trees)
-        if on_progress:
-            on_progress(done)
+    done = total = 0
+    key = key_of(
+        *(traits_of(embeddings), settings, clades, outgroup, resamples),
+        *(embeddings.vectors, embeddings.labels, embeddings.specimens, embeddings.views),
+        near.trace and near.trace.log_likelihood,
+    )
+    with checkpointing(checkpoint, key) as (saved, keep):
+        if saved:
+            done, total = saved["done"], saved["total"]
+            counts.update(dict(zip(masks.values(), saved["counts"], strict=True)))
+            for stream, state in zip(streams, saved["streams"], strict=True):
+                stream.bit_generator.state = state
+            logger.info("Continuing after %d of %d resamples.", done, resamples)
+        matrices = map(traits_of, resampled(embeddings, resamples - done, for_specimens))
+        for trees in short_runs(matrices, settings, near=near, rng=for_chains):
+            for tree in trees:
+                rooted = rooted_on(tree, outgroup) if outgroup else tree
+                counts.update(wanted.intersection(clade_masks(rooted, places)))
+            done, total = done + 1, total + len(trees)
+            found = [counts[mask] for mask in masks.values()]
+            states = [stream.bit_generator.state for stream in streams]
+            keep({"done": done, "total": total, "counts": found, "streams": states})
+            if on_progress:
+                on_progress(done)
     return {clade: counts[mask] / total for clade, mask in masks.items()}

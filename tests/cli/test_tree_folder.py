@@ -80,7 +80,7 @@ def test_ctrl_c_during_resampling_leaves_the_tree_without_support(cli, command, 
     result = cli(*command)
     assert (result.code, "without specimen support" in result.stderr) == (130, True)
     assert (out / "tree.nwk").read_text() == unsupported
-    assert names(out) == set(summary(out)["files"]) > {"report.html"}
+    assert names(out) - {".unfinished-tree"} == set(summary(out)["files"]) > {"report.html"}
 
 
 @pytest.mark.parametrize(

@@ -177,7 +177,8 @@ def test_an_interrupted_run_leaves_one_whole_result(cli, embedded, tmp_path, mon
         patch.setattr(f"rovebench.workflows.tree.folder.{step}", interrupt)
         assert cli("tree", embedded, "--out", out, *NJ, "--seed", 1).code != 0
     summary = json.loads((out / "summary.json").read_text())
-    assert {path.name for path in out.iterdir()} == set(summary["files"]) > {"tree.nwk"}
+    present = {path.name for path in out.iterdir()} - {".unfinished-tree"}
+    assert present == set(summary["files"]) > {"tree.nwk"}
     is_new = step == "write_tree_report"
     assert (summary["settings"]["seed"], (out / "report.html").exists()) == (is_new, not is_new)
     assert cli("tree", embedded, "--out", out, *NJ).code == 0

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 from PIL import Image
 
+from rovebench.phylo.constraints import constrained_nodes
 from rovebench.report.figures import svg
 from rovebench.report.figures.svg import MARGIN, PAGE_WIDTH
 from rovebench.report.tree.layout import Box, Crowd, Layout, lay_out
@@ -67,12 +68,14 @@ def tree_svg(estimate: TreeEstimate, tips: Mapping[str, Image.Image]) -> str:
         svg.path(leaders, 'stroke="#888" stroke-width="0.7" stroke-dasharray="1 2.5"'),
         svg.path(layout.steps(), 'stroke="#222" stroke-width="1.2" stroke-linecap="square"'),
         *_support(estimate, layout, names_x),
+        *_constrained(estimate, layout),
         *('<g class="names" font-style="italic">', *labels, "</g>"),
         *('<g class="photos">', *photos, "</g>"),
         *(f'<g class="key" font-size="{_NOTE_SIZE}">', *key, "</g>"),
     ]
     width = photos_x + 2 * side + 4 + MARGIN
-    height = bottom + 12 + _LINE * (1 + bool(estimate.supports) + (estimate.sample is None)) + 4
+    has_note = estimate.sample is None or estimate.traits.constraint is not None
+    height = bottom + 12 + _LINE * (1 + bool(estimate.supports) + has_note) + 4
     return svg.figure(width, height, f"The tree of {count} species", parts)
 
 
@@ -129,6 +132,17 @@ def _support(estimate: TreeEstimate, layout: Layout, names_x: float) -> list[str
     ]
 
 
+def _constrained(estimate: TreeEstimate, layout: Layout) -> list[str]:
+    given = constrained_nodes(estimate.tree, estimate.traits.constraint)
+    marks = [_diamond(x, y) for x, y in zip(layout.x[given], layout.y[given], strict=True)]
+    return ['<g class="constrained">', *marks, "</g>"] if marks else []
+
+
+def _diamond(x: float, y: float) -> str:
+    outline = f"M{x - 3.5:.1f} {y:.1f}l3.5 -3.5l3.5 3.5l-3.5 3.5z"
+    return svg.path([outline], 'stroke="#d55e00" stroke-width="1.6"')
+
+
 def _key(estimate: TreeEstimate, layout: Layout, y: float) -> list[str]:
     if layout.unit:
         most = 110 / layout.unit
@@ -154,6 +168,9 @@ def _key(estimate: TreeEstimate, layout: Layout, y: float) -> list[str]:
     if estimate.sample is None:
         words = "New tips are on their likeliest branch of the known tree, with its probability."
         parts.append(svg.text(MARGIN, y + _LINE + 4, words, 'fill="#0072b2"'))
+    elif estimate.traits.constraint is not None:
+        words = "Given by the constraint, and so without support from the data."
+        parts += [_diamond(MARGIN + 4, y + _LINE), svg.text(MARGIN + 14, y + _LINE + 4, words)]
     return parts
 
 

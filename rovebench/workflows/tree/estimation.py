@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import compress
 from numbers import Integral, Real
+from pathlib import Path
 from types import UnionType
 
 import numpy as np
@@ -119,6 +120,7 @@ def infer_or_place(
     effective_traits: float | None = None,
     infer: Callable[[TraitMatrix, InferenceSettings], TreeSample] = infer_tree,
     on_resample: Callable[[int], None] | None = None,
+    resampling_checkpoint: Path | None = None,
 ) -> TreeEstimate:
     tips, given = selection.tips, data if isinstance(data, Embeddings) else None
     model = _model(data, tips, protocol, taxa.constraint, effective_traits)
@@ -165,6 +167,7 @@ def infer_or_place(
                 resamples=resamples,
                 outgroup=taxa.outgroup,
                 on_progress=on_resample,
+                checkpoint=resampling_checkpoint,
             )
             lone = lone_species(rows)
         except KeyboardInterrupt:

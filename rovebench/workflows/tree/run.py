@@ -142,12 +142,16 @@ def _run(
                 protocol=request.protocol,
                 effective_traits=request.effective_traits,
                 infer=partial(infer, checkpoint=out.path / UNFINISHED / "chains.npz"),
+                resampling_checkpoint=out.path / UNFINISHED / "resamples.npz",
                 on_resample=lambda done: on_progress(
                     "Resampling specimens", done, request.resamples
                 ),
             )
     except ResamplingStopped as stop:
-        logger.warning("Stopped. The tree goes to %s without specimen support.", out.path)
+        logger.warning(
+            "Stopped. The tree goes to %s without specimen support. The same command continues.",
+            out.path,
+        )
         write(stop.estimate)
         raise
     return estimate, write(estimate)

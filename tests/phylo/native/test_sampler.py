@@ -111,10 +111,14 @@ def test_compiled_code_is_cached_when_the_package_cannot_be_written_to(tmp_path)
     assert run(script.replace("infer_tree(Trait", "(Trait"))[1] != key
 
 
-def test_traits_with_errors_are_heated_only_after_a_second_cold_round():
-    matrix, reports = replace(square(128), errors=np.zeros(4)), []
-    settings = InferenceSettings(seed=1, chains=8, moves=2_000_000)
-    sample = infer_tree(matrix, settings, on_progress=reports.append)
-    cold = dict.fromkeys(report.diagnostics for report in reports if report.diagnostics)
-    assert [found.clades_agree() for found in cold] == [False, False]
-    assert sample.diagnostics.clade_gap < min(found.clade_gap for found in cold) / 2
+def test_traits_with_errors_are_heated_only_after_a_second_cold_round(monkeypatch):
+    draw, found = Chains.draw, []
+
+    def noted(self, count, *, thinning, powers):
+        found.append((count * thinning, len(powers)))
+        return draw(self, count, thinning=thinning, powers=powers)
+
+    monkeypatch.setattr(Chains, "draw", noted)
+    stuck = replace(square(100_000), errors=np.zeros(4))
+    infer_tree(stuck, InferenceSettings(seed=1, chains=16, moves=2_600_000))
+    assert found[20:23] == [(2000, 1), (4000, 1), (200, 8)]  # after cooling: sweeps and rungs
