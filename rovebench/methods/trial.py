@@ -25,13 +25,6 @@ _PROBE_PHOTOS = 512  # training photos that are scored, to show that the method 
 _PROBES = 5  # times that they are scored, besides before the first step
 
 
-def epoch_scores(embeddings: Embeddings) -> dict[str, float]:
-    from rovebench.scores.retrieval import retrieval_scores  # a bare GPU machine has no faiss
-
-    found = retrieval_scores(embeddings.vectors, embeddings.labels)
-    return {name: found[name] for name in ("recall_at_1", "map_at_r")}
-
-
 class Training(Resumable):
     def __init__(self, fit: Fit, score: Scorer) -> None:
         super().__init__()

@@ -14,7 +14,7 @@ from rovebench.methods.losses import LOSSES
 from rovebench.methods.networks.backbones import Architecture
 from rovebench.methods.networks.head import HeadLayer
 from rovebench.methods.settings import Execution
-from rovebench.methods.trial import Training, epoch_scores
+from rovebench.methods.trial import Training
 from rovebench.protocols import STANDARD_2
 from rovebench.scores.epochs import EpochScorer
 
@@ -22,7 +22,7 @@ FP32, HEAD = Execution("fp32"), {"trained_stages": 0, "augment": False}
 
 
 def trained(task):
-    training = Training(Fit(task, FP32), epoch_scores)
+    training = Training(Fit(task, FP32), EpochScorer(task.dataset, task.protocol, "map_at_r"))
     return list(training.epochs()), *training.finish()
 
 

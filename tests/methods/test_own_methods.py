@@ -17,8 +17,9 @@ from rovebench.methods.fitting import Fit, Task
 from rovebench.methods.naming import find_method
 from rovebench.methods.photos import PhotoFiles
 from rovebench.methods.settings import Execution
-from rovebench.methods.trial import Training, epoch_scores
+from rovebench.methods.trial import Training
 from rovebench.protocols import PAPER_2022, STANDARD_1
+from rovebench.scores.epochs import EpochScorer
 from rovebench.workflows.sweep.lone import lone_entrant
 from tests.methods.own import PROBE, written
 
@@ -30,11 +31,13 @@ def dataset(tiny_photos):
 
 @pytest.fixture
 def trial(dataset):
-    def run(method, protocol=STANDARD_1, score=epoch_scores, backbone=None, **changes):
+    def run(method, protocol=STANDARD_1, score=None, backbone=None, **changes):
         _, entrant = lone_entrant(find_method(method), changes, image_size=32, backbone=backbone)
         recipe = entrant.trial({}, 0, "final").recipe
         task = Task(dataset, entrant.method, entrant.backbone, recipe, protocol, 0)
-        training = Training(Fit(task, Execution()), score)
+        training = Training(
+            Fit(task, Execution()), score or EpochScorer(task.dataset, protocol, "map_at_r")
+        )
         list(training.epochs())
         return training, *training.finish()
 

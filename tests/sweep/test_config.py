@@ -98,7 +98,7 @@ def test_ranges(read, typed):
         ("search: optuna", "nothing to search"),
         ("search_trials: 20\nlearning_rate: [1e-4, 1e-3]", "search_trials"),
         ("workers: 2\ngpus_per_worker: 0.5", "cannot share a GPU"),
-        ("protocol: standard", "Use standard-1 or paper-2022"),
+        ("protocol: standard", "Use standard-1 or standard-2 or paper-2022"),
         ("format_version: 2", "Upgrade rovebench"),
         ("\tepochs: 3", "line 3"),
         ("loss: &a [*a]", "nests deeper"),

@@ -55,7 +55,7 @@ def deal_folds(
                 for genus in _by_genus(genera.keys() - placed.keys(), genera):
                     min(tests, key=len).update(genus)
                 return [
-                    dict.fromkeys(test, "test") | dict.fromkeys(val, "val")
+                    {name: "test" if name in test else "val" for name in test | val}
                     for test, val in zip(tests, vals, strict=True)
                 ]
     return None
@@ -71,7 +71,7 @@ def _by_genus(species: Iterable[str], genera: Mapping[str, str]) -> list[list[st
 
 def _with_congeners(genera: Mapping[str, str], leaf_of: Mapping[str, str]) -> dict[str, str]:
     """A species that the reference lacks goes where the first of its genus goes."""
-    place_of = {}
+    place_of: dict[str, str] = {}
     for genus in _by_genus(genera, genera):
         if leaves := [leaf_of[name] for name in genus if name in leaf_of]:
             place_of |= {name: leaf_of.get(name, leaves[0]) for name in genus}

@@ -20,8 +20,9 @@ from rovebench.methods.losses import find_loss
 from rovebench.methods.naming import NamedMethod
 from rovebench.methods.networks.backbones import fetch_backbone
 from rovebench.methods.settings import Execution, Recipe
-from rovebench.methods.trial import Training, epoch_scores
+from rovebench.methods.trial import Training
 from rovebench.protocols import STANDARD_1
+from rovebench.scores.epochs import EpochScorer
 from rovebench.scores.retrieval import retrieval_scores
 from rovebench.storage import Storage
 from rovebench.tracking.records import Trial, TrialRecord
@@ -235,7 +236,9 @@ def test_a_rerun_of_a_loss_file_trains_as_a_sweep_does_but_sees_no_held_out_name
 
     backbone = fetch_backbone(str(tiny_backbone), image_size=32)
     task = Task(dataset, NamedMethod("loss", source=source), backbone, recipe, STANDARD_1, 1)
-    training = Training(Fit(task, Execution("fp32")), epoch_scores)
+    training = Training(
+        Fit(task, Execution("fp32")), EpochScorer(task.dataset, task.protocol, "map_at_r")
+    )
     list(training.epochs())
     ours = read_embeddings(f"reruns/entry-{entry['id']}/seed1.npz")
     assert ours.vectors == pytest.approx(training.finish()[1]["test"].vectors, abs=1e-4)
