@@ -166,7 +166,7 @@ def test_a_tie_between_identical_species_has_no_strong_support(engine):
     assert shares[tuple("abc")] == 1
 
 
-@pytest.mark.parametrize("step", ["write_matrix", "write_tree_report"])
+@pytest.mark.parametrize("step", ["write_estimate_files", "write_tree_report"])
 def test_an_interrupted_run_leaves_one_whole_result(cli, embedded, tmp_path, monkeypatch, step):
     def interrupt(*_, **__):
         raise KeyboardInterrupt

@@ -74,7 +74,7 @@ class Chains:
         if self._drawn is not None:
             done = self._drawn.sigma2.shape[1]
             for array, drawn in zip(by_chain, self._drawn, strict=True):
-                array[:, :done] = drawn
+                array[:, :done] = np.asarray(drawn)
         moves_per_draw = thinning * self.moves_per_sweep(powers)
         step = math.ceil(MOVES_BETWEEN_REPORTS * chains / moves_per_draw)
         for chain in self._chains:

@@ -76,7 +76,7 @@ def squared_gap(model: Model, work: Workspace, group: int, one: int, other: int)
     for column in range(model.group_edges[group], model.group_edges[group + 1]):
         difference = first[column] - second[column]
         total += difference * difference
-    return total
+    return float(total)
 
 
 @inlined
