@@ -4,7 +4,7 @@
 
 It runs a tiny sweep, one trial at a time, and looks at what passes between the ends of two trials:
 the seconds outside training and scoring, the CPU time of all the sweep's processes, and the
-processes that start. The first trial, which starts the workers, is left out.
+processes that start. The first trials, which start the workers, are left out.
 """
 
 import json
@@ -24,21 +24,24 @@ SETTINGS = "--loss multisimilarity --epochs 1 --batch-size 16 --image-size 32 --
 SETTINGS += " --tree-engine upgma --concurrent-trials 1"
 
 
-def watch(command: list[str | Path]) -> np.ndarray:
+def watch(command: list[str]) -> np.ndarray:
     """Return a row as each trial ends: time, CPU time in all and the driver's, processes, MB."""
-    rows, cpu = [], {}
+    rows: list[list[float]] = []
+    cpu: dict[psutil.Process, float] = {}
+    lasting: set[psutil.Process] = set()  # they were there before this trial
     with tempfile.NamedTemporaryFile() as log:
         driver = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=log)
         while driver.poll() is None:
-            memory = 0
+            memory = 0.0
             with suppress(psutil.Error):
                 for process in [driver, *driver.children(recursive=True)]:
                     with suppress(psutil.Error):
                         cpu[process] = sum(process.cpu_times()[:2])
-                        memory += process.memory_info().rss / 1e6
+                        memory += process.memory_info().rss / 1e6 * (process in lasting)
             while len(rows) < Path(log.name).read_text().count("val MAP@R"):
                 rows.append([time.time(), sum(cpu.values()), cpu[driver], len(cpu), memory])
-            time.sleep(0.25)
+                lasting = set(cpu)
+            time.sleep(0.1)
         if driver.returncode:
             sys.exit(Path(log.name).read_text())
     return np.array(rows)
@@ -48,7 +51,7 @@ def main(count: int) -> None:
     with tempfile.TemporaryDirectory() as name:
         photos, out = Path(name, "photos"), Path(name, "out")
         simulate_dataset(photos, species=20, photos_per_species=4, image_size=32)
-        command = [sys.executable, "-m", "rovebench", "run", "--data", photos, "--out", out]
+        command = [sys.executable, "-m", "rovebench", "run", f"--data={photos}", f"--out={out}"]
         rows = watch([*command, *SETTINGS.split(), f"--seeds={count}"])[1:]  # less the control
         files = sorted(out.glob("trials/*/trial.json"), key=lambda file: file.stat().st_mtime)
         spent = [json.loads(file.read_text())["seconds"] for file in files[2:]]

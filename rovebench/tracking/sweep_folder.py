@@ -76,7 +76,7 @@ class SweepFolder:
 
     @property
     def checkpoints(self) -> Storage:
-        """Ray Train's folder, with a sub-folder for each unfinished trial."""
+        """Has a sub-folder for each unfinished trial."""
         return self.storage / "checkpoints"
 
 
