@@ -20,6 +20,7 @@ from rovebench.cli.leaderboard.shared import (
     VerifiedFlag,
     connect,
     print_entry,
+    why_unranked,
     with_interval,
 )
 from rovebench.cli.leaderboard.tokens import token
@@ -72,8 +73,12 @@ def show(
         ranking = client.ranking(benchmark, verified_only=verified)
     if as_json:
         return print_json(ranking.model_dump(mode="json"))
-    scores = (ranking.benchmark.headline, "recall_at_1")
-    columns = ("#", "Entry", "Method", "Backbone", "Submitter (entries)", "Verified", *scores)
+    from rovebench_leaderboard.pages import columns as shown
+
+    about = ranking.benchmark
+    scores = (about.headline, "recall_at_1")
+    columns = ["#", "Entry", "Method", "Backbone", "Submitter (entries)", "Verified", *scores]
+    columns += shown.suite_titles(about)
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for row in (*ranking.ranked, *ranking.controls, *ranking.unranked):
         table.add_row(
@@ -84,12 +89,15 @@ def show(
             "" if row.control else f"{row.submitter} ({row.submitter_entries})",
             "" if row.control else "yes" if row.verified else "no",
             *(with_interval(row.scores.get(name)) for name in scores),
+            *shown.suite_cells(row, ranking),
             style="dim" if row.control else None,
         )
     # Never cut a figure short: a narrow terminal wraps the lines instead.
     TextConsole(width=400).print(table, "")
     notes = ["95% intervals over seeds and specimens; = marks entries that they cannot tell apart."]
-    notes += [f"Entry {row.id} is unranked. {row.unranked}" for row in ranking.unranked]
+    if about.parts:
+        notes = [shown.suite_legend(ranking)]
+    notes += [f"Entry {row.id} is unranked. {why_unranked(row)}" for row in ranking.unranked]
     return stdout.print("\n".join(notes), soft_wrap=True)
 
 
@@ -113,12 +121,21 @@ def photos(
 ) -> None:
     """List the photos that a submission must embed, as CSV: id, species and SHA-256.
 
+    A suite's also have their dataset and fold.
+
     Example: rovebench leaderboard photos moths --out photos.csv
     """
+    from rovebench_leaderboard.forms import Suite
+
     with connect(url) as client:
-        listed = [photo.model_dump() for photo in client.definition(benchmark).photos]
+        found = client.defining(benchmark)
+    if isinstance(found, Suite):
+        folds = [({"dataset": p.dataset, "fold": p.fold}, p.photos) for p in found.parts]
+        listed = [photo.model_dump() | fold for fold, own in folds for photo in own]
+    else:
+        listed = [photo.model_dump() for photo in found.photos]
     text = io.StringIO()
-    table = csv.DictWriter(text, ["id", "species", "digest"], lineterminator="\n")
+    table = csv.DictWriter(text, [*listed[0]], lineterminator="\n")
     table.writeheader()
     table.writerows(listed)
     if out or not as_json:

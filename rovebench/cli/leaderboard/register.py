@@ -1,8 +1,9 @@
 """`rovebench leaderboard register`"""
 
 import tempfile
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -14,27 +15,42 @@ from rovebench.cli.leaderboard.shared import (
     connect,
     dataset_at,
     exit_if_failed,
+    flag,
+    folds_at,
     print_entry,
     scored,
 )
 from rovebench.cli.output import JsonFlag, print_json, stderr, stdout
+from rovebench.errors import InputError
 from rovebench.methods.settings import Recipe
 from rovebench.protocols import STANDARD_1, protocol_named
+
+_RESAMPLES = 50
 
 
 def register(
     name: Annotated[str, typer.Argument(help="Lower-case letters, digits and . _ -")],
-    data: Annotated[str, typer.Option(help="The dataset, with its reference tree.")],
-    protocol: Annotated[str, typer.Option(help="standard-1 or paper-2022.")] = STANDARD_1.name,
+    data: Annotated[
+        str,
+        typer.Option(help="The dataset, with its reference tree. Under standard-2, several: A,B."),
+    ],
+    protocol: Annotated[
+        str, typer.Option(help="standard-1, paper-2022, or standard-2 for a suite of folds.")
+    ] = STANDARD_1.name,
+    folds: Annotated[
+        int | None, flag("Of each dataset, under standard-2. Default 3.", min=2)
+    ] = None,
     split_seed: Annotated[int, typer.Option(min=0, help="Picks the held-out clades.")] = 0,
     description: Annotated[str, typer.Option(help="A sentence or two.", show_default=False)] = "",
     backbone: Annotated[str, typer.Option(help="For the untrained control.")] = Recipe.backbone,
     image_size: Annotated[
         int, typer.Option(min=16, max=2048, help="For the untrained control.")
     ] = Recipe.image_size,
-    resamples: Annotated[int, typer.Option(help="Of the specimens, for each entry.")] = 50,
+    resamples: Annotated[
+        int, typer.Option(help="Of the specimens, for each entry. A suite has none.")
+    ] = _RESAMPLES,
     tree_moves: Annotated[
-        int | None, typer.Option(help="Moves for each tree. Default: until the chains agree.")
+        int | None, typer.Option(help="Moves for each tree. Default: until it converges.")
     ] = None,
     skip_unreadable: SkipFlag = False,
     wait: WaitFlag = True,
@@ -50,18 +66,33 @@ def register(
     from rovebench.embeddings import write_embeddings
     from rovebench.methods.networks.backbones import fetch_backbone
     from rovebench.workflows.embed import ModelFlags, embed_split
-    from rovebench_leaderboard.forms import Training, definition_for, filled
+    from rovebench.workflows.sweep.settings import places
+    from rovebench_leaderboard.forms import Training, definition_for, file_name, filled, suite_for
     from rovebench_leaderboard.sweeps import pretraining_of
 
+    rules = protocol_named(protocol)
+    if not rules.has_folds and (folds or len(places(data)) > 1):
+        raise InputError(f"{rules.name} is one split of one dataset. Give --protocol standard-2.")
+    if rules.has_folds and resamples != _RESAMPLES:
+        raise InputError("A suite compares folds, and resamples nothing. Leave out --resamples.")
     with connect(url, writing=True) as client:
         client.tokens()  # any other token than the operator's is refused before the long part
-        dataset = dataset_at(data, protocol, split_seed=split_seed, skip_unreadable=skip_unreadable)
-        choices = {"description": description, "resamples": resamples, "tree_moves": tree_moves}
-        definition = definition_for(
-            dataset, name=name.lower(), protocol=protocol, split_seed=split_seed, **choices
-        )
+        choices: dict[str, Any] = {
+            "name": name.lower(),
+            "protocol": protocol,
+            "split_seed": split_seed,
+        }
+        choices |= {"description": description, "resamples": resamples, "tree_moves": tree_moves}
+        if rules.has_folds:
+            datasets = folds_at(data, protocol, folds, split_seed, skip_unreadable=skip_unreadable)
+            add = partial(client.register_suite, suite_for(datasets, **choices))
+        else:
+            datasets = [
+                dataset_at(data, protocol, split_seed=split_seed, skip_unreadable=skip_unreadable)
+            ]
+            add = partial(client.register, definition_for(datasets[0], **choices))
         fetched = fetch_backbone(backbone, image_size=image_size)
-        benchmark = client.register(definition)
+        benchmark = add()
 
         network = fetched.architecture.name
         settings = {"backbone": network, "weights": fetched.origin, "image_size": str(image_size)}
@@ -71,11 +102,13 @@ def register(
             training = {"backbone": network, "deterministic": True, "settings": settings}
             training["pretraining"] = pretraining_of(fetched.origin) or "unknown"
             stderr.print(f"Embedding {benchmark.photos:,} test photos with the untrained backbone.")
-            model, rules = ModelFlags(backbone, None, image_size), protocol_named(protocol)
+            model, files = ModelFlags(backbone, None, image_size), {}
             with tempfile.TemporaryDirectory() as folder:
                 file = Path(folder, "test.npz")
-                write_embeddings(embed_split(dataset, "test", model, protocol=rules), file)
-                files = {"untrained": file.read_bytes()}
+                for at, dataset in enumerate(datasets):
+                    write_embeddings(embed_split(dataset, "test", model, protocol=rules), file)
+                    seed = file_name(at, "untrained") if rules.has_folds else "untrained"
+                    files[seed] = file.read_bytes()
             controls = [client.add_control(name, filled(Training, training), files)]
         (control,) = scored(client, controls[:1], wait)
     if as_json:

@@ -47,7 +47,7 @@ def rerun(
     from rovebench.folders import alone_in
     from rovebench.workflows.rerun.entry import Claim, OperatorFlags, own_command, reserve
     from rovebench.workflows.rerun.running import Benchmark, Command, rerun_seeds
-    from rovebench_leaderboard.forms import SEEDS_TO_RANK, Rerun, filled
+    from rovebench_leaderboard.forms import NO_RERUN, SEEDS_TO_RANK, Rerun, filled
     from rovebench_leaderboard.sweeps import pretraining_of
 
     if command and (loss or method or changes):
@@ -64,6 +64,8 @@ def rerun(
     ):
         client.tokens()  # any other token than the operator's is refused before the long part
         entry = client.entry(number)
+        if entry.benchmark.parts:
+            raise InputError(NO_RERUN.format(entry.benchmark.name))
         definition = client.definition(entry.benchmark.name)
         dataset = dataset_at(
             data, definition.protocol, split_seed=definition.split_seed, skip_unreadable=True

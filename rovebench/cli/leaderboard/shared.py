@@ -12,7 +12,7 @@ from rovebench.errors import InputError
 if TYPE_CHECKING:
     from rovebench.data.dataset import Dataset
     from rovebench_leaderboard.client import LeaderboardClient
-    from rovebench_leaderboard.views import Entry, Estimate
+    from rovebench_leaderboard.views import Entry, Estimate, Row
 
 UrlFlag = Annotated[
     str, typer.Option(envvar="ROVEBENCH_LEADERBOARD_URL", help="The leaderboard's address.")
@@ -55,6 +55,18 @@ def dataset_at(place: str, protocol: str, *, split_seed: int, skip_unreadable: b
     )
 
 
+def folds_at(
+    data: str, protocol: str, folds: int | None, split_seed: int, *, skip_unreadable: bool
+) -> list["Dataset"]:
+    """Read and name the datasets as a study does."""
+    from rovebench.workflows.sweep.config_file import read_config
+    from rovebench.workflows.sweep.parts import read_parts
+
+    flags = {"data": data, "protocol": protocol, "folds": folds, "split_seed": split_seed}
+    config = read_config(None, flags | {"skip_unreadable": skip_unreadable, "out": "."})
+    return [part.dataset for part in read_parts(config)]
+
+
 def scored(client: "LeaderboardClient", entries: Sequence["Entry"], wait: bool) -> list["Entry"]:
     if wait and any(entry.status == "scoring" for entry in entries):
         numbers = ", ".join(str(entry.id) for entry in entries)
@@ -71,13 +83,21 @@ def with_interval(estimate: "Estimate | None") -> str:
     return f"{estimate.mean:.3f}{interval}"
 
 
+def why_unranked(row: "Row") -> str:
+    return " ".join(filter(None, (row.unranked, row.remedy)))
+
+
 def print_entry(client: "LeaderboardClient", entry: "Entry") -> None:
     standing = f"rank {entry.rank}{', tied' if entry.tied else ''}." if entry.rank else "unranked."
     kind = "control" if entry.control else "verified" if entry.verified else "self-reported"
     lines = [f"Entry {entry.id}, {entry.method}, on {entry.benchmark.name}: {kind}, {standing}"]
     if entry.unranked:
-        lines.append(f"  {entry.unranked}")
-    lines += [f"  {name:15} {with_interval(estimate)}" for name, estimate in entry.scores.items()]
+        lines.append(f"  {why_unranked(entry)}")
+    for name, estimate in entry.scores.items():
+        error = "" if estimate.error is None else f", Monte Carlo error {estimate.error:.4f}"
+        lines.append(f"  {name:15} {with_interval(estimate)}{error}")
+    if each := ", ".join(f"{mean:.3f} on {name}" for name, mean in entry.datasets.items()):
+        lines.append(f"  {entry.benchmark.headline} is {each}.")
     if before := (entry.self_reported or {}).get(entry.benchmark.headline):
         lines.append(f"  It had self-reported {entry.benchmark.headline} {with_interval(before)}.")
     stdout.print("\n".join([*lines, f"  {client.url}/entries/{entry.id}/"]), soft_wrap=True)

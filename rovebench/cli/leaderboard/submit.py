@@ -24,7 +24,10 @@ logger = logging.getLogger(__name__)
 def submit(
     sources: Annotated[
         list[str],
-        typer.Argument(help="A sweep's folder, or one .npz file a seed.", show_default=False),
+        typer.Argument(
+            help="A sweep's or study's folder, or one .npz file a seed and fold.",
+            show_default=False,
+        ),
     ],
     benchmark: Annotated[str | None, flag("Default: the only one that fits.")] = None,
     method: Annotated[str | None, flag("One of a sweep's methods, or the entry's name.")] = None,
@@ -50,20 +53,19 @@ def submit(
 
     Example: rovebench submit runs/first --method triplet --code-url https://example.org/code
     """
-    from rovebench_leaderboard.drafts import drafts_of, only_benchmark, submissions_of
+    from rovebench_leaderboard.drafts import drafts_of, only_benchmark, submissions_of, uploads_of
     from rovebench_leaderboard.forms import check_origin
-    from rovebench_leaderboard.selection import upload_for
 
     drafts = drafts_of(sources, loss=loss, method=method)
     typed = {"backbone": backbone, "pretraining": pretraining}
     typed |= {"code_url": code_url, "description": description}
     submissions = submissions_of(drafts, typed, deterministic=deterministic)
     with connect(url, writing=True) as client:
-        name = benchmark or only_benchmark(client.benchmarks(), submissions[0])
-        definition, entries = client.definition(name), []
+        name = benchmark or only_benchmark(client.benchmarks(), drafts[0])
+        definition, entries = client.defining(name), []
         for submission, draft in zip(submissions, drafts, strict=True):
             check_origin(submission, definition)
-            files = {seed: upload_for(definition, file) for seed, file in draft.files.items()}
+            files = uploads_of(draft, definition)
             with naming(submission.method):
                 entries.append(client.submit(name, submission, files))
         if not code_url:

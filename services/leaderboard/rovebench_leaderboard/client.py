@@ -15,6 +15,7 @@ from rovebench_leaderboard.forms import (
     NewToken,
     Rerun,
     Submission,
+    Suite,
     Token,
     Training,
 )
@@ -22,7 +23,7 @@ from rovebench_leaderboard.views import Benchmark, Comparison, Entry, NotFoundEr
 from rovebench_service.client import ServiceClient
 
 Answer = TypeVar("Answer")
-Files = Mapping[str, bytes]  # the name and the .npz file of each seed
+Files = Mapping[str, bytes]  # the name and the .npz file of each seed; see `forms.file_name`
 
 
 class LeaderboardClient(ServiceClient):
@@ -33,6 +34,14 @@ class LeaderboardClient(ServiceClient):
 
     def definition(self, benchmark: str) -> Definition:
         return self._ask(Definition, "GET", _part_of(benchmark, "definition"))
+
+    def suite(self, benchmark: str) -> Suite:
+        return self._ask(Suite, "GET", _part_of(benchmark, "suite"))
+
+    def defining(self, benchmark: str) -> Definition | Suite:
+        """Return whichever of the two the benchmark has."""
+        is_suite = any(b.parts for b in self.benchmarks() if b.name == benchmark.strip().lower())
+        return self.suite(benchmark) if is_suite else self.definition(benchmark)
 
     def ranking(self, benchmark: str, *, verified_only: bool = False) -> Ranking:
         query = {"verified_only": verified_only}
@@ -63,6 +72,9 @@ class LeaderboardClient(ServiceClient):
 
     def register(self, definition: Definition) -> Benchmark:
         return self._ask(Benchmark, "POST", "/v1/benchmarks", json=definition.model_dump())
+
+    def register_suite(self, suite: Suite) -> Benchmark:
+        return self._ask(Benchmark, "POST", "/v1/suites", json=suite.model_dump())
 
     def add_control(self, benchmark: str, training: Training, files: Files) -> Entry:
         return self._upload(_part_of(benchmark, "controls"), "training", training, files)

@@ -1,17 +1,28 @@
 """Entries as far as a sweep's folder, or files of embeddings, describe them."""
 
+import logging
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from rovebench.errors import InputError, listing
 from rovebench.storage import Storage
-from rovebench_leaderboard.forms import Submission, filled
-from rovebench_leaderboard.selection import read_stored
+from rovebench_leaderboard.forms import (
+    Definition,
+    Submission,
+    Suite,
+    check_folds,
+    file_name,
+    filled,
+    suite_fingerprint,
+)
+from rovebench_leaderboard.selection import folds_of, read_stored, upload_for
 from rovebench_leaderboard.sweeps import Sweep, pretraining_of
 from rovebench_leaderboard.views import Benchmark
+
+logger = logging.getLogger(__name__)
 
 _NO_BACKBONE = {"backbone": "its own", "pretraining": "not stated"}
 # How rovebench names a model: "Probe@VERSION (timm/resnet18.a1_in1k, 224 px, seed 0) #1f…"
@@ -23,6 +34,7 @@ class Draft:
     known: dict[str, Any]  # fields of a `Submission`
     files: dict[str, Storage]  # by the name of each seed
     defaults: Mapping[str, Any]  # for the fields that are neither known nor typed
+    fingerprints: Mapping[str, str] = field(default_factory=dict)  # of a sweep's files
 
 
 def drafts_of(sources: Sequence[str], *, loss: str | None, method: str | None) -> list[Draft]:
@@ -51,7 +63,9 @@ def drafts_of(sources: Sequence[str], *, loss: str | None, method: str | None) -
                 "backbone": found.settings.get("backbone"),
                 "pretraining": pretraining_of(weights),
             }
-        drafts.append(Draft(known, found.files, {} if weights else _NO_BACKBONE))
+        drafts.append(
+            Draft(known, found.files, {} if weights else _NO_BACKBONE, found.fingerprints)
+        )
     return drafts
 
 
@@ -75,13 +89,19 @@ def submissions_of(
     return submissions
 
 
-def only_benchmark(benchmarks: Sequence[Benchmark], submission: Submission) -> str:
-    protocol, fingerprint = submission.protocol, submission.fingerprint
-    fitting = [
-        benchmark.name
+def only_benchmark(benchmarks: Sequence[Benchmark], draft: Draft) -> str:
+    """A study fits the suite of its own folds, or else those of some of them, or with some."""
+    protocol, own = draft.known.get("protocol"), set(draft.fingerprints.values())
+    theirs = {
+        benchmark.name: {part.fingerprint for part in benchmark.parts} or {benchmark.fingerprint}
         for benchmark in benchmarks
-        if fingerprint in (None, benchmark.fingerprint) and protocol in (None, benchmark.protocol)
-    ]
+        if protocol in (None, benchmark.protocol)
+    }
+    fitting = (
+        [name for name, folds in theirs.items() if folds == own or not own]
+        or [name for name, folds in theirs.items() if folds <= own]
+        or [name for name, folds in theirs.items() if folds & own]
+    )
     if len(fitting) == 1:
         return fitting[0]
     if fitting:
@@ -89,11 +109,37 @@ def only_benchmark(benchmarks: Sequence[Benchmark], submission: Submission) -> s
     if not benchmarks:
         raise InputError("The leaderboard has no benchmark yet. Its operator must register one.")
     others = listing(f"{b.name} ({b.protocol}, {b.fingerprint[:12]})" for b in benchmarks)
+    fingerprint = draft.known["fingerprint"] or suite_fingerprint(own)
     raise InputError(
         f"No benchmark has the sweep's protocol, {protocol}, and its fingerprint, "
         f"{fingerprint:.12}. There are {others}. Run the sweep on the same photos and "
-        "tree, with the same --protocol and --split-seed."
+        "tree, with the same --protocol, --folds and --split-seed."
     )
+
+
+def uploads_of(draft: Draft, benchmark: Definition | Suite) -> dict[str, bytes]:
+    """Return what is sent: of each file the test photos, under the name that the server expects."""
+    if not isinstance(benchmark, Suite):
+        if len(set(draft.fingerprints.values())) > 1:
+            raise InputError(f"{benchmark.name} is one split, but this is a study. Choose a suite.")
+        return {seed: upload_for(benchmark, file) for seed, file in draft.files.items()}
+    seeds: dict[str, list[str]] = {part.fingerprint: [] for part in benchmark.parts}
+    for seed, file in draft.files.items():
+        known = draft.fingerprints.get(seed)
+        for fold in [known] if known else [f.fingerprint for f in folds_of(benchmark, file)]:
+            seeds.get(fold, []).append(seed)
+    check_folds(benchmark, [*map(len, seeds.values())])
+    if others := [seed for seed, fold in draft.fingerprints.items() if fold not in seeds]:
+        logger.warning(
+            "%s has no fold for %s, so they are not sent.", benchmark.name, listing(others, 3)
+        )
+    return {
+        file_name(at, seed.partition(" of ")[0] if draft.fingerprints else seed): upload_for(
+            part, draft.files[seed]
+        )
+        for at, part in enumerate(benchmark.parts)
+        for seed in seeds[part.fingerprint]
+    }
 
 
 def _of_files(sources: Sequence[str], method: str | None) -> Draft:

@@ -7,7 +7,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,11 +15,25 @@ import sqlalchemy as sa
 
 from rovebench.embeddings import write_embeddings
 from rovebench.errors import InputError, listing
-from rovebench.scores.submitted import checked_files
+from rovebench.files import naming
+from rovebench.scores.submitted import MOST_UNPACKED_IN_ALL, checked_files
 from rovebench.storage import Storage
 from rovebench_leaderboard.access import OPERATOR, Caller, ForbiddenError
 from rovebench_leaderboard.benchmarks import definition_of, mark_changed
-from rovebench_leaderboard.forms import Definition, Edit, Rerun, Submission, Training, check_origin
+from rovebench_leaderboard.forms import (
+    NO_RERUN,
+    Definition,
+    Edit,
+    Fold,
+    Rerun,
+    Submission,
+    Suite,
+    Training,
+    check_folds,
+    check_origin,
+    file_name,
+    part_and_seed,
+)
 from rovebench_leaderboard.jobs import Files, Order
 from rovebench_leaderboard.reading import stored_entry
 from rovebench_leaderboard.settings import Settings
@@ -93,6 +107,8 @@ class Entries:
         with self._engine.connect() as db:
             definition = definition_of(self._engine, stored_entry(db, entry_id).benchmark)
             self._queue.check_room(db)
+        if isinstance(definition, Suite):
+            raise InputError(NO_RERUN.format(definition.name))
         with _checked(definition, training, uploads) as (files, folder):
             self._store(folder)
         with self._engine.begin() as db:
@@ -154,32 +170,59 @@ class Entries:
             raise UnavailableError("The storage is down or full. Try again later.") from None
 
     def _enqueue(
-        self, db: sa.Connection, definition: Definition, files: Files, deterministic: bool
+        self, db: sa.Connection, definition: Definition | Suite, files: Files, deterministic: bool
     ) -> dict[str, Any]:
         """Start a job, and return the columns of an entry that waits for it."""
         order = Order(definition=definition, files=files, deterministic=deterministic)
         job = self._queue.submit(order.model_dump_json().encode(), connection=db)
         waiting = {"job": job.id, "status": "scoring", "unranked": "It is being scored."}
-        unknown = dict.fromkeys(("estimates", "headline", "spreads", "per_seed"))
-        return waiting | unknown | {"files": files, "seeds": len(files)}
+        unknown = dict.fromkeys(("estimates", "headline", "spreads", "per_seed", "trials"))
+        parts = len(definition.parts) if isinstance(definition, Suite) else 1
+        return waiting | unknown | {"files": files, "seeds": len(files) // parts}
 
 
 @contextmanager
 def _checked(
-    definition: Definition, training: Training, uploads: Uploads
+    definition: Definition | Suite, training: Training, uploads: Uploads
 ) -> Iterator[tuple[Files, Path]]:
     """Yield the files, if all are sound, and a folder that holds them as the storage will."""
+    groups = _by_part(definition, uploads)
     with tempfile.TemporaryDirectory() as scratch:
-        named = [(name, Path(scratch, f"{n}.npz")) for n, (name, _) in enumerate(uploads)]
-        for (_, upload), (_, path) in zip(uploads, named, strict=True):
-            with path.open("wb") as file:
-                shutil.copyfileobj(upload, file)
-        checked = checked_files(named, definition.photos, deterministic=training.deterministic)
-        files, folder = [], Path(scratch, "sound")
-        for (digest, embeddings), (name, _) in zip(checked, named, strict=True):
-            files.append((name, f"leaderboard/{definition.name}/{digest}.npz"))
-            write_embeddings(embeddings, folder / files[-1][1])
+        files, folder, numbers = [], Path(scratch, "sound"), 0
+        for at, (part, own) in enumerate(groups):
+            named = [(name, Path(scratch, f"{n}.npz")) for n, (name, _) in enumerate(own)]
+            for (_, upload), (_, path) in zip(own, named, strict=True):
+                with path.open("wb") as file:
+                    shutil.copyfileobj(upload, file)
+            checked = checked_files(named, part.photos, deterministic=training.deterministic)
+            with naming(part.label) if isinstance(part, Fold) else nullcontext():
+                for (digest, embeddings), (name, _) in zip(checked, named, strict=True):
+                    stored = f"leaderboard/{definition.name}/{digest}.npz"
+                    files.append((file_name(at, name) if isinstance(part, Fold) else name, stored))
+                    write_embeddings(embeddings, folder / stored)
+                    numbers += embeddings.vectors.size
+            if 8 * numbers > MOST_UNPACKED_IN_ALL:
+                raise InputError(
+                    "At 8 bytes a number, all folds together unpack to more than the limit of "
+                    f"{MOST_UNPACKED_IN_ALL // 2**30} GB. Give fewer seeds, or fewer columns."
+                )
         yield files, folder
+
+
+def _by_part(suite: Definition | Suite, uploads: Uploads) -> list[tuple[Definition, Uploads]]:
+    if not isinstance(suite, Suite):
+        return [(suite, uploads)]
+    groups: list[list[tuple[str, IO[bytes]]]] = [[] for _ in suite.parts]
+    for name, upload in uploads:
+        part, seed = part_and_seed(name)
+        if part is None or part >= len(groups):
+            raise InputError(
+                f"{suite.name} is a suite, and the name {name!r} does not say which of its parts "
+                f"the file is of. Begin it with 0/ to {len(groups) - 1}/, as `submit` does."
+            )
+        groups[part].append((seed, upload))
+    check_folds(suite, [*map(len, groups)])
+    return [*zip(suite.parts, groups, strict=True)]
 
 
 def _locked(

@@ -1,15 +1,16 @@
 """What operators and submitters send. There is no field for a score."""
 
+import hashlib
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from rovebench.data.dataset import Dataset, Split
-from rovebench.errors import InputError
+from rovebench.errors import InputError, listing
 from rovebench.names import match_names, spelling_key
 from rovebench.phylo.io.tree_files import format_newick
 from rovebench.protocols import protocol_named
@@ -17,8 +18,13 @@ from rovebench.scores.submitted import MOST_PHOTOS
 from rovebench_leaderboard.views import MlflowRun
 
 MOST_SPECIES = 20_000
+MOST_PARTS = 50  # with 20 seeds of each, a request holds its limit of 1,000 files
 SEEDS_TO_RANK = 3
 NAME_PATTERN = r"^[a-z0-9][a-z0-9._-]{0,63}$"
+NO_RERUN = (
+    "{} is a suite, whose entries cannot be rerun. Read the code, run the study yourself with "
+    "`rovebench run`, and submit it as the operator."
+)
 
 _DIRECTION_OVERRIDES = re.compile("[\u202a-\u202e\u2066-\u2069]")
 
@@ -76,6 +82,76 @@ class Definition(Form):
     tree_moves: int | None = Field(
         default=None, ge=1000, le=10**11, description="By default, until the chains agree."
     )
+
+
+class Fold(Definition):
+    """A part of a suite. Nothing is resampled."""
+
+    dataset: Label
+    fold: int = Field(ge=0)
+    folds: int = Field(ge=2, le=MOST_PARTS)
+    specimens: dict[Taxon, str] = Field(
+        default={}, max_length=MOST_PHOTOS, description="By the photo's id, where known."
+    )
+
+    @property
+    def label(self) -> str:
+        return f"{self.dataset} fold {self.fold}"
+
+
+class Suite(Form):
+    """Every fold of one or more datasets, as one benchmark. It never changes."""
+
+    format_version: Literal[1] = 1
+    parts: list[Fold] = Field(min_length=2, max_length=MOST_PARTS)
+
+    @model_validator(mode="after")
+    def _whole(self) -> Self:
+        if len({(part.name, part.description, part.protocol) for part in self.parts}) > 1:
+            raise ValueError("all parts must have one name, description and protocol")
+        if not protocol_named(self.protocol).has_folds:
+            raise ValueError(f"{self.protocol} has no folds: use standard-2")
+        if len({part.fingerprint for part in self.parts}) < len(self.parts):
+            raise ValueError("two parts have one fingerprint, and would count twice")
+        for dataset in {part.dataset for part in self.parts}:
+            own = [part for part in self.parts if part.dataset == dataset]
+            if [(p.fold, p.folds) for p in own] != [(n, len(own)) for n in range(len(own))]:
+                raise ValueError(f"{dataset} must have each of its folds once, in order")
+            tested = [spelling_key(name) for part in own for name in part.splits.get("test", ())]
+            if len(set(tested)) < len(tested):
+                raise ValueError(f"the folds of {dataset} must test each species once")
+        return self
+
+    @property
+    def name(self) -> str:
+        return self.parts[0].name
+
+    @property
+    def protocol(self) -> str:
+        return self.parts[0].protocol
+
+    @property
+    def split_seed(self) -> int:
+        return self.parts[0].split_seed
+
+    @property
+    def fingerprint(self) -> str:
+        return suite_fingerprint(part.fingerprint for part in self.parts)
+
+
+def suite_fingerprint(of_parts: Iterable[str]) -> str:
+    return hashlib.sha256(" ".join(sorted(of_parts)).encode()).hexdigest()
+
+
+def file_name(part: int, seed: str) -> str:
+    """Name a file for a suite: the place of its part, a slash, and a name of at most 190."""
+    return f"{part}/{seed[-190:]}"
+
+
+def part_and_seed(name: str) -> tuple[int | None, str]:
+    """Undo `file_name`."""
+    found = re.fullmatch(r"([0-9]{1,3})/(.+)", name)
+    return (int(found[1]), found[2]) if found else (None, name)
 
 
 class Training(Form):
@@ -146,7 +222,7 @@ def filled(form: type[FormType], values: Mapping[str, Any] | str) -> FormType:
         raise InputError(f"Cannot use the {kind}. {'; '.join(problems)}.") from None
 
 
-def check_origin(submission: Submission, definition: Definition) -> None:
+def check_origin(submission: Submission, definition: Definition | Suite) -> None:
     for name in ("protocol", "fingerprint"):
         given, wanted = getattr(submission, name), getattr(definition, name)
         if given not in (None, wanted):
@@ -157,8 +233,38 @@ def check_origin(submission: Submission, definition: Definition) -> None:
             )
 
 
+def check_folds(suite: Suite, seeds: Sequence[int]) -> None:
+    """Refuse an entry that does not have the same number of files for each part."""
+    counts = {part.label: count for part, count in zip(suite.parts, seeds, strict=True)}
+    if lacking := [label for label, count in counts.items() if not count]:
+        raise InputError(
+            f"An entry of {suite.name} needs every fold, and this one lacks {listing(lacking)}. "
+            "Submit a study of the same datasets and folds, or a file of each from `rovebench "
+            f"embed --split test --protocol {suite.protocol} --fold N`."
+        )
+    if len(set(seeds)) > 1:
+        few, many = min(counts, key=counts.__getitem__), max(counts, key=counts.__getitem__)
+        raise InputError(
+            f"{many} has {counts[many]} files, but {few} has {counts[few]}. Give every seed in "
+            "every fold."
+        )
+
+
 def definition_for(dataset: Dataset, **choices: Any) -> Definition:
     """Describe a benchmark on the dataset, given its name, protocol and other choices."""
+    return filled(Definition, _facts(dataset) | choices)
+
+
+def suite_for(folds: Sequence[Dataset], **choices: Any) -> Suite:
+    def part(dataset: Dataset) -> dict[str, Any]:
+        specimens = {p.id: p.specimen for p in dataset.photos_of("test") if p.specimen}
+        own = {"fold": dataset.fold, "folds": dataset.folds, "specimens": specimens}
+        return _facts(dataset) | own | choices
+
+    return filled(Suite, {"parts": [filled(Fold, part(dataset)) for dataset in folds]})
+
+
+def _facts(dataset: Dataset) -> dict[str, Any]:
     if dataset.reference is None:
         raise InputError(
             f"{dataset.root} has no reference tree, and a leaderboard ranks by tree scores. "
@@ -169,7 +275,7 @@ def definition_for(dataset: Dataset, **choices: Any) -> Definition:
     names = [*dataset.species, *dataset.genera.values()]
     leaves = match_names(names, tree.taxa, as_written=tree.as_written).items()
     respelled = {leaf: name for name, leaf in leaves if spelling_key(name) != spelling_key(leaf)}
-    found = {
+    return {
         "dataset": dataset.name,
         "fingerprint": dataset.fingerprint,
         "simulated": dataset.simulated,
@@ -182,4 +288,3 @@ def definition_for(dataset: Dataset, **choices: Any) -> Definition:
             for photo in dataset.photos_of("test")
         ],
     }
-    return filled(Definition, found | choices)

@@ -1,6 +1,7 @@
 """The leaderboard as its database holds it."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from threading import Lock
 from typing import Any
@@ -8,11 +9,15 @@ from typing import Any
 import sqlalchemy as sa
 
 from rovebench.errors import InputError
+from rovebench.protocols import STANDARD_2
+from rovebench.report.study.table import Study
 from rovebench.scores.ranking import Spread, ranks
+from rovebench_leaderboard import suites
 from rovebench_leaderboard.benchmarks import column_of
 from rovebench_leaderboard.statistics import difference
 from rovebench_leaderboard.tables import MOST_ID, benchmarks, entries
 from rovebench_leaderboard.views import (
+    NOT_CONVERGED,
     SCORES,
     Benchmark,
     Comparison,
@@ -24,7 +29,7 @@ from rovebench_leaderboard.views import (
 
 _ROW_COLUMNS = [
     *(column for column in entries.c if column.name in Row.model_fields),
-    *entries.c["rerun", "withdrawn", "estimates", "headline"],
+    *entries.c["rerun", "withdrawn", "estimates", "headline", "settings", "trials"],
 ]
 
 
@@ -33,6 +38,7 @@ class _Standings:
     state: str
     rankings: dict[bool, Ranking]  # by `verified_only`
     rows: dict[int | None, Row]
+    study: Study | None  # of a suite
 
 
 class Board:
@@ -64,9 +70,14 @@ class Board:
         for entry in (one, other):
             if entry.status != "scored":
                 raise InputError(f"Entry {entry.id} has no scores to compare. {entry.unranked}")
-        differences = {
-            name: difference(name, Spread(**ones[name]), Spread(**others[name])) for name in SCORES
-        }
+        with self._engine.connect() as db:
+            study = self._current(db, one.benchmark.name).study
+        if study is None:
+            differences = {n: difference(n, Spread(**ones[n]), Spread(**others[n])) for n in SCORES}
+        elif study.entries.keys() >= {suites.name_of(first), suites.name_of(second)}:
+            differences = suites.compared(study, first, second)
+        else:
+            raise InputError(f"Entry {first} or {second} has just changed. Ask again.")
         return Comparison(first=one, second=other, differences=differences)
 
     def _entry(self, entry_id: int) -> tuple[Entry, dict[str, Any]]:
@@ -75,10 +86,12 @@ class Board:
             standings = self._current(db, stored.benchmark)
         # The standings are read later, and so may already have its scores or lack its row.
         listed = standings.rows.get(entry_id)
-        row = _row(stored._mapping, listed.submitter_entries if listed else 0)
+        benchmark, seeds = standings.rankings[False].benchmark, stored.per_seed or []
+        row = _row(stored._mapping, listed.submitter_entries if listed else 0, benchmark)
         if listed and not row.unranked:
             row.rank, row.tied = listed.rank, listed.tied
-        benchmark, seeds = standings.rankings[False].benchmark, stored.per_seed or []
+        if listed and row.scores:
+            row.datasets, row.versus = listed.datasets, listed.versus
         order = sorted(range(len(seeds)), key=lambda n: seeds[n]["scores"][benchmark.headline])
         link = None
         if self._mlflow_url and stored.mlflow:
@@ -121,37 +134,61 @@ def _standings(db: sa.Connection, name: str) -> _Standings:
     stored = db.execute(query).mappings().all()
     made = Counter(row["submitter"] for row in stored if not row["control"])
     shown = [row for row in stored if not row["withdrawn"]]
-    rows = [_row(row, made[row["submitter"]]) for row in shown]
-    spreads = {row["id"]: Spread(**row["headline"]) for row in shown if row["headline"]}
-
-    methods = [row for row in rows if not row.control]
-    benchmark = Benchmark(**about.summary | {"entries": len(methods)})
-    controls = [*(row for row in rows if row.control), _random_trees(benchmark, about.chance)]
-
-    def ranking(verified_only: bool) -> Ranking:
-        wanted = [row for row in methods if row.verified or not verified_only]
-        # Both protocols' headlines are costs.
-        costs = {row.id: spreads[row.id] for row in wanted if not row.unranked}
-        places = ranks(list(costs.values()), about.chance[benchmark.headline])
-        placed = zip((row for row in wanted if row.id in costs), places, strict=True)
-        best_first = sorted(placed, key=lambda pair: (pair[1], costs[pair[0].id].mean))
-        sharing = Counter(places)
-        return Ranking(
+    benchmark = Benchmark(**about.summary | {"entries": sum(not row["control"] for row in shown)})
+    rows = [_row(row, made[row["submitter"]], benchmark) for row in shown]
+    rows.append(_random_trees(benchmark, about.chance))
+    rankings, study = {}, None
+    for verified_only in (True, False):
+        wanted = [row for row in rows if row.control or row.verified or not verified_only]
+        ids = {row.id for row in wanted}
+        scored = [row for row in shown if row["id"] in ids and row["status"] == "scored"]
+        if benchmark.parts:
+            study = suites.study_of(benchmark, scored)
+            wanted = _in_study(wanted, study)
+        else:
+            wanted = _on_resamples(wanted, scored, about.chance[benchmark.headline])
+        rankings[verified_only] = Ranking(
             benchmark=benchmark,
             verified_only=verified_only,
-            ranked=[
-                row.model_copy(update={"rank": place, "tied": sharing[place] > 1})
-                for row, place in best_first
-            ],
-            controls=controls,
-            unranked=[row for row in wanted if row.unranked],
+            # Every protocol's headline is a cost.
+            ranked=sorted(
+                (row for row in wanted if row.rank),
+                key=lambda row: (row.rank, row.scores[benchmark.headline].mean),
+            ),
+            controls=[row for row in wanted if row.control],
+            unranked=[row for row in wanted if row.unranked and not row.control],
+            baseline=next(
+                (r for r in wanted if study and suites.name_of(r.id) == study.asked), None
+            ),
         )
-
-    rankings = {verified_only: ranking(verified_only) for verified_only in (False, True)}
-    return _Standings(about.state, rankings, {r.id: r for r in rows + rankings[False].ranked})
+    return _Standings(about.state, rankings, {row.id: row for row in wanted}, study)
 
 
-def _row(stored: sa.RowMapping, made: int) -> Row:
+def _on_resamples(rows: list[Row], scored: Sequence[sa.RowMapping], chance: float) -> list[Row]:
+    ranked = [row for row in scored if not (row["control"] or row["unranked"])]
+    places = ranks([Spread(**row["headline"]) for row in ranked], chance)
+    sharing = Counter(places)
+    found = {
+        row["id"]: {"rank": place, "tied": sharing[place] > 1}
+        for row, place in zip(ranked, places, strict=True)
+    }
+    return [row.model_copy(update=found.get(row.id)) for row in rows]
+
+
+def _in_study(rows: list[Row], study: Study) -> list[Row]:
+    found = {
+        row.entry.name: {
+            "rank": row.rank,
+            "tied": row.tied,
+            "datasets": row.by_dataset,
+            "versus": suites.difference(study, study.score, row.versus),
+        }
+        for row in study.rows
+    }
+    return [row.model_copy(update=found.get(suites.name_of(row.id))) for row in rows]
+
+
+def _row(stored: sa.RowMapping, made: int, benchmark: Benchmark) -> Row:
     derived = {
         "submitter_entries": made,
         "verified": (stored["rerun"] or stored["control"]) and stored["status"] == "scored",
@@ -160,7 +197,20 @@ def _row(stored: sa.RowMapping, made: int) -> Row:
         "rank": None,
         "tied": False,
     }
+    if NOT_CONVERGED in (stored["unranked"] or ""):
+        derived["remedy"] = _remedy(benchmark, derived["scores"][benchmark.headline].get("error"))
     return Row.model_validate({**stored, **derived})
+
+
+def _remedy(benchmark: Benchmark, error: float | None) -> str:
+    rule = f"ranks a score whose Monte Carlo error is under {STANDARD_2.most_error}"
+    if benchmark.parts:
+        return f"{benchmark.protocol} {rule} in every fold. More moves need a new benchmark."
+    known = "" if error is None else f"The Monte Carlo error of its score is {error:.4f}. "
+    return (
+        f"{known}{benchmark.protocol} needs the chains to agree on every clade, but "
+        f"{STANDARD_2.name} {rule}: ask the operator to register the dataset under it."
+    )
 
 
 def _random_trees(benchmark: Benchmark, chance: dict[str, float]) -> Row:

@@ -15,6 +15,7 @@ from rovebench_leaderboard.forms import (
     NewToken,
     Rerun,
     Submission,
+    Suite,
     Token,
     TokenRequest,
     Training,
@@ -56,7 +57,12 @@ def add_reading(routes: APIRouter, board: Board, engine: sa.Engine) -> None:
     @routes.get("/benchmarks/{name}/definition", response_model=Definition)
     def get_definition(name: str) -> Response:
         """Give the splits, the reference tree, and the photos that a submission must embed."""
-        return Response(definition_json(engine, name), media_type="application/json")
+        return Response(definition_json(engine, name, Definition), media_type="application/json")
+
+    @routes.get("/benchmarks/{name}/suite", response_model=Suite)
+    def get_suite(name: str) -> Response:
+        """Give the same for each of the `parts` of a suite."""
+        return Response(definition_json(engine, name, Suite), media_type="application/json")
 
     @routes.get("/benchmarks/{name}/ranking")
     def get_ranking(name: str, verified_only: bool = False) -> Ranking:
@@ -68,7 +74,7 @@ def add_reading(routes: APIRouter, board: Board, engine: sa.Engine) -> None:
 
     @routes.get("/entries/{entry_id}/against/{other_id}")
     def compare_entries(entry_id: int, other_id: int) -> Comparison:
-        """Compare two entries on the same resampled specimens."""
+        """Compare two entries on the same resampled specimens, or the same folds."""
         return board.compare(entry_id, other_id)
 
 
@@ -77,7 +83,10 @@ def add_submitting(routes: APIRouter, board: Board, entries: Entries) -> None:
     def submit(
         request: Request, name: str, submission: SubmissionField, files: list[UploadFile]
     ) -> Entry:
-        """Check one .npz file a seed, and start scoring. The same files give the same entry."""
+        """Check one .npz file a seed, and start scoring. The same files give the same entry.
+
+        In a suite, each file's name begins with the place of its part and a slash: `0/seed1.npz`.
+        """
         form = filled(Submission, submission)
         return board.entry(entries.submit(name, form, _named(files), request.state.caller))
 
@@ -101,6 +110,12 @@ def add_operating(
         """Operator: add a benchmark."""
         register(engine, definition)
         return board.ranking(definition.name).benchmark
+
+    @routes.post("/suites")
+    def register_suite(suite: Suite) -> Benchmark:
+        """Operator: add every fold of one or more datasets, as one benchmark."""
+        register(engine, suite)
+        return board.ranking(suite.name).benchmark
 
     @routes.post("/benchmarks/{name}/controls", status_code=202, dependencies=_IN_TURN)
     def add_control(name: str, training: TrainingField, files: list[UploadFile]) -> Entry:

@@ -27,7 +27,7 @@ from rovebench.scores.ranking import Spread
 from rovebench.scores.retrieval import retrieval_scores
 from rovebench.scores.tree_scores import TreeScorer
 from rovebench.traits.leaves import leaf_traits
-from rovebench_leaderboard.forms import Definition
+from rovebench_leaderboard.forms import Definition, Fold
 from rovebench_leaderboard.resampling import half_sample
 from rovebench_leaderboard.views import SCORES, SeedScores
 
@@ -55,6 +55,8 @@ class Scorer:
         _check_photos(definition)
         self._definition, self._protocol = definition, protocol_named(definition.protocol)
         self._labels = tuple(photo.species for photo in definition.photos)
+        named = definition.specimens if isinstance(definition, Fold) else {}
+        self._specimens = tuple(named.get(p.id, "") for p in definition.photos) if named else None
         self._species = definition.dataset_species
         with naming("The reference"):
             # Stored entries were scored on the leaves that exactly these spellings match.
@@ -87,7 +89,7 @@ class Scorer:
         per_seed, resampled = [], []
         for place, seed in enumerate(seeds):
             with naming(seed.name):
-                per_seed.append(self._whole(seed, place))
+                per_seed.append(self.whole(seed, place))
             found = []
             for number, rows in enumerate(halves):
                 half = Embeddings(seed.vectors[rows], tuple(self._labels[row] for row in rows))
@@ -104,18 +106,23 @@ class Scorer:
         }
         return Scores(per_seed=per_seed, spreads=spreads)
 
-    def _whole(self, seed: Seed, place: int) -> SeedScores:
+    def whole(self, seed: Seed, place: int) -> SeedScores:
+        """Score as a sweep scores its trial of the seed `place`, with the protocol's own engine."""
+        moves = self._definition.tree_moves
         result = evaluate(
-            Embeddings(seed.vectors, self._labels, undetermined=()),  # the benchmark chose them
+            # The benchmark chose these species.
+            Embeddings(seed.vectors, self._labels, specimens=self._specimens, undetermined=()),
             self._whole_tree,
             protocol=self._protocol,
-            inference=InferenceSettings(seed=place, moves=self._definition.tree_moves, threads=1),
+            inference=InferenceSettings(engine="native", seed=place, moves=moves, threads=1),
             dataset_species=self._species,
             genera=self._definition.genera,
         )
+        found = result.scores
         return SeedScores(
             name=seed.name,
-            scores={name: result.scores[name] for name in SCORES},
+            scores={name: found[name] for name in SCORES if name in found},
+            errors={name: found[f"{name}_error"] for name in SCORES if f"{name}_error" in found},
             converged=bool(result.converged),
             tree=format_newick(cast(Tree, result.scored_tree)),
         )
@@ -153,5 +160,8 @@ def _check_photos(definition: Definition) -> None:
         )
     if definition.dataset_species < len(species):
         raise InputError(f"dataset_species must be at least the {len(species)} test species.")
-    if max(species.values(), default=0) < 2:
-        raise InputError("No test species has two photos, so there is nothing to retrieve.")
+    if max(species.values(), default=0) < 2 and not isinstance(definition, Fold):
+        raise InputError(
+            "No test species has two photos, so there is nothing to retrieve. Register it under "
+            "standard-2, which needs only one."
+        )

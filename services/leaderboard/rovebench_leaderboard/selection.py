@@ -15,7 +15,7 @@ from rovebench.names import key_among
 from rovebench.scores.held_out import fitted_among
 from rovebench.scores.submitted import id_key, non_finite
 from rovebench.storage import Storage
-from rovebench_leaderboard.forms import Definition, ListedPhoto
+from rovebench_leaderboard.forms import Definition, Fold, ListedPhoto, Suite
 
 logger = logging.getLogger(__name__)
 
@@ -33,6 +33,9 @@ def upload_for(benchmark: Definition, file: Storage) -> bytes:
     """Return a file of the benchmark's photos alone, under the ids that it knows them by."""
     given, photos = read_stored(file), benchmark.photos
     remedy = f"Run `rovebench embed --split test` on the dataset of {benchmark.name}"
+    if isinstance(benchmark, Fold):
+        flags = f"--protocol {benchmark.protocol} --folds {benchmark.folds} --fold {benchmark.fold}"
+        remedy = f"Run `rovebench embed --split test {flags}` on {benchmark.dataset}"
     remedy += f", with --split-seed {benchmark.split_seed}." if benchmark.split_seed else "."
     with naming(str(file)):
         if fitted := fitted_among(benchmark.splits["test"], given):
@@ -54,6 +57,44 @@ def upload_for(benchmark: Definition, file: Storage) -> bytes:
     chosen, upload = given.take(rows), io.BytesIO()
     np.savez(upload, embeddings=chosen.vectors, labels=chosen.labels, ids=[p.id for p in photos])
     return upload.getvalue()
+
+
+def folds_of(suite: Suite, file: Storage) -> list[Fold]:
+    """Return the folds that a file embeds: several, if it has a whole dataset.
+
+    Where none is whole, return the likeliest, so that `upload_for` can say what is wrong.
+    """
+    given = read_stored(file)
+    ids = [id_key(name) for name in given.ids or ()]
+
+    def fit(fold: Fold) -> tuple[float, bool, bool]:
+        key = key_among(photo.species for photo in fold.photos)
+        named = {
+            (key(label), at.rpartition("/")[2])
+            for label, at in zip(given.labels, ids, strict=False)
+        }
+        held = named | {*ids}
+        wanted = [(id_key(photo.id), key(photo.species)) for photo in fold.photos]
+        found = sum(at in held or (name, at.rpartition("/")[2]) in held for at, name in wanted)
+        is_new = not fitted_among(fold.splits["test"], given)
+        return found / len(wanted), found == len(ids), is_new
+
+    fits = [*map(fit, suite.parts)]
+    if not max(fits)[0]:
+        raise InputError(
+            f"{file} has the `ids` of no test photo of {suite.name}. Run `rovebench embed --split "
+            f"test --protocol {suite.protocol} --fold N` on each of its datasets."
+        )
+    best = [fold for fold, each in zip(suite.parts, fits, strict=True) if each == max(fits)]
+    if len(datasets := {fold.dataset for fold in best}) > 1:
+        named = [name for name in datasets if name in str(file)]
+        if not named or not all(name in max(named, key=len) for name in named):
+            raise InputError(
+                f"{file} fits {listing(sorted(datasets))}, whose photos have the same names. Put "
+                "the name of its one dataset in its path."
+            )
+        return [fold for fold in best if fold.dataset == max(named, key=len)]
+    return best
 
 
 def _rows_of(

@@ -55,6 +55,7 @@ entries = sa.Table(
     sa.Column("headline", sa.JSON),  # the one spread that a ranking reads
     sa.Column("spreads", sa.JSON),
     sa.Column("per_seed", sa.JSON),
+    sa.Column("trials", sa.JSON),  # in a suite: `per_seed` without the trees, for the ranking
     sa.Column("self_reported", sa.JSON),  # what a rerun replaced
 )
 tokens = sa.Table(

@@ -9,6 +9,7 @@ from rovebench.errors import InputError
 
 SCORES = ("relative_align", "align", "align_paper", "recall_at_1", "map_at_r", "nmi")
 LOWER_IS_BETTER = frozenset({"relative_align", "align", "align_paper"})
+NOT_CONVERGED = "The tree did not converge"
 
 Status = Literal["scoring", "scored", "failed"]
 Control = Literal["random trees", "untrained backbone"]
@@ -24,9 +25,43 @@ class Estimate(BaseModel):
     mean: float
     low: float | None = None
     high: float | None = None
+    error: float | None = Field(default=None, description="Monte Carlo error of a posterior mean.")
+
+
+class Difference(BaseModel):
+    """The first entry's score less the second's."""
+
+    estimate: Estimate
+    better: Literal["first", "second", "tied"] = Field(
+        description="Also `tied` if nothing was tested; the estimate then has no interval."
+    )
+    p_value: float | None = Field(
+        default=None, description="In a suite: Holm-corrected over all rows against the second."
+    )
+
+
+class Part(BaseModel):
+    """One fold of one of a suite's datasets."""
+
+    dataset: str
+    fold: int
+    folds: int
+    fingerprint: str
+    simulated: bool
+    photos: int
+    species: int
+    leaves: int
+    reference: str
+    chance: dict[str, float] = Field(description="The scores of random trees.")
+
+    @property
+    def label(self) -> str:
+        return f"{self.dataset} fold {self.fold}"
 
 
 class Benchmark(BaseModel):
+    """A suite has `parts`. Its counts are their sums, and it has no one `reference`."""
+
     name: str
     description: str
     protocol: str
@@ -41,6 +76,12 @@ class Benchmark(BaseModel):
     resamples: int = Field(description="Of the specimens, for each entry.")
     entries: int = Field(description="Not counting controls and withdrawn entries.")
     created: datetime
+    parts: list[Part] = []
+
+    @property
+    def datasets(self) -> list[str]:
+        """Those of a suite."""
+        return list(dict.fromkeys(part.dataset for part in self.parts))
 
 
 class Row(BaseModel):
@@ -63,6 +104,11 @@ class Row(BaseModel):
     unranked: str | None = Field(description="Why an entry that is no control has no rank.")
     scores: dict[str, Estimate] = Field(description="Empty until scored.")
     created: datetime
+    remedy: str | None = Field(default=None, description="For a tree that did not converge.")
+    datasets: dict[str, float] = Field(default={}, description="In a suite: the headline on each.")
+    versus: Difference | None = Field(
+        default=None, description="In a suite: its headline less that of the ranking's `baseline`."
+    )
 
 
 class Ranking(BaseModel):
@@ -71,6 +117,7 @@ class Ranking(BaseModel):
     ranked: list[Row] = Field(description="Best first.")
     controls: list[Row]
     unranked: list[Row]
+    baseline: Row | None = Field(default=None, description="In a suite: the first scored control.")
 
 
 class SeedScores(BaseModel):
@@ -78,6 +125,8 @@ class SeedScores(BaseModel):
     scores: dict[str, float]
     converged: bool
     tree: str = Field(description="Newick of the scored tree, with the reference's leaves.")
+    errors: dict[str, float] = Field(default={}, description="Monte Carlo errors, by score.")
+    part: int | None = Field(default=None, description="Its place among a suite's `parts`.")
 
 
 class MlflowRun(BaseModel):
@@ -101,17 +150,8 @@ class Entry(Row):
     mlflow_url: str | None = Field(description="Null unless the server knows MLflow's address.")
 
 
-class Difference(BaseModel):
-    """The first entry's score less the second's."""
-
-    estimate: Estimate
-    better: Literal["first", "second", "tied"] = Field(
-        description="Also `tied` if nothing was tested; the estimate then has no interval."
-    )
-
-
 class Comparison(BaseModel):
-    """Two scored entries of a benchmark, on the same resampled specimens."""
+    """Two scored entries of a benchmark, on the same resampled specimens, or the same folds."""
 
     first: Entry
     second: Entry

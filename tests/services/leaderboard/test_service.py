@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 
@@ -20,9 +21,9 @@ from rovebench_leaderboard.jobs import score_entry, store_scores
 from rovebench_leaderboard.pages.rendering import Pages
 from rovebench_leaderboard.reading import Board
 from rovebench_leaderboard.settings import Settings
-from rovebench_leaderboard.tables import SCHEMA, metadata, tokens
+from rovebench_leaderboard.tables import SCHEMA, entries, metadata, tokens
 from rovebench_leaderboard.views import NotFoundError
-from rovebench_service.database import Database
+from rovebench_service.database import Database, Schema
 from rovebench_service.jobs.job import Outcome
 from rovebench_service.jobs.queue import JobQueue
 from tests.servers import wait_for
@@ -381,3 +382,30 @@ def test_nothing_that_is_sent_goes_unread(start):
     splits = {"train": ["genus0_sp"], "val": [], "test": toy.SPECIES}
     with pytest.raises(InputError, match="Genus0 sp is in the splits train and test"):
         operator.register(toy.definition("leaky", splits=splits))
+
+
+def test_a_database_from_before_suites_is_migrated_with_its_entries(database_url, tmp_path):
+    (first := tmp_path / "revisions").mkdir()
+    shutil.copy(SCHEMA.revisions / "0001_first_tables.py", first)
+    (old := Database(database_url, Schema(SCHEMA.service, first))).migrate()
+    fill(old.engine, 3, resamples=10)
+    with old.engine.connect() as db:
+        stored = db.execute(entries.select().with_only_columns(entries.c.estimates)).scalars().all()
+    assert "migrate" in Database(database_url, SCHEMA).problem()
+    ranked = Service(database_url, tmp_path).anyone.ranking("toy").ranked
+    assert [row.scores["nmi"].mean for row in ranked] == sorted(s["nmi"]["mean"] for s in stored)
+
+
+def test_an_entry_whose_chains_disagree_shows_its_error_and_the_remedy(start):
+    service = start()
+    service.operator.register(toy.definition("hasty", tree_moves=1000))
+    sent = service.operator.submit("hasty", toy.submission(**ALONE), toy.files([0], noise=0.8))
+    service.work()
+    entry = service.anyone.entry(sent.id)
+    error = entry.scores["relative_align"].error
+    assert error == entry.per_seed[0].errors["relative_align"] > 0
+    assert entry.unranked == "The tree did not converge for seed0.npz."
+    for page in ("/benchmarks/hasty/", f"/entries/{entry.id}/"):
+        text = service.anyone.request("GET", page).text
+        assert f"Monte Carlo error of its score is {error:.4f}" in text
+        assert "but standard-2 ranks" in text

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from rovebench.report.study.words import p_text
 from rovebench_leaderboard.views import LOWER_IS_BETTER, Benchmark, Estimate, Ranking, Row
 
 
@@ -60,3 +61,33 @@ def rank_text(row: Row) -> str:
 
 def all_rows(ranking: Ranking) -> list[Row]:
     return [*ranking.ranked, *ranking.controls, *ranking.unranked]
+
+
+def suite_titles(benchmark: Benchmark) -> list[str]:
+    """Return the columns that only a suite has, which are all about the headline."""
+    return [*benchmark.datasets, "Difference", "95% interval", "p"] if benchmark.parts else []
+
+
+def suite_cells(row: Row, ranking: Ranking) -> list[str]:
+    if not row.datasets:
+        return [""] * len(suite_titles(ranking.benchmark))
+    means = [f"{row.datasets[name]:.3f}" for name in ranking.benchmark.datasets]
+    if row.versus is None:
+        return [*means, "not tested" if row.unranked else "baseline", "", ""]
+    gap, p_value = row.versus.estimate, row.versus.p_value
+    if p_value is None:
+        return [*means, f"{gap.mean:+.3f}", "not tested", ""]
+    return [*means, f"{gap.mean:+.3f}", f"{gap.low:+.3f} to {gap.high:+.3f}", p_text(p_value)]
+
+
+def baseline_text(ranking: Ranking) -> str:
+    row = ranking.baseline
+    return f"the untrained {row.backbone}" if row and row.id is not None else "random trees"
+
+
+def suite_legend(ranking: Ranking) -> str:
+    return (
+        "Means over seeds, then folds, then datasets. Each difference is in relative align from "
+        f"{baseline_text(ranking)}, paired over folds, and its p-value is Holm-corrected. "
+        "= marks entries that the folds cannot tell apart."
+    )

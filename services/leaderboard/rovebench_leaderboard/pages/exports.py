@@ -9,7 +9,16 @@ from typing import NamedTuple
 
 from rovebench.errors import InputError
 from rovebench.report.latex import latex_text
-from rovebench_leaderboard.pages.columns import Column, all_rows, columns_of, rank_text
+from rovebench_leaderboard.pages.columns import (
+    Column,
+    all_rows,
+    baseline_text,
+    columns_of,
+    rank_text,
+    suite_cells,
+    suite_legend,
+    suite_titles,
+)
 from rovebench_leaderboard.views import SCORES, Estimate, Ranking, Row
 
 _BENCHMARK_FIELDS = ("protocol", "fingerprint")
@@ -23,7 +32,8 @@ def _csv(ranking: Ranking) -> str:
     benchmark, text = ranking.benchmark, io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
     score_names = [score + end for score in SCORES for end in ("", "_low", "_high")]
-    writer.writerow([*_ROW_FIELDS, *score_names, "benchmark", *_BENCHMARK_FIELDS])
+    header = [*_ROW_FIELDS, *score_names, "benchmark", *_BENCHMARK_FIELDS]
+    writer.writerow([*header, *_of_suite(ranking, ranking.controls[-1])])
     for row in all_rows(ranking):
         fields = row.model_dump(mode="json")
         cells = [fields[name] for name in _ROW_FIELDS]
@@ -31,8 +41,28 @@ def _csv(ranking: Ranking) -> str:
             found = row.scores.get(score)
             cells += [found.mean, found.low, found.high] if found else [None] * 3
         cells += [benchmark.name, *(getattr(benchmark, name) for name in _BENCHMARK_FIELDS)]
+        cells += _of_suite(ranking, row).values()
         writer.writerow(map(_spreadsheet_cell, cells))
     return text.getvalue()
+
+
+def _of_suite(ranking: Ranking, row: Row) -> dict[str, object]:
+    """Return the further columns of a suite, named as `rovebench report` names them."""
+    benchmark, found = ranking.benchmark, row.versus
+    if not benchmark.parts:
+        return {}
+    score = row.scores.get(benchmark.headline)
+    return {
+        **{
+            f"{benchmark.headline} on {name}": row.datasets.get(name) for name in benchmark.datasets
+        },
+        f"{benchmark.headline}_error": score and score.error,
+        "difference": found and found.estimate.mean,
+        "low": found and found.estimate.low,
+        "high": found and found.estimate.high,
+        "p_value": found and found.p_value,
+        "versus": baseline_text(ranking),
+    }
 
 
 def _spreadsheet_cell(value: object) -> object:
@@ -47,29 +77,32 @@ def _latex(ranking: Ranking) -> str:
     benchmark, columns = ranking.benchmark, columns_of(ranking.benchmark)
     arrows = {True: r"$\downarrow$", False: r"$\uparrow$"}
     titles = [f"{latex_text(c.title)} {arrows[c.lower_is_better]}" for c in columns]
+    titles[1:1] = map(latex_text, suite_titles(benchmark))
+    legend = "Means, with their 95% intervals over seeds and specimens as sub- and superscripts."
     about = f"{benchmark.name}, protocol {benchmark.protocol}, dataset {benchmark.fingerprint}"
     lines = [
         f"% {latex_text(about)}",
-        "% Means, with their 95% intervals over seeds and specimens as sub- and superscripts.",
+        f"% {latex_text(suite_legend(ranking)) if benchmark.parts else legend}",
         "% = marks a tie, and a dagger an entry that the operator has not verified.",
         r"{\renewcommand{\arraystretch}{1.3}%",
-        rf"\begin{{tabular}}{{rll{'r' * len(columns)}}}",
+        rf"\begin{{tabular}}{{rll{'r' * len(titles)}}}",
         r"\hline",
         " & ".join(["Rank", "Method", "Backbone", *titles]) + r" \\",
     ]
     for group in (ranking.ranked, ranking.controls, ranking.unranked):
         if scored := [row for row in group if row.scores]:
-            lines += [r"\hline", *(_latex_row(row, columns) for row in scored)]
+            lines += [r"\hline", *(_latex_row(row, ranking, columns) for row in scored)]
     return "\n".join([*lines, r"\hline", r"\end{tabular}}", ""])
 
 
-def _latex_row(row: Row, columns: list[Column]) -> str:
+def _latex_row(row: Row, ranking: Ranking, columns: list[Column]) -> str:
     name = latex_text(row.method)
     if row.control:
         name = rf"\textit{{{name}}}"
     elif not row.verified:
         name += r"$^\dagger$"
-    scores = (_latex_score(column, row.scores.get(column.score)) for column in columns)
+    scores = [_latex_score(column, row.scores.get(column.score)) for column in columns]
+    scores[1:1] = (latex_text(cell).replace("-", "$-$") for cell in suite_cells(row, ranking))
     return " & ".join([rank_text(row), name, latex_text(row.backbone), *scores]) + r" \\"
 
 

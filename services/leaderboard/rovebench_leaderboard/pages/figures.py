@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from statistics import fmean
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from rovebench.phylo.io.tree_files import parse_newick
 from rovebench.report.figures.tanglegram import tanglegram_svg
-from rovebench_leaderboard.pages.columns import Column, all_rows
-from rovebench_leaderboard.views import Estimate, Ranking, Row
+from rovebench_leaderboard.pages.columns import Column, all_rows, suite_cells
+from rovebench_leaderboard.views import Entry, Estimate, Ranking, Row, SeedScores
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,44 @@ def score_cells(row: Row, columns: Sequence[Column], axis: Axis) -> Markup:
         if first:
             cells.append(f'<td class="axis">{axis.plot(estimate) if estimate else ""}</td>')
     return Markup("".join(cells))
+
+
+def suite_score_cells(row: Row, ranking: Ranking, columns: Sequence[Column]) -> Markup:
+    """The mean, each dataset, the difference from the baseline, and the further scores."""
+
+    def cell(value: float | None, text: str, small: str = "", kind: str = "") -> str:
+        sorts = "" if value is None else f' data-value="{value:.6g}"'
+        return f'<td class="score{kind}"{sorts}><b>{text}</b> <small>{small}</small></td>'
+
+    def of(column: Column, kind: str = "") -> str:
+        found = row.scores.get(column.score)
+        return cell(found.mean, column.number(found.mean), kind=kind) if found else "<td></td>"
+
+    *means, gap, interval, p_value = (
+        escape(text.replace("-", "\N{MINUS SIGN}")) for text in suite_cells(row, ranking)
+    )
+    versus, datasets = row.versus, ranking.benchmark.datasets
+    cells = [
+        of(columns[0], " headline"),
+        *(cell(row.datasets.get(name), mean) for name, mean in zip(datasets, means, strict=True)),
+        cell(versus.estimate.mean if versus else None, gap, interval),
+        cell(
+            versus.p_value if versus else None,
+            p_value,
+            kind=" headline" * bool(versus and versus.better != "tied"),
+        ),
+        *map(of, columns[1:]),
+    ]
+    return Markup("".join(cells))
+
+
+def median_seed(entry: Entry, part: int) -> SeedScores:
+    seeds = [seed for seed in entry.per_seed if seed.part == part]
+    return sorted(seeds, key=lambda seed: seed.scores[entry.benchmark.headline])[len(seeds) // 2]
+
+
+def fold_mean(entry: Entry, part: int) -> float:
+    return fmean(s.scores[entry.benchmark.headline] for s in entry.per_seed if s.part == part)
 
 
 @lru_cache(maxsize=128)

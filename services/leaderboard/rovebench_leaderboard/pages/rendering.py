@@ -9,8 +9,9 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from rovebench.report.study.words import p_text
 from rovebench_leaderboard.pages import figures
-from rovebench_leaderboard.pages.columns import all_rows, columns_of, rank_text
+from rovebench_leaderboard.pages.columns import all_rows, baseline_text, columns_of, rank_text
 from rovebench_leaderboard.pages.exports import FORMATS
 from rovebench_leaderboard.pages.links import (
     Links,
@@ -53,6 +54,8 @@ _templates.globals.update(
     figures=figures,
     columns_of=columns_of,
     rank_text=rank_text,
+    baseline_text=baseline_text,
+    p_text=p_text,
 )
 
 
