@@ -120,19 +120,21 @@ def only_benchmark(benchmarks: Sequence[Benchmark], draft: Draft) -> str:
 def uploads_of(draft: Draft, benchmark: Definition | Suite) -> dict[str, bytes]:
     """Return what is sent: of each file the test photos, under the name that the server expects."""
     if not isinstance(benchmark, Suite):
-        if len(set(draft.fingerprints.values())) > 1:
-            raise InputError(f"{benchmark.name} is one split, but this is a study. Choose a suite.")
-        return {seed: upload_for(benchmark, file) for seed, file in draft.files.items()}
+        own = [s for s in draft.files if draft.fingerprints.get(s) in (None, benchmark.fingerprint)]
+        if not own:
+            raise InputError(
+                f"The study has no dataset with the fingerprint of {benchmark.name}. Run it on the "
+                f"benchmark's photos and tree, with --split-seed {benchmark.split_seed}."
+            )
+        _warn_of_others(draft, benchmark.name, [benchmark.fingerprint])
+        return {seed: upload_for(benchmark, draft.files[seed]) for seed in own}
     seeds: dict[str, list[str]] = {part.fingerprint: [] for part in benchmark.parts}
     for seed, file in draft.files.items():
         known = draft.fingerprints.get(seed)
         for fold in [known] if known else [f.fingerprint for f in folds_of(benchmark, file)]:
             seeds.get(fold, []).append(seed)
     check_folds(benchmark, [*map(len, seeds.values())])
-    if others := [seed for seed, fold in draft.fingerprints.items() if fold not in seeds]:
-        logger.warning(
-            "%s has no fold for %s, so they are not sent.", benchmark.name, listing(others, 3)
-        )
+    _warn_of_others(draft, benchmark.name, [*seeds])
     return {
         file_name(at, seed.partition(" of ")[0] if draft.fingerprints else seed): upload_for(
             part, draft.files[seed]
@@ -140,6 +142,13 @@ def uploads_of(draft: Draft, benchmark: Definition | Suite) -> dict[str, bytes]:
         for at, part in enumerate(benchmark.parts)
         for seed in seeds[part.fingerprint]
     }
+
+
+def _warn_of_others(draft: Draft, benchmark: str, fingerprints: Sequence[str]) -> None:
+    if others := [seed for seed, fold in draft.fingerprints.items() if fold not in fingerprints]:
+        logger.warning(
+            "These are no part of %s, and are not sent: %s.", benchmark, listing(others, 3)
+        )
 
 
 def _of_files(sources: Sequence[str], method: str | None) -> Draft:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from rovebench.protocols import STANDARD_2, protocol_named
+from rovebench.protocols import protocol_named
 from rovebench.report.study.joining import Entry, Joined
 from rovebench.report.study.table import Study
 from rovebench.scores import paired
@@ -23,9 +23,6 @@ from rovebench_leaderboard.views import (
 Stored = Mapping[
     Any, Any
 ]  # a scored entry's `id`, `control`, `deterministic`, `settings`, `trials`
-
-# Two runs on the same embeddings differ by their Monte Carlo errors.
-_SAME_SCORE = 5 * (STANDARD_2.most_error or 0)
 
 
 def means(parts: Sequence[Part], trials: Sequence[SeedScores]) -> dict[str, Estimate]:
@@ -59,12 +56,12 @@ def study_of(benchmark: Benchmark, scored: Sequence[Stored]) -> Study:
     """The baseline is the first control that has converged, or else random trees."""
     parts = benchmark.parts
     chance = [{"part": at, "scores": p.chance, "converged": None} for at, p in enumerate(parts)]
-    random_trees = {"id": None, "control": True, "deterministic": True, "settings": {}}
-    every = [_entry(parts, each) for each in (*scored, random_trees | {"trials": chance})]
+    random_trees = {"id": None, "control": True, "deterministic": True, "trials": chance}
+    every = [_entry(parts, each) for each in (*scored, random_trees)]
     controls = [entry for entry in every if entry.is_control]
     for entry in every:
-        if not entry.is_control and not _may_be_plain(entry, controls, benchmark.headline):
-            entry.settings["fitted"] = True
+        if not entry.is_control:
+            _doubt_settings(entry, controls)
     joined = Joined(
         sources={},
         protocol=protocol_named(benchmark.protocol),
@@ -128,15 +125,17 @@ def _entry(parts: Sequence[Part], stored: Stored) -> Entry:
     for trial in stored["trials"]:
         row = ScoreRow(**about, converged=trial["converged"], **trial["scores"])
         trials[_cell(parts[trial["part"]])].append(row)
-    settings = {key: value for key, value in stored["settings"].items() if key != "model"}
+    settings = {key: value for key, value in stored.get("settings", {}).items() if key != "model"}
     return Entry(name, "", ScoreRow(**about), settings, SearchBudget(), dict(trials))
 
 
-def _may_be_plain(entry: Entry, controls: Sequence[Entry], score: str) -> bool:
-    """Settings are a submitter's claim, and a study takes a control's twin for the control."""
-    return "weights" in entry.settings and all(
-        abs((trial.score(score) or 0) - (entry.trials[cell][0].score(score) or 0)) < _SAME_SCORE
-        for control in controls
-        if control.network == entry.network
-        for cell, (trial, *_) in control.trials.items()
-    )
+def _doubt_settings(entry: Entry, controls: Sequence[Entry]) -> None:
+    """Settings are a submitter's claim, and a study lets a control's twin stand in for it."""
+    if "weights" not in entry.settings:
+        entry.settings["fitted"] = True  # as far as anyone knows
+    elif any(c.network == entry.network and _scores(c) != _scores(entry) for c in controls):
+        entry.settings["weights"] += ", as claimed"
+
+
+def _scores(entry: Entry) -> dict[paired.Cell, list[float | None]]:
+    return {cell: [row.score("align") for row in rows] for cell, rows in entry.trials.items()}

@@ -25,7 +25,11 @@ class Estimate(BaseModel):
     mean: float
     low: float | None = None
     high: float | None = None
-    error: float | None = Field(default=None, description="Monte Carlo error of a posterior mean.")
+    error: float | None = Field(
+        default=None,
+        description="The Monte Carlo error of a mean over the posterior, where it is known.",
+        exclude_if=lambda error: error is None,
+    )
 
 
 class Difference(BaseModel):

@@ -147,7 +147,8 @@ def test_every_write_needs_a_token_and_most_the_operators(start):
                 open_to["public"].add(f"{method} {operation['operationId']}")
             elif codes[2] not in (401, 403):
                 open_to["submitters"].add(operation["operationId"])
-    reads = "health readiness list_benchmarks get_definition get_ranking get_entry compare_entries"
+    reads = "health readiness list_benchmarks get_definition get_suite get_ranking get_entry"
+    reads += " compare_entries"
     assert open_to["public"] == {f"get {name}" for name in reads.split()}
     assert open_to["submitters"] == {"submit", "edit_entry", "withdraw_entry"}
 

@@ -15,7 +15,6 @@ from rovebench.data.rows import embeddings_of
 from rovebench.data.simulation.evolution import simulate_dataset
 from rovebench.embeddings import write_embeddings
 from rovebench.errors import InputError
-from rovebench.methods.naming import WHITENED
 from rovebench.protocols import STANDARD_2
 from rovebench.report.study.files import as_json
 from rovebench.report.study.joining import join
@@ -85,7 +84,7 @@ def save(fold, path, *, noise=1.0, photos=None):
 def test_a_study_gets_the_figures_of_its_report(cli, server, folder, data, tiny_backbone):
     backbone = str(tiny_backbone)
     trained = {"loss": "triplet", "name": "tuned", "epochs": 1, "batch_size": 4}
-    methods = [backbone, backbone + WHITENED, trained | {"backbone": backbone}]
+    methods = [backbone, trained | {"backbone": backbone}]
     settings = {"data": data, "folds": 2, "method": methods, "image_size": 32, "seeds": 2}
     results, _ = run(**settings, out=str(folder / "study"))
     flags = ["--data", data, "--protocol", "standard-2", "--folds", 2, "--image-size", 32]
@@ -105,7 +104,7 @@ def test_a_study_gets_the_figures_of_its_report(cli, server, folder, data, tiny_
 
     ranking, report = server.ranking("both"), reported()
     paired = ("difference", "low", "high", "p_value")
-    assert len(ranking.ranked) == 3
+    assert len(ranking.ranked) == 2
     assert not ranking.unranked
     for row in (*ranking.ranked, ranking.controls[-1]):
         wanted = report[row.method]
@@ -139,6 +138,22 @@ def test_a_study_gets_the_figures_of_its_report(cli, server, folder, data, tiny_
     assert not any("<b>each" in text for text in texts)
     for text in (*texts, cli("leaderboard", "show", "both").stdout):
         assert all(figure in text for figure in (*ends, f"{tuned.datasets[SINGLE]:.3f}"))
+
+    # An entry that only claims to be the control does not become the others' baseline.
+    control = server.entry(ranking.controls[0].id)
+    claim = toy.submission("claim", deterministic=True, settings=control.settings)
+    trials = [
+        run for run in results.runs if (run.name, run.split, run.seed) == ("tuned", "test", 0)
+    ]
+    files = {
+        f"{at}/a": (folder / f"study/trials/{run.trial}/test.npz").read_bytes()
+        for at, part in enumerate(ranking.benchmark.parts)
+        for run in trials
+        if (run.dataset, run.fold) == (part.dataset, part.fold)
+    }
+    server.withdraw(next(row.id for row in ranking.ranked if row is not tuned))
+    assert server.wait(server.submit("both", claim, files).id).versus.p_value > 0
+    assert server.entry(tuned.id).versus.estimate == tuned.versus.estimate
 
     shutil.copytree(folder / "study", "part")
     stored = json.loads(Path("part/results.json").read_text())

@@ -19,7 +19,7 @@ from rovebench_leaderboard.pages.columns import (
     suite_legend,
     suite_titles,
 )
-from rovebench_leaderboard.views import SCORES, Estimate, Ranking, Row
+from rovebench_leaderboard.views import SCORES, Benchmark, Estimate, Ranking, Row
 
 _BENCHMARK_FIELDS = ("protocol", "fingerprint")
 _ROW_FIELDS = (
@@ -33,7 +33,7 @@ def _csv(ranking: Ranking) -> str:
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
     score_names = [score + end for score in SCORES for end in ("", "_low", "_high")]
     header = [*_ROW_FIELDS, *score_names, "benchmark", *_BENCHMARK_FIELDS]
-    writer.writerow([*header, *_of_suite(ranking, ranking.controls[-1])])
+    writer.writerow([*header, *(_suite_header(benchmark) if benchmark.parts else ())])
     for row in all_rows(ranking):
         fields = row.model_dump(mode="json")
         cells = [fields[name] for name in _ROW_FIELDS]
@@ -41,28 +41,26 @@ def _csv(ranking: Ranking) -> str:
             found = row.scores.get(score)
             cells += [found.mean, found.low, found.high] if found else [None] * 3
         cells += [benchmark.name, *(getattr(benchmark, name) for name in _BENCHMARK_FIELDS)]
-        cells += _of_suite(ranking, row).values()
+        cells += _suite_values(ranking, row) if benchmark.parts else ()
         writer.writerow(map(_spreadsheet_cell, cells))
     return text.getvalue()
 
 
-def _of_suite(ranking: Ranking, row: Row) -> dict[str, object]:
-    """Return the further columns of a suite, named as `rovebench report` names them."""
-    benchmark, found = ranking.benchmark, row.versus
-    if not benchmark.parts:
-        return {}
-    score = row.scores.get(benchmark.headline)
-    return {
-        **{
-            f"{benchmark.headline} on {name}": row.datasets.get(name) for name in benchmark.datasets
-        },
-        f"{benchmark.headline}_error": score and score.error,
-        "difference": found and found.estimate.mean,
-        "low": found and found.estimate.low,
-        "high": found and found.estimate.high,
-        "p_value": found and found.p_value,
-        "versus": baseline_text(ranking),
-    }
+def _suite_header(benchmark: Benchmark) -> list[str]:
+    """Name a suite's further columns as `rovebench report` does."""
+    each = [f"{benchmark.headline} on {name}" for name in benchmark.datasets]
+    return [*each, f"{benchmark.headline}_error", "versus", "difference", "low", "high", "p_value"]
+
+
+def _suite_values(ranking: Ranking, row: Row) -> list[object]:
+    score, found = row.scores.get(ranking.benchmark.headline), row.versus
+    return [
+        *map(row.datasets.get, ranking.benchmark.datasets),
+        score and score.error,
+        baseline_text(ranking),
+        *(found and getattr(found.estimate, name) for name in ("mean", "low", "high")),
+        found and found.p_value,
+    ]
 
 
 def _spreadsheet_cell(value: object) -> object:
