@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -78,6 +79,10 @@ def test_the_demo_runs_from_the_wheel_and_learns(from_wheel, tmp_path):
     out = tmp_path / "runs" / "demo"
     assert {"report.html", "mlflow.db"} <= {path.name for path in out.iterdir()}
     results = json.loads((out / "results.json").read_text())
-    untrained, *_ = (row for row in results["controls"] if row["split"] == "test")
-    trained = [row["map_at_r"] for row in results["runs"] if row["split"] == "test"]
-    assert sum(trained) / len(trained) > untrained["map_at_r"]
+    tested = [row for row in results["runs"] + results["controls"] if row["split"] == "test"]
+    untrained = [row["map_at_r"] for row in tested if row["name"] == "untrained backbone"]
+    trained = [row["map_at_r"] for row in tested if row["loss"]]
+    assert sum(trained) / len(trained) > sum(untrained) / len(untrained)
+    assert results["dataset"]["simulated"]
+    assert re.search(r"It beats [\w, -]*Thumbnail[.,]", demo.stdout.splitlines()[0])
+    assert "rovebench run --data moths" in demo.stdout.splitlines()[-1]

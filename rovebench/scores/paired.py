@@ -67,9 +67,9 @@ class Paired:
                     self._of_seeds[at] = 0
                 elif len(values) > 1:
                     self._of_seeds[at] = np.var(values, ddof=1) / len(values)
-        self._deterministic = np.array([each.deterministic for each in methods.values()])
+        self._deterministic = np.array([each.deterministic for each in methods.values()], bool)
         # Folds that share a seed are not independent either.
-        self._shares = ~self._deterministic | [each.trained for each in methods.values()]
+        self._shares = ~self._deterministic | np.array([m.trained for m in methods.values()], bool)
         self._scored = ~np.isnan(self._means).all(axis=0)
         self.cells = self._named(self._scored)  # those in which any method has a score
         self.evidence: Literal["folds", "seeds"] = "folds" if shape[2] > 1 else "seeds"

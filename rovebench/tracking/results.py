@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from importlib import metadata
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 
 from rovebench.data.dataset import Dataset, PhotoSet, Split
 from rovebench.errors import InputError
@@ -86,7 +86,7 @@ class ScoreRow(TrialRow):
     """Each score is a further field."""
 
     model_config = ConfigDict(extra="allow")
-    __pydantic_extra__: dict[str, float | None] = Field(init=False)
+    __pydantic_extra__: dict[str, FiniteFloat | None] = Field(init=False)
 
     split: Split
     rank: Rank | None = None  # only in a classifier's control
@@ -179,6 +179,8 @@ class Results(Stored):
     def _placed(self) -> Self:
         """Give every row its dataset and control, where there is no choice of them."""
         known = {(each.name, each.fold) for each in self.datasets}
+        if any(not 0 <= (each.fold or 0) < (each.folds or 1) for each in self.datasets):
+            raise ValueError("a dataset has a fold that is not one of its folds")
         for row in self._rows():
             if row.dataset is None:
                 row.dataset, row.fold = self.datasets[0].name, self.datasets[0].fold
@@ -260,7 +262,8 @@ class Results(Stored):
     def as_json(self) -> dict[str, Any]:
         """Return the file's content, without the fields of the other kind of sweep."""
         content = self.model_dump(mode="json", exclude_unset=True)
-        return content if self.is_study else content | {"dataset": content["datasets"][0]}
+        several = len({each.name for each in self.datasets}) > 1
+        return content if several else content | {"dataset": content["datasets"][0]}
 
     def text(self) -> str:
         return json.dumps(self.as_json(), indent=1, ensure_ascii=False, allow_nan=False) + "\n"

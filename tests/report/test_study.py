@@ -3,15 +3,18 @@ import io
 import json
 import shutil
 import subprocess
+import tarfile
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from rovebench.cli.sweeps.report import report
 from rovebench.errors import InputError
 from rovebench.report.study import files, words
 from rovebench.report.study.joining import join
 from rovebench.report.study.table import Study, study_of
-from rovebench.tracking.results import FailureRow, SearchBudget
+from rovebench.tracking.results import FailureRow, SearchBudget, read_results
 from tests.report.studies import study_results
 
 MEANS = {"good": 0.55, "same": 0.7, "bad": 0.85}
@@ -179,3 +182,29 @@ def test_another_commands_report_is_not_overwritten(tmp_path):
     (tmp_path / "report.html").write_text("a sweep's")
     with pytest.raises(InputError, match="another --out"):
         files.write_report(study_of(study_results(MEANS)), tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [('"nmi": 0.7', '"nmi": NaN'), ('"folds": 3', '"folds": 2'), ('"test"', '"val"')],
+)
+def test_damaged_results_are_refused(tmp_path, old, new):
+    (tmp_path / "results.json").write_text(study_results(MEANS).text().replace(old, new))
+    with pytest.raises(InputError, match=r"damaged|No test scores"):
+        files.write_report(joined(read_results(str(tmp_path))), tmp_path / "out")
+
+
+def test_the_command_reads_a_sweep_of_release_1(tmp_path, capsys):
+    with tarfile.open(Path(__file__).parents[1] / "released/1/sweeps.tar.xz") as archive:
+        stored = archive.extractfile("sweeps/losses/results.json").read()
+    (tmp_path / "results.json").write_bytes(stored)
+    scores = {
+        run["loss"]: run["relative_align"]
+        for run in json.loads(stored)["runs"]
+        if run["split"] == "test"
+    }
+    report([str(tmp_path), str(tmp_path / "results.json")], "contrastive", tmp_path / "out", True)
+    rows = {row["method"]: row for row in json.loads(capsys.readouterr().out)["methods"]}
+    found = rows["multisimilarity"]
+    assert found["difference"] == pytest.approx(scores["multisimilarity"] - scores["contrastive"])
+    assert (found["seeds"], found["p_value"]) == (1, None)

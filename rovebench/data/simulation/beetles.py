@@ -2,6 +2,7 @@
 
 import colorsys
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,10 +43,25 @@ _OVERSAMPLING = 2  # Pillow draws without anti-aliasing
 _Colour = tuple[int, int, int]
 
 
-def draw_beetle(traits: Mapping[str, float], size: int, rng: np.random.Generator) -> Image.Image:
+class Mounting(NamedTuple):
+    """How much photos differ in ways that have nothing to do with the species."""
+
+    card_saturation: float = 0.16  # at most
+    darkest_card: float = 0.72
+    turn: float = 0.5  # at most, in radians
+    smallest: float = 0.72  # as a share of the size that fills the photo
+
+
+CARELESS = Mounting()
+ON_COLOURED_CARDS = Mounting(card_saturation=1.0, darkest_card=0.1, turn=0.1, smallest=0.95)
+
+
+def draw_beetle(
+    traits: Mapping[str, float], size: int, rng: np.random.Generator, mounting: Mounting = CARELESS
+) -> Image.Image:
     """Draw one specimen, head up, with a pose, size, card and lighting of its own."""
     length = sum(traits[f"{part}_length"] for part in ("head", "thorax", "wing", "tail"))
-    pen = _Pen(size * _OVERSAMPLING, length + 0.32, rng)
+    pen = _Pen(size * _OVERSAMPLING, length + 0.32, mounting, rng)
     neck = -length / 2 + traits["head_length"] + 0.06
     shoulder = neck + traits["thorax_length"]
     _draw_limbs(pen, traits, neck, shoulder, rng)
@@ -56,14 +72,17 @@ def draw_beetle(traits: Mapping[str, float], size: int, rng: np.random.Generator
 class _Pen:
     """Draws on a speckled card in the specimen's own coordinates: x across, y to the tail."""
 
-    def __init__(self, side: int, extent: float, rng: np.random.Generator) -> None:
-        card = _colour(rng.uniform(0, 1), rng.uniform(0, 0.16), rng.uniform(0.72, 0.98))
+    def __init__(
+        self, side: int, extent: float, mounting: Mounting, rng: np.random.Generator
+    ) -> None:
+        hue, saturation = rng.uniform(0, 1), rng.uniform(0, mounting.card_saturation)
+        card = _colour(hue, saturation, rng.uniform(mounting.darkest_card, 0.98))
         self.image = Image.new("RGB", (side, side), card)
         self._draw = ImageDraw.Draw(self.image)
         for x, y, radius in rng.uniform(0, [side, side, side / 45], (rng.integers(7), 3)).tolist():
             self._draw.circle((x, y), radius, _shade(card, rng.uniform(0.55, 0.9)))
-        angle = rng.uniform(-0.5, 0.5)
-        self._scale = side / extent * rng.uniform(0.72, 1.0)
+        angle = rng.uniform(-mounting.turn, mounting.turn)
+        self._scale = side / extent * rng.uniform(mounting.smallest, 1.0)
         cos, sin = self._scale * np.cos(angle), self._scale * np.sin(angle)
         self._turn = np.array([[cos, sin], [-sin, cos]])
         self._centre = side * rng.uniform(0.45, 0.55, 2)

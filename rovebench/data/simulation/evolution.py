@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rovebench.data.reading.folders import contents
-from rovebench.data.simulation.beetles import TRAIT_RANGES, draw_beetle
+from rovebench.data.simulation.beetles import CARELESS, TRAIT_RANGES, Mounting, draw_beetle
 from rovebench.errors import InputError, listing
 from rovebench.folders import staging
 from rovebench.phylo.io.tree_files import format_newick
@@ -31,6 +31,7 @@ def simulate_dataset(
     photos_per_species: int = 12,
     image_size: int = 128,
     seed: int = 0,
+    mounting: Mounting = CARELESS,
 ) -> None:
     """Write a dataset into `folder`, which must be new, empty or an earlier simulation."""
     sizes = {"species": species, "photos_per_species": photos_per_species, "image_size": image_size}
@@ -53,7 +54,7 @@ def simulate_dataset(
             for number in range(1, photos_per_species + 1):
                 traits = _within_ranges(rng.normal(mean, _INDIVIDUAL_SPREAD))
                 path = draft / "images" / name / f"specimen_{number:03}.jpg"
-                draw_beetle(traits, image_size, rng).save(path, quality=90)
+                draw_beetle(traits, image_size, rng, mounting).save(path, quality=90)
         _refuse_other_files(folder)  # again: some may have been saved there meanwhile
         properties = "format_version: 1\nflip: horizontal\nsimulated: true\n"
         (folder / "dataset.yaml").write_text(_SIGNATURE + properties, encoding="utf-8")

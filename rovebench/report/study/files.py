@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from rovebench.data.preparation.sheets import as_csv
-from rovebench.errors import InputError
+from rovebench.errors import InputError, listing
 from rovebench.files import replacing
 from rovebench.folders import alone_in
 from rovebench.report.latex import latex_text
@@ -18,6 +18,8 @@ _ALSO_TRACKED = ("align", "recall_at_1_other_specimens")
 
 
 def write_report(study: Study, out: Path) -> None:
+    if not study.rows:
+        raise InputError(f"No test scores are in {listing(study.joined.sources)}. Run it again.")
     if (out / "report.html").exists() and not (out / "report.json").exists():
         raise InputError(f"{out} holds another command's report.html. Give another --out.")
     files = {

@@ -186,7 +186,9 @@ def _entries(
             entries[row.name] = Entry(row.name, source, row, row.settings | offered, budget)
     for row in scored:
         cell = datasets[row.dataset or ""], row.fold or 0
-        entries[row.name].trials.setdefault(cell, []).append(row)
+        known = entries[row.name].trials.setdefault(cell, [])
+        if not (row.trial and row in known):
+            known.append(row)
     return entries
 
 

@@ -139,6 +139,8 @@ class Study:
     @cached_property
     def rows(self) -> list[Row]:
         """The ranked methods, then the others from the best, then the controls."""
+        if not self.entries:
+            return []
         scores = dict.fromkeys((self.score, "relative_align", *BESIDE))
         every = {score: self.all_of(score) for score in scores}
         differences = self.paired.versus(self.tested_as(self.baseline))

@@ -37,6 +37,7 @@ def run_sweep(config: SweepConfig, console: Console, connect: Connect, scorer: S
     provenance = {"dataset_fingerprint": datasets[0].fingerprint, "flip": datasets[0].flip}
     study = datasets if datasets[1:] else []
     identity = _weights(lineup) | config.identity() | (_fingerprints(study) or provenance)
+    of_one_dataset = {} if config.data[1:] else provenance  # of its first fold
     provenance = ({} if study else provenance) | {"protocol": config.protocol}
 
     def make_trials(cluster: Cluster, share: Allotment) -> EmbeddingTrials:
@@ -55,7 +56,7 @@ def run_sweep(config: SweepConfig, console: Console, connect: Connect, scorer: S
         session = Session(config, identity, provenance, names)
         schedule = Schedule(config, lineup, session.folder, session.state, study)
         records = sorted(session.run(schedule, connect, make_trials, console), key=place)
-        settings = identity | config.scoring | {"published": config.published}
+        settings = identity | of_one_dataset | config.scoring | {"published": config.published}
         results = _results(config, lineup, datasets, settings, records)
         figures = figures_by_method(study_of(results))
         means = {f"test/{name}": each for name, each in figures.items()}
