@@ -47,7 +47,9 @@ def upload_for(benchmark: Definition, file: Storage) -> bytes:
             raise InputError(f"It has no array 'ids', which says what each row embeds. {remedy}")
         ids = [id_key(name) for name in given.ids]
         rows = _rows_of(photos, ids, given.labels, remedy)
-    if others := len(ids) - len(rows):
+    if len(ids) > len(rows) and isinstance(benchmark, Fold):
+        logger.warning("%s: %d of its photos are sent for %s.", file, len(rows), benchmark.label)
+    elif others := len(ids) - len(rows):
         logger.warning("%s: %d photos are not test photos, and are not sent.", file, others)
     if moved := [
         (ids[r], p.id) for r, p in zip(rows, photos, strict=True) if ids[r] != id_key(p.id)
