@@ -31,7 +31,7 @@ class _View:
     """The species that have one view, in its whitened space."""
 
     means: NDArray[np.float64]  # centred
-    deviations: NDArray[np.float64]  # of each row from its species' mean, as large as a new one's
+    deviations: NDArray[np.float64]  # of each row from its species' mean, as a new row's would seem
     noise: float  # as in `Whitening`; 0 if the rows do not show it
     sizes: NDArray[np.intp]
 
@@ -43,8 +43,7 @@ class _View:
             vectors = np.transpose(np.linalg.qr(vectors.T, mode="r"))
         fitted = whitening(vectors, species, width=width)
         means = group_means(vectors, species)
-        rows = (vectors - means[species]) @ fitted.matrix
-        rows *= np.sqrt(fitted.noise * (sizes - 1).sum() / (np.vdot(rows, rows) or 1.0))
+        rows = (vectors - means[species]) @ fitted.matrix * fitted.stretch[:, None]
         return cls((means - fitted.centre) @ fitted.matrix, rows, fitted.noise, sizes)
 
     @property
@@ -94,6 +93,9 @@ class SpeciesTraits:
         if not (has_seconds and errors.any()):
             errors = np.maximum(errors, _unseen_error(values))
         unit = float(np.square(values).mean()) or 1.0
+        # Two species' deviations also meet outside the traits' axes, and vary their distance there.
+        outside = max(1 - values.shape[1] / (embeddings.vectors.shape[1] * len(found)), 0.0)
+        moved *= np.sqrt(1 + outside * errors[species, None] / unit / 2)
         return cls(
             TraitMatrix(tuple(names), values / np.sqrt(unit), errors / unit),
             Embeddings(

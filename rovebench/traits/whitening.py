@@ -19,6 +19,7 @@ class Whitening:
     centre: NDArray[np.float64]  # the mean of the species' means
     matrix: NDArray[np.float64]  # square
     noise: float  # the squared distance, after it, that a new photo would lie from its species
+    stretch: NDArray[np.float64]  # of each row's deviation, had the row no part in the fit
 
 
 def whitening(
@@ -34,7 +35,7 @@ def whitening(
     scale = float(np.abs(vectors).max()) or 1.0
     deviations = (vectors - means[species]) / scale
     if np.abs(deviations).max() <= NEGLIGIBLE:
-        return Whitening(means.mean(axis=0), np.eye(vectors.shape[1]), 0.0)
+        return Whitening(means.mean(axis=0), np.eye(vectors.shape[1]), 0.0, np.zeros(len(vectors)))
     scatter, freedom = deviations.T @ deviations, len(deviations) - len(means)
     # Shrink towards equal variances as far as their differences could be chance: the oracle
     # approximating shrinkage of Chen, Wiesel, Eldar and Hero (2010).
@@ -47,6 +48,8 @@ def whitening(
 
     # Whitening understates the photos that it was fitted to, so each is taken as if left out.
     sizes = np.bincount(species)[species]
-    fitted = np.square(deviations[sizes > 1] @ matrix).sum(axis=1) / (1 - 1 / sizes[sizes > 1])
-    noise = float(np.mean(fitted / (1 - (1 - share) * fitted)))
-    return Whitening(means.mean(axis=0), matrix * (np.sqrt(freedom) / scale), noise * freedom)
+    fitted = np.square(deviations @ matrix).sum(axis=1) / (1 - 1 / sizes.clip(2))
+    stretch = 1 / (1 - (1 - share) * fitted)
+    noise = float(np.mean((fitted * stretch)[sizes > 1]))
+    matrix *= np.sqrt(freedom) / scale
+    return Whitening(means.mean(axis=0), matrix, noise * freedom, stretch)

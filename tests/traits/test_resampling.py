@@ -1,4 +1,5 @@
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -60,7 +61,10 @@ def test_support_says_how_often_other_specimens_give_the_clade():
 
 def test_short_runs_sample_the_posterior_that_revbayes_does():
     matrix, posterior = reference("weak6")
-    runs = short_runs([matrix] * 60, InferenceSettings(threads=1), rng=np.random.default_rng(0))
+    # They start from the trees of other data, which they must forget.
+    settings, rng = InferenceSettings(threads=1, moves=5000), np.random.default_rng(0)
+    near = infer_tree(replace(matrix, values=np.roll(matrix.values, 1, axis=0)), settings)
+    runs = short_runs([matrix] * 100, settings, near=near, rng=rng)
     found = [set(clade_names(tree)) for trees in runs for tree in trees]
     for clade, probability in reference_clades(posterior).items():
         assert np.mean([clade in tree for tree in found]) == pytest.approx(probability, abs=0.08)
@@ -97,7 +101,7 @@ def test_lone_species_are_named_and_too_many_give_no_support(caplog):
     assert "as if they varied like the others: G00 sp" in caplog.text
 
     embeddings = specimens(matrix, photos=[1, 1, 1, 1, 2], noise=0.1)
-    estimate = estimate_tree(embeddings, settings := InferenceSettings(moves=5000))
+    estimate = estimate_tree(embeddings, InferenceSettings(moves=5000))
     assert [support.name for support in estimate.supports] == ["posterior"]
     assert "no specimen support" in caplog.text
-    assert estimate.sample.clades == infer_tree(estimate.traits, settings).clades
+    assert estimate.resamples == 0

@@ -2,12 +2,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.spatial.distance import pdist
+from scipy.spatial.distance import pdist, squareform
 
 from rovebench import STANDARD_1, Embeddings
 from rovebench.traits.leaves import leaf_traits
-from rovebench.traits.species import species_traits
+from rovebench.traits.resampling import resampled
+from rovebench.traits.species import SpeciesTraits, moved_by, species_traits
 from rovebench.traits.whitening import whitening
+from tests.traits import simulated
 
 
 def labels(species, photos):
@@ -52,27 +54,47 @@ def test_lighting_that_varies_within_species_does_not_decide_who_is_nearest():
 
 
 @pytest.mark.parametrize("spreads", [np.ones(300), 12 / np.arange(1, 301) ** 0.7])
-def test_species_with_one_photo_lie_no_further_out_than_the_others(spreads):
+def test_the_errors_are_what_sets_poorly_known_species_further_out(spreads):
     rng, photos = np.random.default_rng(0), np.tile([1, 8], 20)
     names = tuple(np.repeat([f"G{number:02} sp" for number in range(40)], photos).tolist())
-
-    def collection():
+    excess, claimed = [], []
+    for _ in range(16):
         vectors = rng.normal(size=(40, 300)).repeat(photos, axis=0)
-        return Embeddings(vectors + 2 * spreads * rng.normal(size=vectors.shape), names)
-
-    def lone_over_others(traits):
-        squares = np.square(traits.values).sum(axis=1)
-        return squares[::2].mean() / squares[1::2].mean()
-
-    assert lone_over_others(leaf_traits(collection(), protocol=STANDARD_1)) > 2
-    # The mean has a standard error of 0.01. Noise that is understated by a tenth adds up to 0.15.
-    ratios = [lone_over_others(species_traits(collection())) for _ in range(16)]
-    assert np.mean(ratios) == pytest.approx(1, abs=0.06)
+        vectors += 2 * spreads * rng.normal(size=vectors.shape)
+        traits = species_traits(Embeddings(vectors, names))
+        lone, others = (pdist(traits.values[start::2], "sqeuclidean").mean() for start in (0, 1))
+        excess.append((lone - others) / 2 / traits.values.shape[1])
+        claimed.append(traits.errors[0] - traits.errors[1])
+        assert traits.errors[0] == pytest.approx(8 * traits.errors[1])
+    assert np.mean(claimed) == pytest.approx(np.mean(excess), rel=0.06)
 
 
 @pytest.mark.parametrize("copies", [1, 3])
-def test_with_no_variation_within_species_the_traits_are_the_protocols(copies):
+def test_with_no_variation_within_species_the_traits_are_the_protocols_unpadded(copies):
     vectors = np.random.default_rng(0).normal(size=(5, 7)).astype(np.float32)
     embeddings = Embeddings(vectors.repeat(copies, axis=0), labels(5, copies))
-    expected = leaf_traits(embeddings, protocol=STANDARD_1).values
-    np.testing.assert_allclose(species_traits(embeddings).values, expected, atol=1e-9)
+    padded, traits = leaf_traits(embeddings, protocol=STANDARD_1), species_traits(embeddings)
+    np.testing.assert_allclose(traits.values, padded.values[:, :4] * (4 / 128) ** 0.5, atol=1e-9)
+    # No photo is exact, though none shows by how much it errs.
+    nearest = np.sort(squareform(pdist(traits.values, "sqeuclidean")) / 4)[:, 1]
+    assert traits.errors == pytest.approx(np.sort(nearest)[1] / 2)
+
+
+@pytest.mark.parametrize(("species", "width", "traits"), [(40, 8, 8), (9, 50, 8), (150, 200, 128)])
+def test_every_trait_is_a_real_one(species, width, traits):
+    vectors = np.random.default_rng(0).normal(size=(2 * species, width))
+    padded = np.hstack([vectors, np.zeros((2 * species, 5))])
+    values = species_traits(Embeddings(padded, labels(species, 2))).values
+    assert values.shape[1] == np.linalg.matrix_rank(values) == traits
+
+
+@pytest.mark.parametrize("views", [1, 2])
+def test_resampled_deviations_move_the_traits_by_their_errors(views):
+    matrix = simulated.species(30, traits=6, seed=0)[1]
+    make = simulated.photographed if views == 2 else simulated.specimens
+    found = SpeciesTraits.of(make(matrix, noise=0.2, **{("photos", "specimens")[views - 1]: 10}))
+    samples = resampled(found.deviations, 40, np.random.default_rng(0))
+    moved = [moved_by(found.matrix, sample) for sample in samples]
+    variance = np.mean([np.square(each.values - found.matrix.values) for each in moved])
+    assert variance == pytest.approx(found.matrix.errors.mean(), rel=0.08)
+    assert np.mean([each.errors for each in moved]) == pytest.approx(2 * variance, rel=0.08)
