@@ -29,12 +29,17 @@ def effective_traits(matrix: TraitMatrix, *, measured: int) -> float:
         (np.ones(len(inner)), (inner, tree.parents[leaves:-1] - leaves)), shape=(leaves - 1,) * 2
     )
     step = (above + above.T + sparse.eye_array(leaves - 1)).tocsr()
-    pairs = zip(*sparse.triu(sparse.linalg.matrix_power(step, _NEAR), k=1).coords, strict=True)
+    # A change and the next are left out: the tree was chosen so that they are unlike.
+    near = sparse.linalg.matrix_power(step, _NEAR).sign() - step
+    pairs = zip(*sparse.triu(near).nonzero(), strict=True)
     cosines = [
         changes[one] @ changes[other] / (lengths[one] * lengths[other])
         for one, other in pairs
         if lengths[one] * lengths[other] > 0
     ]
+    rank = int(np.linalg.matrix_rank(changes))
+    if rank < len(changes):  # then it is the traits that limit it, and not the species
+        measured = min(measured, rank)
     return float(min((len(cosines) + 1) / (np.square(cosines).sum() + _CAUTION), measured))
 
 

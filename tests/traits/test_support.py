@@ -85,12 +85,13 @@ def test_distances_lose_the_errors_and_stay_positive():
 
 @pytest.mark.parametrize("rates", [np.ones(8), np.ones(40), 1 / np.arange(1, 201)])
 def test_the_effective_traits_are_those_of_the_rates(rates):
-    """Traits of unequal rates are worth the square of the rates' sum over the sum of squares."""
+    """The count is one over the mean squared cosine of two independent changes."""
     rng, (tree, _) = np.random.default_rng(0), species(120, traits=1, seed=0)
     matrix = simulate_traits(tree, traits=len(rates), sigma2=1.0, rng=rng)
     turn = np.linalg.qr(rng.normal(size=(300, len(rates))))[0].T
     mixed = replace(matrix, values=matrix.values * np.sqrt(rates) @ turn)
-    expected = rates.sum() ** 2 / np.square(rates).sum()
+    one, other = rng.normal(size=(2, 5000, len(rates))) * np.sqrt(rates)
+    expected = 1 / np.mean((one * other).sum(1) ** 2 / (one**2).sum(1) / (other**2).sum(1))
     assert effective_traits(mixed, measured=300) == pytest.approx(expected, rel=0.25)
 
 

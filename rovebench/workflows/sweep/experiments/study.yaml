@@ -3,23 +3,27 @@
 # With folders of your own, add --data A,B.
 data: [moths, swallowtails, fishes]
 protocol: standard-2
+folds: 5
 select_by: relative_align
 seeds: 1
 search_seeds: 1
-batch_size: 32
 method:
   - dinov2-parts
+  - dinov2-parts-whitened
   - dinov2
   - {method: resnet18, image_size: 112}
   - loss: [triplet, margin, lifted, contrastive, multisimilarity, proxynca, arcface]
     suffix: head
     backbone: dinov2
     trained_stages: 0
-    epochs: 30
-    learning_rate: [3e-4, 3e-3]
+    batch_size: 64
+    epochs: 20
+    learning_rate: [1e-4, 1e-3]
+    loss_learning_rate: 1e-2
   - loss: [triplet, multisimilarity]
     suffix: resnet18
     backbone: resnet18
     image_size: 112
-    epochs: 8
-    learning_rate: [3e-5, 1e-4]
+    batch_size: 32
+    epochs: 4
+    learning_rate: [3e-5, 3e-4]
