@@ -14,13 +14,14 @@ import numpy as np
 import rovebench
 from rovebench.embeddings import Embeddings
 from rovebench.names import match_names
-from rovebench.phylo.bipartitions import clade_masks
 from rovebench.phylo.engines.distances import trait_distances
 from rovebench.phylo.placement.probabilities import branch_probabilities, without_leaf
 from rovebench.phylo.tree import Tree
+from rovebench.scores.clades import CladeJudge, Verdict
+from rovebench.scores.tree_scores import TreeScorer
 from rovebench.traits.species import species_traits
 
-EDGES = (0.0, 0.25, 0.5, 0.75, 0.95)
+EDGES = (0.0, 0.25, 0.5, 0.75, 0.9)
 
 
 def load(data: str) -> tuple[Embeddings, Tree]:
@@ -34,8 +35,7 @@ def load(data: str) -> tuple[Embeddings, Tree]:
         embeddings, reference = rovebench.read_embeddings(vectors), rovebench.read_tree(tree)
     species = match_names(reference.taxa, embeddings.labels)
     rows = np.isin(embeddings.labels, list(species.values()))
-    labels = tuple(np.array(embeddings.labels)[rows].tolist())
-    return Embeddings(embeddings.vectors[rows], labels), reference.pruned(species).renamed(species)
+    return embeddings.take(rows), reference.pruned(species).renamed(species)
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
@@ -53,21 +53,21 @@ def binned(claimed: np.ndarray, right: np.ndarray) -> Iterator[str]:
 def support_rows(
     embeddings: Embeddings, reference: Tree, settings: rovebench.InferenceSettings
 ) -> Iterator[list[str]]:
-    """Judge the rooted clades of the tree that a user is shown."""
+    """Judge the clades of the tree that a user is shown."""
     started = time.process_time()
     estimate = rovebench.estimate_tree(embeddings, settings)
     seconds = time.process_time() - started
-    print(f"{len(reference.taxa)} species, {seconds:.0f} CPU-s. {estimate.sample.verdict()}")
-    places = {taxon: place for place, taxon in enumerate(reference.taxa)}
-    true, found = clade_masks(reference, places), clade_masks(estimate.tree, places)
-    right = np.array([clade in true for clade in found])
-    wrong = np.array(
-        [any(clade & other not in (0, clade, other) for other in true) for clade in found]
+    verdicts = CladeJudge(reference).judge(estimate.tree)
+    nodes = verdicts.nodes(Verdict.RECOVERED, Verdict.CONTRADICTED)
+    right = np.array([verdicts.of_nodes[node] is Verdict.RECOVERED for node in nodes])
+    align = TreeScorer(reference).scores([estimate.tree])["relative_align"]
+    print(
+        f"{len(reference.taxa)} species, {estimate.effective_traits:.0f} effective traits, "
+        f"relative align {align:.3f}, {right.sum()} of {len(right)} clades right, "
+        f"{seconds:.0f} CPU-s. {estimate.sample.verdict()}"
     )
-    decided = right | wrong  # a clade that resolves a polytomy is neither
-    right = right[decided]
     for support in estimate.supports:
-        claimed = support.values[len(places) : -1][decided]
+        claimed = support.values[nodes]
         brier = ((claimed - right) ** 2).mean()
         yield [support.name, *binned(claimed, right), f"{claimed.mean():.2f}", f"{brier:.3f}"]
 

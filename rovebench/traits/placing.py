@@ -24,7 +24,8 @@ def place(known: Tree, traits: TraitMatrix, new: Collection[str]) -> tuple[Place
     """Return the likely branches of the tree for each of the new taxa, one by one."""
     rows = dict(zip(traits.taxa, without_gaps(traits), strict=True))
     on_tree, others = (np.array([rows[taxon] for taxon in taxa]) for taxa in (known.taxa, new))
-    probabilities = branch_probabilities(known, on_tree, others)
+    most = max(traits.values.shape[1], traits.effective_traits or 0)
+    probabilities = branch_probabilities(known, on_tree, others, most_traits=most)
     below = _below(known)
     placements = []
     for species, chances in zip(new, probabilities.round(9).tolist(), strict=True):
@@ -56,9 +57,7 @@ def without_gaps(traits: TraitMatrix) -> NDArray[np.float64]:
             f"{one} and {other} share no known trait, and placing needs every distance. "
             "Fill in a trait, or remove one of them."
         )
-    widest = points_at(distances)[:, : traits.values.shape[1]]
-    # The number of columns bounds how sure a placement can be, so it must stay the same.
-    return np.pad(widest, ((0, 0), (0, traits.values.shape[1] - widest.shape[1])))
+    return points_at(distances)[:, : traits.values.shape[1]]
 
 
 def grafted(known: Tree, branch_of: Mapping[str, int]) -> Tree:

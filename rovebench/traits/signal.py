@@ -113,7 +113,11 @@ def species_differ(embeddings: Embeddings, rng: np.random.Generator) -> float | 
             dealt[pool] = rng.permutation(species[pool])
         return dealt
 
-    return _p_value(between(species), [between(shuffled()) for _ in range(_DRAWS)])
+    found, by_chance = between(species), [between(shuffled()) for _ in range(_DRAWS)]
+    p_value = _p_value(found, by_chance)
+    # A handful of specimens are dealt back as they were so often that the test cannot be passed.
+    is_best = max(by_chance) <= found * (1 + _ROUNDING)
+    return None if is_best and p_value > LEVEL else p_value
 
 
 def tree_like(matrix: TraitMatrix, rng: np.random.Generator) -> float | None:

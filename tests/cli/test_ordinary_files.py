@@ -63,7 +63,7 @@ def test_what_is_not_used_is_named(name, unused, caplog):
 
 
 @pytest.mark.parametrize(
-    ("name", "width", "traits"), [("specimen_rows.csv", 2, 2), ("embeddings_table.csv", 3, 128)]
+    ("name", "width", "traits"), [("specimen_rows.csv", 2, 1), ("embeddings_table.csv", 3, 3)]
 )
 def test_rows_of_specimens_get_specimen_support(tree, tmp_path, name, width, traits):
     assert read_measurements(INPUTS / name).vectors.shape == (8, width)
@@ -188,7 +188,7 @@ def test_measured_specimens_are_no_photos(tree, tmp_path):
     rows = (f"{at},{'abcd'[at // 2]},{at},{at * at}" for at in range(8))
     (tmp_path / "rows.csv").write_text("\n".join(["specimen,species,x,y", *rows]))
     printed = tree(tmp_path / "rows.csv", "--resamples", 2).stdout
-    assert printed.startswith("8 specimens.")
+    assert "8 specimens." in printed.splitlines()
     assert "in the photos" not in printed
     assert "Rows to check" in (tmp_path / "out/report.html").read_text()
 

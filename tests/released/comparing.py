@@ -25,6 +25,15 @@ def differences(old, new, *, tolerance=1e-9, any_value=(), at=""):
         yield f"{at} was {old!r:.200}, is {new!r:.200}"
 
 
+def fields_of(value):
+    """Return a corrected result without its values: its fields, and those of a list's first."""
+    if isinstance(value, dict):
+        return {key: fields_of(item) for key, item in value.items()}
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        return [fields_of(value[0])]
+    return isinstance(value, list)
+
+
 def assert_kept(old, new, **options):
     found = list(differences(old, new, **options))
     assert not found, "\n".join(found[:40])

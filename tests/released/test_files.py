@@ -1,11 +1,13 @@
 """Embeddings, checkpoints and the folders of `rovebench tree`."""
 
+from itertools import chain
+
 import numpy as np
 import pytest
 
 import rovebench
 from tests.released import observing
-from tests.released.comparing import OF_THE_RUN, assert_kept
+from tests.released.comparing import OF_THE_RUN, assert_kept, fields_of
 from tests.released.embedding import DINOV2_FOLDER, DINOV2_SIZE, embed_by_parts, embed_in_fp32
 from tests.released.releases import read_json
 
@@ -66,8 +68,13 @@ def test_a_tree_has_the_summary_and_the_files_that_it_had(
 ):
     printed = observing.write_tree(name, run_json, inputs, tmp_path / name)
     old, new = (read_json(folder / name / "summary.json") for folder in (outputs, tmp_path))
-    assert_kept(old, new, any_value=(*OF_THE_RUN, "files"))
     assert printed is None or printed == new
+    if name in ("tree", "rooted", "placed"):
+        # Release 1 counted columns of padding as traits, and took species' means as exact.
+        for field in ("diagnostics", "map_probability", "sigma2", "placements"):
+            old[field], new[field] = fields_of(old[field]), fields_of(new[field])
+        assert {*chain(*old.pop("clades"))} <= {*chain(*new["clades"])}
+    assert_kept(old, new, any_value=(*OF_THE_RUN, "files"))
     old_files, new_files = ({f.name for f in (top / name).iterdir()} for top in (outputs, tmp_path))
     assert old_files <= new_files
 

@@ -71,3 +71,8 @@ def test_species_that_differ_without_a_tree_are_said_to():
 def test_three_species_or_a_perfect_star_show_no_tree(values):
     found = find_signal(TraitMatrix(tuple("abcdefghi"[: len(values)]), values), None)
     assert not found.found
+
+
+def test_too_few_specimens_are_no_evidence_against_the_species():
+    rows = Embeddings(np.array([[0.0], [0.1], [5], [5.1], [20], [20.1]]), tuple("aabbcc"))
+    assert species_differ(rows, np.random.default_rng(0)) is None

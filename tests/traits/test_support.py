@@ -8,7 +8,7 @@ import pytest
 from rovebench import Embeddings, InferenceSettings, InputError, TraitMatrix, estimate_tree
 from rovebench.phylo.engines.distances import taxon_distances
 from rovebench.phylo.engines.inference import infer_tree
-from rovebench.phylo.posterior.brownian import log_likelihood, simulate_traits
+from rovebench.phylo.posterior.brownian import log_likelihood
 from rovebench.phylo.posterior.summaries import clade_names
 from rovebench.traits.effective import effective_traits
 from tests.traits.simulated import NOISES, evolved, noise, species, specimens
@@ -86,13 +86,14 @@ def test_distances_lose_the_errors_and_stay_positive():
 @pytest.mark.parametrize("rates", [np.ones(8), np.ones(40), 1 / np.arange(1, 201)])
 def test_the_effective_traits_are_those_of_the_rates(rates):
     """The count is one over the mean squared cosine of two independent changes."""
-    rng, (tree, _) = np.random.default_rng(0), species(120, traits=1, seed=0)
-    matrix = simulate_traits(tree, traits=len(rates), sigma2=1.0, rng=rng)
+    rng = np.random.default_rng(0)
     turn = np.linalg.qr(rng.normal(size=(300, len(rates))))[0].T
-    mixed = replace(matrix, values=matrix.values * np.sqrt(rates) @ turn)
+    matrices = (species(80, traits=len(rates), seed=seed)[1] for seed in range(8))
+    mixed = (replace(each, values=each.values * np.sqrt(rates) @ turn) for each in matrices)
+    found = np.median([effective_traits(each, measured=300) for each in mixed])
     one, other = rng.normal(size=(2, 5000, len(rates))) * np.sqrt(rates)
     expected = 1 / np.mean((one * other).sum(1) ** 2 / (one**2).sum(1) / (other**2).sum(1))
-    assert effective_traits(mixed, measured=300) == pytest.approx(expected, rel=0.25)
+    assert found == pytest.approx(expected, rel=0.25)
 
 
 def test_repeated_or_empty_columns_add_no_certainty():
@@ -128,3 +129,10 @@ def test_a_matrix_counts_whole_unless_told_otherwise_and_is_doubted():
 def test_a_count_that_makes_no_sense_is_refused(count):
     with pytest.raises(InputError, match="effective traits must be from 1"):
         estimate_tree(species(4, traits=3, seed=0)[1], effective_traits=count)
+
+
+def test_the_chains_converge_on_noise_where_the_rate_is_free():
+    estimate = estimate_tree(noise("5 species, 16 columns, 2 to 20 photos", 0), resamples=0)
+    assert not estimate.signal.found
+    assert estimate.sample.converged
+    assert estimate.sample.moves < 500_000

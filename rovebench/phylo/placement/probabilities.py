@@ -60,14 +60,15 @@ def log_fit(tree: Tree, nodes: Ancestors, traits: NDArray[np.float64]) -> NDArra
 
 
 def branch_probabilities(
-    tree: Tree, known: NDArray[np.float64], new: NDArray[np.float64]
+    tree: Tree, known: NDArray[np.float64], new: NDArray[np.float64], *, most_traits: float = 0
 ) -> NDArray[np.float64]:
     """Return new taxa x nodes: the probability of lying on the branch above each node.
 
-    The rows of `known` follow `tree.taxa`. The tree's own branch lengths play no part.
+    The rows of `known` follow `tree.taxa`. The tree's own branch lengths play no part. The data
+    may count as up to `most_traits` independent traits, or as many as their columns.
     """
     tree = with_fitted_lengths(tree, known)
-    counts = np.geomspace(0.5, known.shape[1], COUNTS_TRIED)
+    counts = np.geomspace(0.5, max(known.shape[1], most_traits), COUNTS_TRIED)
     belief = _belief(tree, known, counts)
     trusted, stray = belief @ (1 - STRAY_SHARES), belief.sum(axis=0) @ STRAY_SHARES
     backbone = _Backbone.of(tree, known)

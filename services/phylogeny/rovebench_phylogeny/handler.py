@@ -19,5 +19,7 @@ class Payload(BaseModel):
 def infer(task: Task, *, threads: int) -> bytes:
     request = Payload.model_validate_json(task.payload).request
     settings = InferenceSettings(**request.settings.model_dump() | {"threads": threads})
-    sample = infer_tree(request.matrix(), settings, warn=False)  # the client is told
+    matrix = request.matrix()
+    # Only standard-2 sends an effective count, and it judges scores, not clades.
+    sample = infer_tree(matrix, settings, warn=matrix.effective_traits is None)
     return SampleRecord.of(sample).model_dump_json().encode()

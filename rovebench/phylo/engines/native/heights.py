@@ -107,6 +107,9 @@ def rescale(model: Model, clock: Clock, work: Workspace, power: float, rng: Gene
     height, root = clock.height, root_of(clock)
     before = log_likelihood(model, clock, work)
     precision = power * model.contrasts / 2 + LOG_RATE_DEVIATION**-2
+    if model.has_errors and rng.random() < 0.5:
+        # Where error explains nearly all, the data leave the rate almost as free as the prior does.
+        precision = LOG_RATE_DEVIATION**-2 * (precision * LOG_RATE_DEVIATION**2) ** rng.random()
     step = 4 * (2 * rng.random() - 1) / math.sqrt(precision)
     log_ratio = (model.leaves - 1) * step - log_prior(model, height[root], 0.0)
     factor = math.exp(step)

@@ -43,6 +43,7 @@ class Model(NamedTuple):
     # For each node of the constraint, if there is one: the CLADE above it, and its COUNT of taxa.
     constraint: NDArray[np.int64]
     stretches: int  # of the top of the tree, in each sweep
+    has_errors: bool
 
 
 class Clock(NamedTuple):
@@ -101,7 +102,7 @@ def prepare_traits(matrix: TraitMatrix, *, birth_rate: float) -> PreparedTraits:
     return PreparedTraits(
         Model(
             *(leaves, edges, group_traits, contrasts, float(birth_rate), math.log(unit)),
-            *(constraint, stretches),
+            *(constraint, stretches, matrix.errors is not None),
         ),
         (mean / math.sqrt(unit / weight)).astype(np.float32 if is_single else np.float64),
         np.where(masks.T, KNOWN + errors[:, None], UNKNOWN),
