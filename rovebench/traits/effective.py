@@ -13,9 +13,10 @@ from rovebench.phylo.tree import Tree
 _NEAR = 3
 # One more pair is counted, with this squared cosine, so that a few species cannot claim much.
 _CAUTION = 1 / 8
+_ROUNDING = 1e-9
 
 
-def effective_traits(matrix: TraitMatrix, *, measured: int) -> float:
+def effective_traits(matrix: TraitMatrix, *, measured: int, had_gaps: bool = False) -> float:
     """Return the number of independent traits in which changes would be as alike as these are.
 
     In k such traits, two independent changes have a mean squared cosine of 1 / k. Correlated
@@ -24,6 +25,7 @@ def effective_traits(matrix: TraitMatrix, *, measured: int) -> float:
     tree = upgma(matrix.taxa, taxon_distances(matrix))
     changes, leaves = _contrasts(tree, matrix), len(matrix.taxa)
     lengths = np.linalg.norm(changes, axis=1)
+    is_change = lengths > _ROUNDING * lengths.max()  # identical species have none between them
     inner = np.arange(leaves - 2)
     above = sparse.coo_array(
         (np.ones(len(inner)), (inner, tree.parents[leaves:-1] - leaves)), shape=(leaves - 1,) * 2
@@ -35,10 +37,10 @@ def effective_traits(matrix: TraitMatrix, *, measured: int) -> float:
     cosines = [
         changes[one] @ changes[other] / (lengths[one] * lengths[other])
         for one, other in pairs
-        if lengths[one] * lengths[other] > 0
+        if is_change[one] and is_change[other]
     ]
-    rank = int(np.linalg.matrix_rank(changes))
-    if rank < len(changes):  # then it is the traits that limit it, and not the species
+    # A lower rank shows how few the traits are, unless it comes of bridging their gaps.
+    if (rank := int(np.linalg.matrix_rank(changes))) < is_change.sum() and not had_gaps:
         measured = min(measured, rank)
     return float(min((len(cosines) + 1) / (np.square(cosines).sum() + _CAUTION), measured))
 

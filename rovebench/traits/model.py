@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from typing import Self
 
 import numpy as np
 
 from rovebench.embeddings import Embeddings
-from rovebench.phylo.engines.distances import trait_distances
 from rovebench.phylo.engines.inference import check_matrix
 from rovebench.phylo.traits import TraitMatrix
 from rovebench.phylo.tree import Tree
@@ -55,9 +55,22 @@ class TraitModel:
     def of_matrix(cls, traits: TraitMatrix, rows: Embeddings | None = None) -> Self:
         """The matrix is used as it is: the signal and the count are only reported."""
         check_matrix(traits)
-        if np.isnan(traits.values).any() and np.isnan(trait_distances(traits.values)).any():
+        tested = _comparable(traits)
+        varying = int((np.fmax.reduce(tested.values) > np.fmin.reduce(tested.values)).sum())
+        if not varying:
             return cls(traits, traits, Signal(None, None), None)
-        complete = replace(traits, values=without_gaps(traits))
-        measured = rows.vectors.shape[1] if rows else traits.values.shape[1]
-        worth = effective_traits(complete, measured=measured)
+        complete = replace(tested, values=without_gaps(tested))
+        measured = rows.vectors.shape[1] if rows else varying
+        had_gaps = bool(np.isnan(tested.values).any())
+        worth = effective_traits(complete, measured=measured, had_gaps=had_gaps)
         return cls(traits, traits, find_signal(complete, rows), worth)
+
+
+def _comparable(traits: TraitMatrix) -> TraitMatrix:
+    """Leave out taxa, the least known first, until every two share a trait."""
+    known = (~np.isnan(traits.values)).astype(np.float32)
+    shares, kept = known @ known.T > 0, np.zeros(len(known), dtype=bool)
+    for row in np.argsort(-known.sum(axis=1), kind="stable"):
+        kept[row] = shares[row, kept].all()
+    errors = None if traits.errors is None else traits.errors[kept]
+    return TraitMatrix(tuple(compress(traits.taxa, kept)), traits.values[kept], errors)

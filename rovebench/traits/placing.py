@@ -57,7 +57,8 @@ def without_gaps(traits: TraitMatrix) -> NDArray[np.float64]:
             f"{one} and {other} share no known trait, and placing needs every distance. "
             "Fill in a trait, or remove one of them."
         )
-    return points_at(distances)[:, : traits.values.shape[1]]
+    columns = min(traits.values.shape)
+    return points_at(distances * columns)[:, :columns]
 
 
 def grafted(known: Tree, branch_of: Mapping[str, int]) -> Tree:

@@ -28,7 +28,8 @@ def joined(has: NDArray[np.bool_], blocks: Sequence[NDArray[np.float64]]) -> NDA
     A mean in place of a missing view would be the same for all that lack it, and pull them
     together. So the views are taken to share one covariance between species, as traits on one tree
     do, which is found by expectation-maximisation: a species keeps in a missing view the place
-    among the others, and the distance from them, that its own views give it.
+    among the others, and the distance from them, that its own views give it. The points are on the
+    blocks' scale, as their errors are.
     """
     if has.all():
         return np.hstack(blocks)
@@ -39,7 +40,6 @@ def joined(has: NDArray[np.bool_], blocks: Sequence[NDArray[np.float64]]) -> NDA
     for _ in range(_STEPS_A_VIEW * len(seen)):
         total = np.sum([_completed(products, present, shared) for present, products in seen], 0)
         shared = _centred(total, slice(None))
-        shared /= shared.trace()
     return _points(shared)
 
 
