@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from rovebench.embeddings import Embeddings
 from rovebench.phylo.posterior.sample import TreeSample
+from rovebench.phylo.posterior.summaries import clade_names
 from rovebench.phylo.traits import TraitMatrix
 from rovebench.phylo.tree import Tree
 from rovebench.traits.groups import number_specimens
@@ -82,6 +83,12 @@ class TreeEstimate:
     def is_measured(self) -> bool:
         """Whether the rows are measured specimens, and no photos."""
         return self.embeddings is not None and self.embeddings.model == MEASUREMENTS
+
+    @property
+    def is_most_credible(self) -> bool:
+        """Whether the tree is the sample's of maximum clade credibility."""
+        credible = self.sample and set(clade_names(self.sample.summary_tree))
+        return set(clade_names(self.tree)) == credible
 
     @property
     def counted_traits(self) -> float:

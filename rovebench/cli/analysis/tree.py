@@ -115,6 +115,7 @@ def tree(
         threads=threads,
         time_limit=time_limit,
     )
+    kept = constraint and (TAXONOMY if constraint.lower() == TAXONOMY else Path(constraint))
     request = TreeRequest(
         *(source, out, settings),
         model=ModelFlags(backbone, checkpoint, image_size, method, changes),
@@ -128,7 +129,7 @@ def tree(
         where=parse_where(where or ()),
         by=by,
         effective_traits=effective_traits,
-        constraint=constraint if constraint in (None, TAXONOMY) else Path(str(constraint)),
+        constraint=kept,
     )
     with methods_aside(), step_progress() as on_progress:
         estimate, summary = run_tree(request, infer=infer_with_progress, on_progress=on_progress)

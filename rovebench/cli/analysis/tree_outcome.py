@@ -7,6 +7,7 @@ import numpy as np
 
 from rovebench.cli.output import stdout
 from rovebench.errors import listing
+from rovebench.phylo.constraints import constrained_nodes
 from rovebench.traits.estimate import TreeEstimate
 
 STRONG = 0.95
@@ -39,6 +40,8 @@ def _inferred(estimate: TreeEstimate, out: Path) -> Iterator[str]:
         worth = estimate.effective_traits
         worth_of = f" (worth {worth:.0f} independent ones)" if worth else ""
         yield f"{taxa} taxa, {traits} traits{worth_of}, {sample.seconds:.1f} s. {verdict}"
+    if given := constrained_nodes(estimate.tree, estimate.traits.constraint).sum():
+        yield f"Clades that the constraint gave, which get no support: {given}."
     for support in estimate.supports:
         values = support.values[~np.isnan(support.values)]
         if len(values):

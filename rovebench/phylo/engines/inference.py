@@ -45,9 +45,9 @@ def infer_tree(
     check_matrix(matrix)
     check_engine(settings, constrained=matrix.constraint is not None)
     if settings.engine == "revbayes" and not matrix.is_plain:
-        raise InputError(
-            "The revbayes engine takes the traits as exact and independent. Leave out errors and "
-            "effective_traits, or use the native engine."
+        logger.warning(
+            "RevBayes takes each trait as exact and independent, so its posterior may be too sure. "
+            "The native engine allows for their errors and their effective number."
         )
     if unknown := _named(matrix, np.isnan(matrix.values).all(axis=1)):
         logger.warning("No trait is known for %s: the data cannot place them.", unknown)

@@ -26,7 +26,10 @@ def write_tree_sample(sample: TreeSample, folder: Path | str) -> None:
     # The files cannot change all at once, so summary.json goes first and comes back last.
     for name in ("summary.json", *POSTERIOR_FILES):
         (folder / name).unlink(missing_ok=True)
-    last = json.dumps(summary_of(sample), ensure_ascii=False, allow_nan=False) + "\n"
+    last = (
+        json.dumps(summary_of(sample, sample.summary_tree), ensure_ascii=False, allow_nan=False)
+        + "\n"
+    )
     for name, text in (*texts.items(), ("summary.json", last)):
         with replacing(folder / name) as partial:
             partial.write_text(text, encoding="utf-8")
@@ -70,9 +73,9 @@ def earlier_summary(folder: Path) -> dict[str, Any] | None:
     return summary if is_ours else None
 
 
-def summary_of(sample: TreeSample) -> dict[str, Any]:
-    """Return the content of summary.json."""
-    rate = None
+def summary_of(sample: TreeSample, shown: Tree) -> dict[str, Any]:
+    """Return the content of summary.json, which has each clade of tree.nwk, however rare."""
+    rate, in_tree = None, set(clade_names(shown))
     if sample.trace is not None:
         low, median, high = np.quantile(sample.trace.sigma2, [0.025, 0.5, 0.975]).tolist()
         rate = {"median": median, "interval": [low, high]}
@@ -87,7 +90,11 @@ def summary_of(sample: TreeSample) -> dict[str, Any]:
         "map_probability": sample.map_probability,
         "sigma2": rate,
         "taxa": list(sample.taxa),
-        "clades": [vars(clade) for clade in sample.clades if clade.probability >= 0.01],
+        "clades": [
+            vars(clade)
+            for clade in sample.clades
+            if clade.probability >= 0.01 or clade.taxa in in_tree
+        ],
     }
 
 

@@ -61,7 +61,7 @@ def write_traits(traits: TraitMatrix, path: Path) -> None:
 
 def estimate_summary(estimate: TreeEstimate) -> dict[str, Any]:
     """Return the content of summary.json, but for its list of files."""
-    summary, tips = summary_of(_sample(estimate)), estimate.tips
+    summary, tips = summary_of(_sample(estimate), estimate.tree), estimate.tips
     selection = estimate.selection or Selection(tips)
     constraint = estimate.traits.constraint
     constrained = are_constrained((clade["taxa"] for clade in summary["clades"]), constraint)

@@ -83,6 +83,7 @@ def estimate_tree(
         raise InputError(
             f"resamples must be a whole number from 0 to {MOST_RESAMPLES:,}, not {resamples!r}."
         )
+    check_count(effective_traits, settings.engine, protocol)
     check_kind("where", where, Mapping | None, '{"sex": "male"}')
     check_kind("by", by, str | None, "the name of a column")
     data, selection = selected(data, where=where or {}, by=by, joins_views=protocol is None)
@@ -107,6 +108,20 @@ def estimate_tree(
 def check_kind(argument: str, value: object, kind: type | UnionType, remedy: str) -> None:
     if not isinstance(value, kind):
         raise InputError(f"{argument} cannot be a {type(value).__name__}. Give {remedy}.")
+
+
+def check_count(count: float | None, engine: str, protocol: Protocol | None) -> None:
+    """Refuse a number of effective traits that is none, or that would go unused."""
+    if count is None:
+        return
+    if not (isinstance(count, Real) and 1 <= count <= MOST_EFFECTIVE_TRAITS):
+        raise InputError(
+            f"The effective traits must be from 1 to {MOST_EFFECTIVE_TRAITS:,}, not {count!r}."
+        )
+    if protocol:
+        raise InputError("A protocol fixes how the traits count. Leave out the effective traits.")
+    if engine != "native":
+        raise InputError(f"The {engine} engine cannot use the effective traits. Leave them out.")
 
 
 def infer_or_place(
@@ -140,10 +155,9 @@ def infer_or_place(
             effective_traits=model.effective_traits,
         )
 
-    if settings.engine == "revbayes" and given and not protocol:
-        logger.warning("RevBayes takes the traits as exact and independent, so it is too sure.")
-        traits = TraitMatrix(traits.taxa, traits.values)
-    unrooted = infer(model.for_support if traits is model.traits else traits, settings)
+    unrooted = infer(model.for_support, settings)
+    if settings.engine == "revbayes":
+        traits = TraitMatrix(traits.taxa, traits.values)  # as it took them
     is_broad = traits.effective_traits and unrooted.trace and not protocol
     tree = best_tree(traits, settings, near=unrooted) if is_broad else unrooted.summary_tree
     among, sample = _checked_outgroup(tree, taxa.outgroup), unrooted
@@ -200,12 +214,7 @@ def _model(
     constraint: Tree | None,
     count: float | None,
 ) -> TraitModel:
-    if count is not None and not (isinstance(count, Real) and 1 <= count <= MOST_EFFECTIVE_TRAITS):
-        raise InputError(
-            f"The effective traits must be from 1 to {MOST_EFFECTIVE_TRAITS:,}, not {count!r}."
-        )
-    if count is not None and protocol:
-        raise InputError("A protocol fixes how the traits count. Leave out the effective traits.")
+    count = count and float(count)
     if isinstance(data, Embeddings):
         checked_vectors(data.vectors, len(data.labels))  # while rows have the user's numbers
         rows = tips.labelled(data)

@@ -31,7 +31,8 @@ from rovebench.workflows.tree.estimation import check_kind
 
 logger = logging.getLogger(__name__)
 
-MATRIX_FILES = ("traits.nex", "traits.tnt", "traits.csv")
+_TABLE = "traits.csv"
+MATRIX_FILES = ("traits.nex", "traits.tnt", _TABLE)
 RESULT_FILES = (*SAMPLE_FILES, *MATRIX_FILES, SUPPORT_FILE, PLACEMENTS_FILE, *REPORT_FILES)
 _SUMMARY = "summary.json"
 
@@ -110,7 +111,7 @@ def claimed(
 ) -> Iterator[TreeFolder]:
     """Hold the folder for one run. Fails before the slow work if writing there would do harm."""
     with alone_in(out):
-        kept = _matrix_read_from(out, source)
+        kept = _users_matrices(out, source)
         _check_files(out, kept, [path for path in (source, *trees) if path])
         yield (folder := TreeFolder(out, kept))
     if folder.set_aside:
@@ -153,9 +154,14 @@ def _check_files(out: Path, kept: set[str], inputs: Sequence[Path]) -> None:
         )
 
 
-def _matrix_read_from(out: Path, source: Path | None) -> set[str]:
+def _users_matrices(out: Path, source: Path | None) -> set[str]:
     """An input that lies where the matrix would go is left as it is, and counts as the user's."""
-    return {name for name in MATRIX_FILES if source and _same(out / name, source)}
+    kept = {name for name in MATRIX_FILES if source and _same(out / name, source)}
+    # Many have a table of this name beside their data, which is no reason to refuse the folder.
+    if _TABLE not in kept | _written_earlier(out) and os.path.lexists(out / _TABLE):
+        logger.warning("%s is left as it is. This run's traits are in traits.nex.", out / _TABLE)
+        kept.add(_TABLE)
+    return kept
 
 
 def _written_earlier(out: Path) -> set[str]:

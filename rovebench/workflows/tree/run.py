@@ -35,6 +35,7 @@ from rovebench.workflows.tree.constraint import TAXONOMY
 from rovebench.workflows.tree.estimation import (
     RESAMPLES,
     ResamplingStopped,
+    check_count,
     infer_or_place,
 )
 from rovebench.workflows.tree.folder import TreeFolder, chosen_reference, claimed, write_results
@@ -92,6 +93,7 @@ def _run(
     kept = request.constraint
     constraint = read_tree(kept) if isinstance(kept, Path) else kept
     check_engine(settings, constrained=constraint is not None)
+    check_count(request.effective_traits, settings.engine, request.protocol)
     if known and (settings.engine != "native" or settings.moves):
         raise InputError("--known-tree infers no tree. Leave out --engine and --moves.")
 

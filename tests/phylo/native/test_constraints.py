@@ -119,8 +119,6 @@ def test_constrained_linkage_joins_the_nearest_pair_that_breaks_no_clade(taxa, s
         ({"constraint": parse_newick("((a,b),c);")}, "revbayes", "cannot keep a constraint"),
         ({"constraint": parse_newick("((a,b),z);")}, "native", "not taxa of the matrix: z"),
         ({"constraint": "taxonomy"}, "native", "must be a tree"),
-        ({"errors": np.ones(6)}, "revbayes", "exact and independent"),
-        ({"effective_traits": 1.0}, "revbayes", "exact and independent"),
     ],
 )
 def test_what_an_engine_cannot_take_is_refused(fields, engine, words):
