@@ -73,11 +73,11 @@ def _train(trials: Trials, trial: Trial) -> Iterator[dict[str, float]]:
 
     with tempfile.TemporaryDirectory() as folder:
         if not trial.leaves_only_curves:
-            save_model(model, Path(folder, "model.safetensors"))
+            save_model(model, Path(folder, "model.safetensors"), backbone_apart=bool(trial.dataset))
         for split, values in embeddings.items():
             write_embeddings(values, Path(folder, f"{split}.npz"))
         trials.save_extras(trial, Path(folder))
-        trials.folder.files_of(trial).upload(Path(folder))
+        trials.folder.save_files(trial, Path(folder))
     device = default_device()
     machine: dict[str, str | int] = {
         "device": device_name(device),

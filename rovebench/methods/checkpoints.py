@@ -152,17 +152,34 @@ def named(
     return FittedModel(embedder, name, image_size, view, species)
 
 
-def save_model(model: FittedModel, path: Path) -> None:
+def save_model(model: FittedModel, path: Path, *, backbone_apart: bool = False) -> None:
+    """`backbone_apart` puts a frozen network beside the file, under a name that is its hash."""
     packed = Packed.of(model.embedder)
-    if isinstance(model.embedder, NetworkEmbedder):
+    apart = {place: _move_out(packed, place, path) for place in packed.fixed if backbone_apart}
+    if isinstance(model.embedder, NetworkEmbedder) and not apart:
         header = {"format_version": _LONE_NETWORK, **packed.description["network"]}
     else:
         header = {"format_version": _ANY_EMBEDDER, "embedder": packed.description}
-        header |= {"image_size": model.image_size, "view": model.view}
+        header |= {"image_size": model.image_size, "view": model.view, "backbones": apart}
     about = {"rovebench": header, "model": model.name, "fitted_species": model.species}
     with replacing(path) as partial:
         metadata = {key: json.dumps(value) for key, value in about.items()}
         partial.write_bytes(safetensors.torch.save(packed.tensors, metadata))
+
+
+def _move_out(packed: Packed, place: str, beside: Path) -> str:
+    names = packed.fixed[place].model.state_dict()
+    tensors = {name: packed.tensors.pop(place + name) for name in names}
+    file = beside.with_name(f"backbone-{digest_of(None, tensors)[:16]}.safetensors")
+    with replacing(file) as partial:
+        partial.write_bytes(safetensors.torch.save(tensors))
+    return file.name
+
+
+def _moved_out(file: Path, place: str) -> dict[str, Tensor]:
+    if not file.is_file():
+        raise InputError(f"Its {file.name} is not beside it. Copy the trial's whole folder.")
+    return {place + name: tensor for name, tensor in safetensors.torch.load_file(file).items()}
 
 
 def embedders_beside(method: object) -> dict[str, type]:
@@ -182,6 +199,8 @@ def load_model(path: Path, classes: Mapping[str, type] | None = None) -> FittedM
             raise InputError(f"It has format version {version}. Upgrade rovebench to read it.")
         description = {"network": header} if version == _LONE_NETWORK else header["embedder"]
         tensors = safetensors.torch.load_file(path)
+        for place, name in header.get("backbones", {}).items():
+            tensors |= _moved_out(path.resolve().with_name(name), place)
         embedder = Packed(description, tensors, dict(classes or {})).unpack()
         if not isinstance(embedder, Embedder):
             raise TypeError("it holds no embedder")

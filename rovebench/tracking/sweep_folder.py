@@ -2,6 +2,7 @@
 
 import tempfile
 import uuid
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 from rovebench.data.dataset import Split
 from rovebench.embeddings import MAX_UNPACKED_BYTES, Embeddings, load_embeddings
 from rovebench.errors import InputError
-from rovebench.files import naming
+from rovebench.files import naming, replacing
 from rovebench.methods.settings import Argument
 from rovebench.storage import Storage
 from rovebench.tracking.records import Stored, Trial, TrialRecord
@@ -59,6 +60,17 @@ class SweepFolder:
 
     def files_of(self, trial: Trial) -> Storage:
         return self.storage / "trials" / trial.id
+
+    def save_files(self, trial: Trial, folder: Path) -> None:
+        """Move a trial's files here. On a disk, all trials' copies of a backbone are one file."""
+        place = self.files_of(trial)
+        for backbone in () if place.remote else [*folder.glob("backbone-*.safetensors")]:
+            if stored := next(Path(place.root).parent.glob(f"*/{backbone.name}"), None):
+                with suppress(OSError):  # a disk without hard links gets a copy
+                    with replacing(Path(place.root, backbone.name)) as link:
+                        link.hardlink_to(stored)
+                    backbone.unlink()
+        place.upload(folder)
 
     def record_of(self, trial: Trial) -> TrialRecord | None:
         return TrialRecord.load(self.files_of(trial) / "trial.json")

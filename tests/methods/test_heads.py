@@ -1,14 +1,17 @@
 """A last layer that is trained on cached features."""
 
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from scipy.spatial.distance import pdist
 
+from rovebench.errors import InputError
 from rovebench.methods import photo_cache, process
-from rovebench.methods.checkpoints import load_model, save_model
+from rovebench.methods.checkpoints import Packed, load_model, save_model
 from rovebench.methods.fitting import Fit, Showing
 from rovebench.methods.losses import LOSSES
 from rovebench.methods.networks.backbones import Architecture
@@ -17,6 +20,9 @@ from rovebench.methods.settings import Execution
 from rovebench.methods.trial import Training
 from rovebench.protocols import STANDARD_2
 from rovebench.scores.epochs import EpochScorer
+from rovebench.storage import Storage
+from rovebench.tracking.records import Trial
+from rovebench.tracking.sweep_folder import SweepFolder
 
 FP32, HEAD = Execution("fp32"), {"trained_stages": 0, "augment": False}
 
@@ -81,3 +87,29 @@ def test_the_lowest_tree_score_chooses_the_epoch(task, alone):
     assert min(values) < max(values)
     assert training.chosen_epochs == {"val": 1 + np.argmin(values)}
     assert scorer(training.finish()[1]["val"])["relative_align"] == min(values)
+
+
+def test_a_studys_trials_share_their_backbone_and_each_folder_opens_alone(task, tmp_path):
+    study = SweepFolder(Storage(str(tmp_path / "study")))
+    tasks = [task(loss="margin", epochs=1, **HEAD), task(loss=None), task(loss="margin", epochs=1)]
+    places = []
+    for number, one in enumerate(tasks):
+        _, model, _ = trained(one)
+        save_model(model, tmp_path / f"{number}/model.safetensors", backbone_apart=True)
+        trial = Trial(recipe=one.recipe, weights="", seed=0, stage="final", dataset="a")
+        study.save_files(trial, tmp_path / str(number))
+        places.append((Path(study.files_of(trial).root), model))
+    head, frozen, tuned = ([*place.glob("backbone-*")] for place, _ in places)
+    assert head[0].samefile(frozen[0])
+    assert not tuned
+    assert (places[0][0] / "model.safetensors").stat().st_size < head[0].stat().st_size / 10
+
+    for number, (place, model) in enumerate(places):
+        copy = shutil.copytree(place, tmp_path / f"copy{number}")
+        shutil.rmtree(place)
+        loaded = load_model(copy / "model.safetensors")
+        assert Packed.of(loaded.embedder).digest == Packed.of(model.embedder).digest
+        assert (loaded.name, loaded.image_size) == (model.name, 32)
+    (tmp_path / "copy0" / head[0].name).unlink()
+    with pytest.raises(InputError, match="Copy the trial's whole folder"):
+        load_model(tmp_path / "copy0/model.safetensors")
