@@ -1,5 +1,6 @@
 import json
 import subprocess
+from dataclasses import replace
 
 import dendropy
 import numpy as np
@@ -34,6 +35,17 @@ def test_every_file_says_whether_the_run_failed_to_converge(written):
         text = (folder / name).read_text().replace("_", " ")
         assert ("NOT CONVERGED" in text) == (not sample.converged), name
     assert json.loads((folder / "summary.json").read_text())["converged"] is sample.converged
+
+
+def test_trees_whose_score_has_converged_are_called_rough_at_worst(written, tmp_path):
+    sample = replace(written[0], score_converged=True)
+    write_tree_sample(sample, tmp_path)
+    for name in set(SAMPLE_FILES) - {"summary.json"}:
+        text = (tmp_path / name).read_text().replace("_", " ")
+        assert ("ROUGH SUPPORT" in text, "NOT CONVERGED" in text) == (not sample.converged, False)
+        assert name == "trace.log" or read_trees(tmp_path / name)
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    assert (summary["converged"], summary["score_converged"]) == (sample.converged, True)
 
 
 def test_trees_read_back(written):

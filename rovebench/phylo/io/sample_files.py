@@ -56,7 +56,8 @@ def sample_texts(sample: TreeSample) -> dict[str, str]:
 
 
 def marked_newick(sample: TreeSample, tree: Tree) -> str:
-    return f"{'' if sample.converged else '[NOT_CONVERGED]'}{format_newick(tree)}\n"
+    mark = "[ROUGH_SUPPORT]" if sample.score_converged else "[NOT_CONVERGED]"
+    return f"{'' if sample.converged else mark}{format_newick(tree)}\n"
 
 
 def marked_nexus(sample: TreeSample, text: str) -> str:
@@ -83,6 +84,7 @@ def summary_of(sample: TreeSample, shown: Tree) -> dict[str, Any]:
         "format_version": FORMAT_VERSION,
         "rovebench_version": version("rovebench"),
         "converged": sample.converged,
+        **({"score_converged": True} if sample.score_converged else {}),
         "moves": sample.moves,
         "seconds": sample.seconds,
         "settings": sample.settings and sample.settings.model_dump(),

@@ -48,6 +48,7 @@ class TreeSample:
     diagnostics: Diagnostics | None = None
     trace: Trace | None = None
     settings: InferenceSettings | None = None
+    score_converged: bool = False  # it was drawn for a score, which asks less than support does
 
     def verdict(self) -> str:
         """Say in a sentence whether to trust the support values."""
@@ -60,6 +61,12 @@ class TreeSample:
                 verdict += f" They still differ on {count} of the clades, whose posterior is rough."
             return verdict
         failures = "; ".join(self.diagnostics.failures()) if self.diagnostics else "no details"
+        if self.score_converged:
+            return (
+                "ROUGH SUPPORT: the tree score has converged, which is all that these "
+                f"{self.moves:,} moves were for. The chains still differ ({failures}). For "
+                "support values, run `rovebench tree` on the embeddings."
+            )
         return (
             f"NOT CONVERGED after {self.moves:,} moves ({failures}). "
             "Do not trust the tree or its support; run again with more moves."

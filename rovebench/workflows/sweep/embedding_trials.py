@@ -5,7 +5,7 @@ Each of a trial's processes unpickles this, so it imports what it needs only whe
 
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -89,7 +89,8 @@ class EmbeddingTrials(Trials[SweepConfig]):
                 continue
             converged[split] = bool(result.converged)
             with tempfile.TemporaryDirectory() as trees:
-                write_tree_sample(result.sample, Path(trees))
+                sample = replace(result.sample, score_converged=converged[split])
+                write_tree_sample(sample, Path(trees))
                 for stem, tree in (("scored", result.scored_tree), ("reference", result.reference)):
                     Path(trees, f"{stem}.nwk").write_text(format_newick(tree) + "\n", "utf-8")
                 (self.folder.files_of(trial) / f"{split}_trees").upload(Path(trees))
