@@ -23,6 +23,13 @@ _FOR_EMBEDDINGS = ("embedding_size", "loss_learning_rate", "accumulate", "select
 _OURS = ("method", "method_source", "select_by", "backbone", "weights", "model")
 
 
+def learned_nothing(names: str, datasets: str) -> str:
+    return (
+        f"The training loss of {names} was always 0 on {datasets}, so nothing was learned there. "
+        "With one photo a species, a loss on pairs needs --augment; or try a larger margin."
+    )
+
+
 def apart_from(taken: Container[str], arguments: Mapping[str, Any] | None) -> dict[str, Any]:
     """Rename the arguments of a user's class whose names mean something else to rovebench."""
     return {f"argument.{n}" if n in taken else n: value for n, value in (arguments or {}).items()}
@@ -157,6 +164,10 @@ class TrialRecord(Stored):
     def trained(self) -> bool:
         """Whether the model and its embeddings are stored, even if scoring them failed."""
         return "training" in self.seconds
+
+    @property
+    def loss_always_zero(self) -> bool:
+        return {point["train_loss"] for point in self.curves if "train_loss" in point} == {0}
 
     def is_complete(self, scoring: Mapping[str, Any]) -> bool:
         scored = self.status == "finished" and self.scoring == scoring

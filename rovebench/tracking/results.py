@@ -92,6 +92,7 @@ class ScoreRow(TrialRow):
     rank: Rank | None = None  # only in a classifier's control
     epoch: int | None = None
     chosen_by: str | None = None  # the score that chose that epoch
+    loss_always_zero: bool = False
     converged: bool | None = None
     ranked: bool | None = None  # None under the older protocols, where `converged` decides
     departure: str | None = None  # how its scoring departs from the protocol, if it does
@@ -289,6 +290,7 @@ def _score_row(record: TrialRecord, split: Split) -> ScoreRow:
         split=split,
         epoch=epochs.get(split, epochs.get("val")),
         chosen_by=record.chosen_by,
+        loss_always_zero=record.loss_always_zero,
         converged=record.converged.get(split),
         **dict.fromkeys(("ranked", "departure", "control")),
         **always | record.scores[split],

@@ -126,6 +126,17 @@ def test_failed_and_unconverged_trials_are_never_passed_over():
     assert "not tested against" in words.verdict(study)[0]
 
 
+def test_a_method_whose_loss_was_always_zero_is_named_with_its_datasets_or_folds():
+    results = study_results(MEANS)
+    for run in results.runs:
+        in_one_fold = (run.dataset, run.fold) == ("moths", 1)
+        run.loss_always_zero = in_one_fold if run.name == "good" else run.dataset == "fishes"
+    assert [note.partition(", so")[0] for note in words.limits(study_of(results))] == [
+        "The training loss of good was always 0 on moths fold 1",
+        "The training loss of same, bad was always 0 on fishes",
+    ]
+
+
 def test_a_frozen_method_that_is_the_control_is_not_tested_against_itself():
     results = study_results({"bad": 0.85})
     frozen = {"name": "resnet18", "stage": "final", "deterministic": True}

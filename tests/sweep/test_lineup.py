@@ -1,5 +1,7 @@
 import random
+import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -7,6 +9,7 @@ from rovebench.errors import InputError
 from rovebench.methods.networks.backbones import Architecture, Backbone
 from rovebench.workflows.sweep.config_file import read_config
 from rovebench.workflows.sweep.lineup import line_up
+from rovebench.workflows.sweep.preflight import _few_steps
 from rovebench.workflows.sweep.settings import places
 from tests.methods.own import written
 
@@ -128,3 +131,22 @@ def test_commas_part_datasets_but_not_the_name_of_a_folder(tmp_path, read):
         chosen = rng.sample([*folders, "fishes"], rng.randint(1, 5))
         assert places(rng.choice([",", ", "]).join(chosen), tmp_path) == chosen
     assert read("", data=str(tmp_path / "a,b,c")).protocol == "standard-1"
+
+
+@pytest.mark.parametrize(
+    ("photos", "given", "advice"),
+    [
+        (399, {"batch_size": 32, "epochs": 4, "learning_rate": 3e-4}, {"epochs": "15"}),
+        (58, {"batch_size": 32, "epochs": 15, "learning_rate": 1e-4}, {"epochs": "50"}),
+        (399, {}, {"batch_size": "32", "learning_rate": "0.0001"}),
+    ],
+)
+def test_the_advice_on_few_steps_names_only_changes_and_they_suffice(read, photos, given, advice):
+    dataset = SimpleNamespace(name="a", photos_of=lambda split: range(photos))
+
+    def warning(**flags):
+        return _few_steps(*line_up(read("loss: triplet", **flags)).entrants.values(), dataset)
+
+    flags = re.findall(r"--([\w-]+) ([\d.]+)", warning(**given))
+    assert {name.replace("-", "_"): value for name, value in flags} == advice
+    assert warning(**given | advice) is None

@@ -12,13 +12,14 @@ from rovebench.data.opening import read_dataset
 from rovebench.methods.settings import Recipe
 from rovebench.protocols import STANDARD_1
 from rovebench.report.sweep.page import report_page
-from rovebench.report.sweep.table import chosen_hyperparameters
+from rovebench.report.sweep.table import caveats, chosen_hyperparameters
 from rovebench.report.sweep.terminal import print_results
 from rovebench.storage import Storage
 from rovebench.tracking.mlflow_runs import MlflowClient, Tracker, tracking_uri
 from rovebench.tracking.records import Trial, TrialRecord
 from rovebench.tracking.results import Results, collect_results
 from rovebench.tracking.sweep_folder import SweepFolder
+from rovebench.workflows.sweep.progress import SweepProgress
 
 OWN = "_Mine<b>$x^$"
 LOGGED = ("loss (%)", "loss [%]", "../up", "a//b/", "$x^$", "long" * 80)
@@ -145,3 +146,16 @@ def test_a_logged_nan_is_read_back(tmp_path):
     )
     folder.save_record(found)
     assert math.isnan(folder.record_of(found.trial).curves[0]["a"])
+
+
+@pytest.mark.parametrize(("losses", "idle"), [([0, 0], True), ([0.1, 0], False), ([], False)])
+def test_a_loss_that_was_always_zero_is_recorded_and_said_once(tiny_photos, caplog, losses, idle):
+    curves = [{"epoch": 0}, *({"epoch": 1, "train_loss": loss} for loss in losses)]
+    records = [record(Recipe(loss="triplet"), 0.5, seed=seed, curves=curves) for seed in (0, 1)]
+    progress = SweepProgress(Console(quiet=True), 2)
+    for each in records:
+        progress.show_record(each)
+    assert caplog.text.count("loss of triplet was always 0") == idle
+    results = collect_results(read_dataset(tiny_photos), STANDARD_1, {}, records)
+    assert {run["loss_always_zero"] for run in results.as_json()["runs"]} == {idle}
+    assert any("always 0" in note for note in caveats(results)) == idle

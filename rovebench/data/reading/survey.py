@@ -95,7 +95,9 @@ def survey_dataset(
         counts = Counter(photo.species for photo in photos.photos)
         if lone := [species for species, count in counts.items() if count == 1]:
             problems.warnings.append(
-                f"Species with one photo are no query in retrieval scores: {listing(lone)}."
+                f"Species with one photo are no query in retrieval scores: {listing(lone, 5)}."
+                if len(lone) < len(counts)
+                else f"Each species of {photos.name} has one photo, so it gets no retrieval scores."
             )
         lineages: Lineages = {}
         if layout.taxonomy and (properties.split or properties.tree_from_taxonomy):

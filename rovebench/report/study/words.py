@@ -1,11 +1,12 @@
 """A study in words: its verdict, and what a reader must know before trusting its table."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 from rovebench.errors import listing
 from rovebench.report.study.table import BESIDE, HEADLINES, Study
 from rovebench.scores.paired import Cell, Difference, least_visible
-from rovebench.tracking.records import UNTRAINED
+from rovebench.tracking.records import UNTRAINED, learned_nothing
 from rovebench.tracking.results import RANDOM_TREES
 
 _MOST_NAMES = 4
@@ -132,6 +133,7 @@ def shared_caveats(study: Study) -> list[str]:
             f"These scores are not those of {joined.protocol.name}, and compare only with each "
             f"other. {' '.join(joined.departures)}"
         )
+    notes += _without_loss(study)
     if study.paired.evidence == "folds":
         return notes
     untested = [study.entries[name] for name in study.methods if name not in study.ranks]
@@ -150,6 +152,16 @@ def shared_caveats(study: Study) -> list[str]:
             f"{', '.join(near)}."
         )
     return notes
+
+
+def _without_loss(study: Study) -> list[str]:
+    methods = defaultdict(list)
+    for name, entry in study.entries.items():
+        idle = [c for c, rows in entry.trials.items() if any(r.loss_always_zero for r in rows)]
+        partly = {cell[0] for cell in entry.trials if cell not in idle}
+        places = (place_name(study, cell) if cell[0] in partly else cell[0] for cell in idle)
+        methods[listing(dict.fromkeys(places))].append(name)
+    return [learned_nothing(listing(names), places) for places, names in methods.items() if places]
 
 
 def caveats(study: Study) -> list[str]:

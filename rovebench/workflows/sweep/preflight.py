@@ -1,6 +1,7 @@
 """What is worth saying before a sweep spends any time."""
 
 import logging
+import math
 import shutil
 import sys
 from collections.abc import Collection, Sequence
@@ -135,10 +136,17 @@ def _few_steps(entrant: Entrant, dataset: Dataset) -> str | None:
     steps = config.epochs * max(1, photos // batch_size)
     if (is_head or steps >= _FEW_STEPS) and steps * rate >= _LITTLE_MOVEMENT:
         return None
-    better = "1e-3" if is_head else "1e-4"
+    smaller, faster = min(batch_size, 32), max(rate, 1e-3 if is_head else 1e-4)
+    needed = max(_LITTLE_MOVEMENT / faster, 1 if is_head else _FEW_STEPS)
+    longer = max(config.epochs, 15, math.ceil(needed / max(1, photos // smaller)))
+    changes = {
+        f"--batch-size {smaller}": smaller < batch_size,
+        f"--learning-rate {faster:g}": faster > rate,
+        f"--epochs {longer}": longer > config.epochs,
+    }
     return (
         f"With {photos} training photos in {dataset.name} and a batch of {batch_size}, a trial "
         f"takes only {steps} steps at a rate of {rate:g}, which will hardly move the weights. The "
-        "paper takes 11,400 steps at 1e-05. For a few hundred photos, try --batch-size 32 "
-        f"--learning-rate {better} --epochs 15 (in embed and tree, by --set)."
+        f"paper takes 11,400 steps at 1e-05. Try {' '.join(filter(changes.get, changes))} (in "
+        "embed and tree, by --set)."
     )

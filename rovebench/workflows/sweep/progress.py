@@ -13,7 +13,7 @@ from rich.progress import (
     TimeElapsedColumn,
 )
 
-from rovebench.tracking.records import Trial, TrialRecord
+from rovebench.tracking.records import Trial, TrialRecord, learned_nothing
 
 logger = logging.getLogger(__name__)
 
@@ -41,6 +41,7 @@ class SweepProgress(Progress):
         self._trials, self._ended = trials, 0
         self._all = self.add_task("trials", total=trials, note="")
         self._bars: dict[str, TaskID] = {}
+        self._warned: set[str] = set()
 
     def show_point(self, trial: Trial, point: Mapping[str, float]) -> None:
         if trial.id not in self._bars:
@@ -61,3 +62,8 @@ class SweepProgress(Progress):
             logger.info("%s: stopped early, after epoch %d", start, record.curves[-1]["epoch"])
         else:
             logger.info("%s: %s", start, _on_validation(record.scores.get("val", {})) or "done")
+        if record.loss_always_zero and record.trial.stage == "final":
+            warning = learned_nothing(record.trial.name, record.trial.dataset or "these photos")
+            if warning not in self._warned:
+                self._warned.add(warning)
+                logger.warning("%s", warning)
