@@ -29,13 +29,8 @@ def demo(
     from rovebench.data.simulation.beetles import ON_COLOURED_CARDS
     from rovebench.data.simulation.evolution import simulate_dataset
     from rovebench.folders import alone_in
-    from rovebench.storage import Storage
-    from rovebench.tracking.sweep_folder import SweepState
 
-    earlier = SweepState.load(Storage(str(out / "sweep.json")))
-    if earlier and earlier.identity.get("protocol") == "standard-1" and (out / _DATA).is_dir():
-        stderr.print(f"{out} holds an earlier release's demo, which is kept.", soft_wrap=True)
-        out /= "study"
+    out = _place(out)
     data = out / _DATA
     with alone_in(out):  # or a second demo would redraw the photos under the first
         stderr.print(
@@ -48,6 +43,17 @@ def demo(
         )
         run_and_show(_study(data, out), as_json=as_json)
     (stderr if as_json else stdout).print(_NEXT, soft_wrap=True)
+
+
+def _place(out: Path) -> Path:
+    from rovebench.storage import Storage
+    from rovebench.tracking.sweep_folder import SweepState
+
+    earlier = SweepState.load(Storage(str(out / "sweep.json")))
+    if earlier and earlier.identity.get("protocol") == "standard-1" and (out / _DATA).is_dir():
+        stderr.print(f"{out} holds an earlier release's demo, which is kept.", soft_wrap=True)
+        return out / "study"
+    return out
 
 
 def _study(data: Path, out: Path) -> "SweepConfig":
