@@ -54,9 +54,8 @@ class Stored(BaseModel):
             problem = error.errors()[0]
             if problem["loc"] == ("format_version",):
                 raise InputError(f"A newer rovebench wrote {file}. Upgrade to read it.") from None
-            raise InputError(
-                f"{file} is damaged or not rovebench's ({problem['msg']}). {remedy}"
-            ) from None
+            cause = ": ".join(filter(None, [".".join(map(str, problem["loc"])), problem["msg"]]))
+            raise InputError(f"{file} is damaged or not rovebench's ({cause}). {remedy}") from None
 
     def save(self, file: Storage) -> None:
         file.write(self.model_dump_json(indent=1).encode())

@@ -94,12 +94,23 @@ class ScoreRow(TrialRow):
     chosen_by: str | None = None  # the score that chose that epoch
     loss_always_zero: bool = False
     converged: bool | None = None
-    ranked: bool | None = None  # None under the older protocols, where `converged` decides
+    ranked: bool | None = None  # release 1 did not say
     departure: str | None = None  # how its scoring departs from the protocol, if it does
     control: str | None = None  # the name of its own untrained backbone, among the controls
 
     def score(self, name: str) -> float | None:
         return self.__pydantic_extra__.get(name)
+
+    @property
+    def has_tree(self) -> bool:
+        """Whether an engine inferred a tree for it."""
+        is_tried = self.stage != "search" and self.name != RANDOM_TREES
+        return is_tried and self.score("relative_align") is not None
+
+    @property
+    def is_doubtful(self) -> bool:
+        """Whether it compares with nothing, not even with the scores that depart as it does."""
+        return self.converged is False or (self.ranked is False and not self.departure)
 
 
 class StoppedRow(TrialRow):
@@ -332,6 +343,5 @@ def collect_results(
     for row in [*results.runs, *results.controls]:
         if row.converged is not None and (engine := engines.get(row.trial or "")):
             row.departure = " ".join(protocol.departures(engine)) or None
-        if protocol.most_error:
-            row.ranked = row.stage != "search" and row.converged is not False and not row.departure
+        row.ranked = row.stage != "search" and row.converged is not False and not row.departure
     return results

@@ -139,7 +139,7 @@ def test_a_method_whose_loss_was_always_zero_is_named_with_its_datasets_or_folds
 
 def test_a_frozen_method_that_is_the_control_is_not_tested_against_itself():
     results = study_results({"bad": 0.85})
-    frozen = {"name": "resnet18", "stage": "final", "deterministic": True}
+    frozen = {"name": "resnet18", "method": "resnet18", "stage": "final", "deterministic": True}
     results.runs += [
         row.model_copy(update=frozen | {"control": row.name})
         for row in results.controls
@@ -152,6 +152,45 @@ def test_a_frozen_method_that_is_the_control_is_not_tested_against_itself():
         2,
     )
     assert words.verdict(study)[1].startswith("It is itself an untrained backbone")
+
+
+def test_a_method_with_the_controls_settings_and_other_scores_does_not_replace_it():
+    results = study_results({"bad": 0.85})
+    claim = {"name": "mine", "method": "mine", "stage": "final", "deterministic": True}
+    results.runs += [
+        row.model_copy(update=claim | {"relative_align": row.relative_align - 0.2})
+        for row in results.controls
+        if row.settings
+    ]
+    rows = methods(study_of(results))
+    assert rows["mine"]["difference"] == pytest.approx(-0.2)
+    assert rows["bad"]["difference"] == pytest.approx(0.15, abs=0.01)
+
+
+def test_a_copy_with_other_scores_is_another_method_or_is_pointed_out():
+    first, copy = study_results({"good": 0.55}), study_results({"good": 0.45})
+    assert "trials of good differ in their scores" in words.caveats(joined(first, copy))[-1]
+    for run in copy.runs:
+        run.method = "better"
+    in_one_file = first.model_copy(update={"runs": first.runs + copy.runs})
+    for study in (joined(first, copy, versus="good"), joined(in_one_file, versus="good")):
+        assert methods(study)["better"]["difference"] == pytest.approx(-0.1)
+
+
+def test_what_a_row_says_of_its_own_ranking_is_heeded():
+    results = study_results(MEANS)
+    results.runs[0].ranked = False
+    assert [methods(study_of(results))[name]["rank"] for name in MEANS] == [None, 1, 2]
+    results.runs[0].departure = "The tree engine is nj, not native."
+    with pytest.raises(InputError, match="Some depart from standard-2"):
+        study_of(results)
+
+
+def test_the_headline_needs_no_other_score():
+    results = study_results(MEANS)
+    for row in [*results.runs, *results.controls]:
+        row.align = None
+    assert methods(study_of(results)) == methods(study_of(study_results(MEANS)))
 
 
 NAMES = ("=1+1", "<b>50% of $x_y^$ & \\input{a}#~", "[é]*" + "long" * 12)

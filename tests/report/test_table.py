@@ -94,7 +94,8 @@ def test_a_frozen_method_is_ranked_one_seed_is_not_tested_and_chance_draws_a_lin
 
 def test_without_a_tree_the_highest_map_at_r_is_first():
     scores = {"low": (0.1, 0.11), "high": (0.8, 0.81)}
-    runs = [row(n, 0, align=None, map_at_r=value) for n in scores for value in scores[n]]
+    no_tree = dict.fromkeys(("align", "relative_align"))
+    runs = [row(n, 0, map_at_r=value) | no_tree for n in scores for value in scores[n]]
     assert ranking(result_table(results_with(runs, []), "test")) == [("1", "high"), ("2", "low")]
 
 

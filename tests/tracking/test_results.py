@@ -159,3 +159,12 @@ def test_a_loss_that_was_always_zero_is_recorded_and_said_once(tiny_photos, capl
     results = collect_results(read_dataset(tiny_photos), STANDARD_1, {}, records)
     assert {run["loss_always_zero"] for run in results.as_json()["runs"]} == {idle}
     assert any("always 0" in note for note in caveats(results)) == idle
+
+
+def test_another_engine_is_not_called_standard_1_or_ranked(tiny_photos):
+    by_nj = record(Recipe(loss="triplet"), 0.5)
+    by_nj.scoring = {"tree_engine": "nj"}
+    results = collect_results(read_dataset(tiny_photos), STANDARD_1, by_nj.scoring, [by_nj])
+    assert {run.ranked for run in results.runs} == {False}
+    print_results(results, Console(file=(text := io.StringIO()), width=200))
+    assert "standard-1 with departures" in text.getvalue()

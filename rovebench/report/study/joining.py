@@ -1,5 +1,6 @@
 """Join results: which rows are of one method, and which may not stand in one table."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -66,9 +67,12 @@ class Entry:
     def network(self) -> tuple[Any, ...]:
         return tuple(self.settings.get(name) for name in _NETWORK)
 
-    def take(self, other: "Entry") -> int:
-        """Add the trials that are new, and return how many were not."""
-        repeats = 0
+    def scores(self, score: str) -> dict[Cell, list[float | None]]:
+        return {cell: [row.score(score) for row in rows] for cell, rows in self.trials.items()}
+
+    def take(self, other: "Entry") -> list[tuple[ScoreRow, ScoreRow]]:
+        """Add the trials that are new, and return each of the others with the one that counts."""
+        repeats = []
         for cell, rows in other.trials.items():
             known = self.trials.setdefault(cell, [])
             for row in rows:
@@ -77,9 +81,9 @@ class Entry:
                 ]
                 if not same:
                     known.append(row)
-                elif known[same[0]].converged is False:  # it may have been scored again
+                elif known[same[0]].is_doubtful:  # it may have been scored again
                     known[same[0]] = row
-                repeats += bool(same)
+                repeats += [(row, known[at]) for at in same[:1]]
         return repeats
 
 
@@ -98,8 +102,8 @@ def join(sources: Mapping[str, Results], split: Split = "test") -> Joined:
     protocol, departures = _common_ground(sources)
     cells: dict[Cell, tuple[str, DatasetFacts]] = {}
     entries: list[Entry] = []
-    repeats = 0
-    for source, results in sources.items():
+    repeats = []
+    for source, results in _by_method(sources).items():
         datasets = _place_datasets(source, results, cells)
         found = _entries(source, results, datasets, split)
         earlier, kept = list(entries), {}
@@ -112,10 +116,36 @@ def join(sources: Mapping[str, Results], split: Split = "test") -> Joined:
         for run in results.runs:
             if run.name in kept and run.control in kept:
                 kept[run.name].untrained = kept[run.control]
-    notes = [f"{repeats} trials were given more than once, and count once."] if repeats else []
+    notes = [f"{len(repeats)} trials were given more than once, and count once."] * bool(repeats)
+    if unlike := [row.name for row, kept in repeats if row.model_extra != kept.model_extra]:
+        notes.append(
+            f"The repeated trials of {listing(dict.fromkeys(unlike))} differ in their scores, and "
+            "those given first count. If they are of two methods, give each its own name."
+        )
     notes += _tell_apart(entries)
     facts = {cell: facts for cell, (_, facts) in cells.items()}
     return Joined(sources, protocol, departures, facts, {e.name: e for e in entries}, notes)
+
+
+def _by_method(sources: Mapping[str, Results]) -> Mapping[str, Results]:
+    """Where rows of one name differ in `method`, as in an edited file, call them by that."""
+
+    def own(row: ScoreRow) -> str:
+        is_hashed = re.fullmatch(rf"{re.escape(row.name)}-.+-[0-9a-f]{{8}}", row.method)
+        return row.name if is_hashed else row.method
+
+    methods = defaultdict(set)
+    for row in (row for results in sources.values() for row in results.runs):
+        methods[row.name].add(own(row))
+
+    def renamed(results: Results) -> Results:
+        runs = [
+            row.model_copy(update={"name": own(row)}) if len(methods[row.name]) > 1 else row
+            for row in results.runs
+        ]
+        return results.model_copy(update={"runs": runs})
+
+    return {source: renamed(results) for source, results in sources.items()}
 
 
 def _common_ground(sources: Mapping[str, Results]) -> tuple[Protocol, tuple[str, ...]]:
@@ -128,12 +158,13 @@ def _common_ground(sources: Mapping[str, Results]) -> tuple[Protocol, tuple[str,
             )
         # Release 1 recorded only the engine.
         stated = PROTOCOLS[results.protocol].departures(results.config.get("tree_engine", "native"))
-        reasons = {row.departure for row in results.runs if row.departure} or stated
-        footings.setdefault(Footing(results.protocol, "", tuple(sorted(reasons))), source)
+        with_trees = [row for row in [*results.runs, *results.controls] if row.has_tree]
+        for reasons in {(r.departure,) if r.departure else stated for r in with_trees} or [stated]:
+            footings.setdefault(Footing(results.protocol, "", reasons), source)
     if why := why_not_together(footings):
         raise InputError(
-            f"{' and '.join(footings.values())} cannot be ranked together. {why} Report each on "
-            "its own, or run them alike."
+            f"The scores of {' and '.join(dict.fromkeys(footings.values()))} cannot be ranked "
+            f"together. {why} Report each on its own, or run them alike."
         )
     (footing,) = footings
     return PROTOCOLS[footing.protocol], footing.departures

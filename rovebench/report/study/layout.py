@@ -7,8 +7,7 @@ from rovebench.report.study.words import p_text
 def title(study: Study) -> str:
     folds = sorted({study.folds[name] for name in study.datasets})
     split = "one split" if folds in ([], [1]) else f"{' or '.join(map(str, folds))} folds"
-    departs = " with departures" if study.joined.departures else ""
-    return f"{', '.join(study.folds)}: {split}, {study.joined.protocol.name}{departs}"
+    return f"{', '.join(study.folds)}: {split}, {study.protocol}"
 
 
 def header(study: Study) -> list[str]:

@@ -55,7 +55,12 @@ class Study:
     @cached_property
     def score(self) -> str:
         """The headline, which methods are compared by."""
-        return self.joined.protocol.headline if self.all_of("align").cells else "map_at_r"
+        headline = self.joined.protocol.headline
+        return headline if self.all_of(headline).cells else "map_at_r"
+
+    @property
+    def protocol(self) -> str:
+        return self.joined.protocol.name + " with departures" * bool(self.joined.departures)
 
     @property
     def lower_is_better(self) -> bool:
@@ -99,7 +104,7 @@ class Study:
             and any(entry.network)
             and not self.entries[other].is_fitted
             and self.entries[other].network == entry.network
-            and self.entries[other].trials.keys() == entry.trials.keys()
+            and self.entries[other].scores(self.score) == entry.scores(self.score)
         )
         return next(twins, name)
 
@@ -153,7 +158,7 @@ class Study:
                 entry,
                 self.ranks.get(name),
                 holders[self.ranks.get(name, 0)] > 1,
-                all(trial.converged is not False for trial in trials),
+                not any(trial.is_doubtful for trial in trials),
                 {score: found.mean(name) for score, found in every.items()},
                 {dataset: every[self.score].mean(name, dataset) for dataset in self.datasets},
                 versus and self._within_range(versus),
@@ -195,7 +200,7 @@ class Study:
             found = {
                 cell: [value for row in rows if (value := row.score(score)) is not None]
                 for cell, rows in entry.trials.items()
-                if not only_ranked or all(row.converged is not False for row in rows)
+                if not only_ranked or not any(row.is_doubtful for row in rows)
             }
             return {cell: values for cell, values in found.items() if values}
 

@@ -57,8 +57,9 @@ def _tree_figure(
 
 
 def report_page(results: Results, records: Sequence[TrialRecord], folder: SweepFolder) -> str:
+    study = study_of(results)
     if results.is_study:
-        return study_page(study_of(results))
+        return study_page(study)
     tables = result_tables(results)[::-1]
     test = tables[0]
     by_name = defaultdict(list)
@@ -89,7 +90,8 @@ def report_page(results: Results, records: Sequence[TrialRecord], folder: SweepF
         "report.html",
         results=results,
         tables=tables,
-        verdict=verdict(study_of(results)),
+        protocol=study.protocol,
+        verdict=verdict(study),
         caveats=caveats(results),
         chosen=chosen_hyperparameters(results),
         trees=trees,

@@ -10,14 +10,15 @@ from rovebench.tracking.results import Results
 
 
 def print_results(results: Results, console: Console) -> None:
+    study = study_of(results)
     if results.is_study:
-        print_study(study_of(results), console)
+        print_study(study, console)
         return
-    print_verdict(study_of(results), console)
+    print_verdict(study, console)
     dataset = results.dataset
     for table in result_tables(results):
         species = len(dataset.splits[table.split])
-        title = f"{table.title}: {species} species of {dataset.name}, {results.protocol}"
+        title = f"{table.title}: {species} species of {dataset.name}, {study.protocol}"
         rows = [
             [row.rank, row.name + ("" if row.converged else "*"), *table.cells(row)]
             for row in table.rows

@@ -59,9 +59,6 @@ def study_of(benchmark: Benchmark, scored: Sequence[Stored]) -> Study:
     random_trees = {"id": None, "control": True, "deterministic": True, "trials": chance}
     every = [_entry(parts, each) for each in (*scored, random_trees)]
     controls = [entry for entry in every if entry.is_control]
-    for entry in every:
-        if not entry.is_control:
-            _doubt_settings(entry, controls)
     joined = Joined(
         sources={},
         protocol=protocol_named(benchmark.protocol),
@@ -126,16 +123,6 @@ def _entry(parts: Sequence[Part], stored: Stored) -> Entry:
         row = ScoreRow(**about, converged=trial["converged"], **trial["scores"])
         trials[_cell(parts[trial["part"]])].append(row)
     settings = {key: value for key, value in stored.get("settings", {}).items() if key != "model"}
+    if not stored["control"] and "weights" not in settings:
+        settings["fitted"] = True  # as far as anyone knows
     return Entry(name, "", ScoreRow(**about), settings, SearchBudget(), dict(trials))
-
-
-def _doubt_settings(entry: Entry, controls: Sequence[Entry]) -> None:
-    """Settings are a submitter's claim, and a study lets a control's twin stand in for it."""
-    if "weights" not in entry.settings:
-        entry.settings["fitted"] = True  # as far as anyone knows
-    elif any(c.network == entry.network and _scores(c) != _scores(entry) for c in controls):
-        entry.settings["weights"] += ", as claimed"
-
-
-def _scores(entry: Entry) -> dict[paired.Cell, list[float | None]]:
-    return {cell: [row.score("align") for row in rows] for cell, rows in entry.trials.items()}
