@@ -52,7 +52,7 @@ class Stored(BaseModel):
             return cls.model_validate_json(file.read())
         except ValidationError as error:
             problem = error.errors()[0]
-            if problem["loc"] == ("format_version",):
+            if problem["loc"] == ("format_version",) and problem["input"] != "1":
                 raise InputError(f"A newer rovebench wrote {file}. Upgrade to read it.") from None
             cause = ": ".join(filter(None, [".".join(map(str, problem["loc"])), problem["msg"]]))
             raise InputError(f"{file} is damaged or not rovebench's ({cause}). {remedy}") from None

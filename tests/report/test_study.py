@@ -92,6 +92,27 @@ def test_a_search_may_choose_otherwise_in_each_fold():
     assert (good["test_sets"], good["search_candidates"]) == (6, 4)
 
 
+def test_a_searched_setting_has_the_values_that_were_tried_and_two_grids_stay_apart():
+    def searched(dataset, grid):
+        budgets = {"good": SearchBudget(candidates=2, seeds=1, settings=["epochs"])}
+        default = {"epochs": 150}  # of the whole study; the method's entry has its own
+        results = study_results({"good": 0.5}, [dataset], search_budgets=budgets, config=default)
+        row = results.runs[0].model_copy(update={"stage": "search", "split": "val"})
+        results.runs += [row.model_copy(update={"settings": {"epochs": each}}) for each in grid]
+        return results
+
+    alike = methods(joined(searched("moths", [10, 5]), searched("fishes", [5, 10])))
+    assert (alike["good"]["settings"]["epochs"], alike["good"]["test_sets"]) == ([5, 10], 6)
+    unlike = methods(joined(searched("moths", [5, 10]), searched("fishes", [5, 20])))
+    assert [*unlike][:2] == ["good (epochs [5, 10])", "good (epochs [5, 20])"]
+
+
+def test_a_table_of_methods_that_are_all_at_chance_says_so():
+    warning = "No ranked method is shown to beat random trees."
+    assert warning in words.limits(study_of(study_results({"a": 0.97, "b": 1.0})))
+    assert warning not in words.limits(study_of(study_results({"a": 0.5, "b": 1.0})))
+
+
 def test_other_protocols_splits_and_engines_are_refused():
     resplit, renamed = study_results(MEANS), study_results(MEANS, ["moths"])
     resplit.datasets[4].fingerprint = renamed.datasets[0].fingerprint = "other"

@@ -31,7 +31,7 @@ class Entry:
     name: str
     source: str  # the first results that hold it
     first: TrialRow
-    settings: dict[str, Any]  # a searched one has the values that were on offer
+    settings: dict[str, Any]  # a searched one has the values that were tried
     budget: SearchBudget
     trials: dict[Cell, list[ScoreRow]] = field(default_factory=dict)
     untrained: "Entry | None" = None  # its own backbone, among the controls
@@ -213,8 +213,8 @@ def _entries(
     for row in [*scored, *results.failures]:  # a method that always failed has a row too
         if row.name not in entries:
             budget = results.search_budgets.get(row.name) or _budget(results, row.name)
-            offered = {name: results.config.get(name) for name in budget.settings}
-            entries[row.name] = Entry(row.name, source, row, row.settings | offered, budget)
+            tried = {name: _tried(results, row.name, name) for name in budget.settings}
+            entries[row.name] = Entry(row.name, source, row, row.settings | tried, budget)
     for row in scored:
         cell = datasets[row.dataset or ""], row.fold or 0
         known = entries[row.name].trials.setdefault(cell, [])
@@ -223,10 +223,21 @@ def _entries(
     return entries
 
 
+def _search(results: Results, name: str) -> list[TrialRow]:
+    rows: list[TrialRow] = [*results.runs, *results.stopped, *results.failures]
+    return [row for row in rows if row.name == name and row.stage == "search"]
+
+
+def _tried(results: Results, name: str, setting: str) -> list[Any] | str:
+    if results.config.get("search") == "optuna":  # which tries other values in each fold
+        return "searched by optuna"
+    values = {row.settings[setting] for row in _search(results, name) if setting in row.settings}
+    return sorted(values, key=lambda value: (isinstance(value, str), value))
+
+
 def _budget(results: Results, name: str) -> SearchBudget:
     """Release 1 stated no budget, so count the trials of the search."""
-    rows: list[TrialRow] = [*results.runs, *results.stopped, *results.failures]
-    tried = [row for row in rows if row.name == name and row.stage == "search"]
+    tried = _search(results, name)
     return SearchBudget(
         candidates=len({repr(row.settings) for row in tried}),
         seeds=len({row.seed for row in tried}),

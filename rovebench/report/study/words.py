@@ -134,7 +134,11 @@ def shared_caveats(study: Study) -> list[str]:
             f"other. {' '.join(joined.departures)}"
         )
     notes += _without_loss(study)
+    has_chance = RANDOM_TREES in study.entries
+    near = [n for n in study.ranks if has_chance and not study.paired.beats(n, RANDOM_TREES)]
     if study.paired.evidence == "folds":
+        if near and len(near) == len(study.ranks):
+            notes.append("No ranked method is shown to beat random trees.")
         return notes
     untested = [study.entries[name] for name in study.methods if name not in study.ranks]
     if any(len(rows) == 1 for e in untested if not e.deterministic for rows in e.trials.values()):
@@ -144,9 +148,7 @@ def shared_caveats(study: Study) -> list[str]:
             "No seed changes a deterministic method, so seeds cannot test the gap between two of "
             "them. The folds of --protocol standard-2 can."
         )
-    if RANDOM_TREES in study.entries and (
-        near := [name for name in study.ranks if not study.paired.beats(name, RANDOM_TREES)]
-    ):
+    if near:
         notes.append(
             "Not shown to beat random trees on test, and so ranked after any method that is: "
             f"{', '.join(near)}."
@@ -183,11 +185,11 @@ def limits(study: Study) -> list[str]:
         )
     if unscored := [cell for cell in joined.cells if cell not in study.cells]:
         notes.append(f"Left out, for want of a tree score: {_places(study, unscored)}.")
-    notes += [
-        f"{BESIDE[score].removesuffix(' %')} is the mean over {listing(datasets)}."
-        for score, datasets in study.beside.items()
-        if datasets != study.datasets
-    ]
+    over = defaultdict(list)
+    for score, datasets in study.beside.items():
+        if datasets != study.datasets:
+            over[listing(datasets)].append(BESIDE[score].removesuffix(" %"))
+    notes += [f"{listing(scores)}: the mean over {names} only." for names, scores in over.items()]
     if not all(row.ranked for row in study.rows):
         notes.append(
             "* Some tree scores did not converge, and are in no comparison. The same `run` with a "
