@@ -23,7 +23,8 @@ _DRAWS = 199
 # Of more species, a random choice shows a signal as surely.
 _MOST_SPECIES = 200
 _MOST_SPECIMENS = 3000
-_LEAST_SPECIES = 8  # among fewer, even a true tree often fails the test
+# A true tree often just fails its test, and among few species it may fail widely.
+_NO_HINT, _LEAST_SPECIES = 0.1, 8
 _QUARTETS = 4000
 _ROUNDING = 1e-9
 
@@ -40,10 +41,9 @@ class Signal:
         return self.doubt() is None
 
     def is_chance(self, species: int) -> bool:
-        """Say whether the tests could have shown a signal, and did not."""
-        return (self.species_differ_p or 0.0) > LEVEL or (
-            not self.found and species >= _LEAST_SPECIES
-        )
+        """Say whether the tests could have shown a signal, and clearly did not."""
+        is_star = species >= _LEAST_SPECIES and (self.tree_like_p or 1.0) > _NO_HINT
+        return is_star or (self.species_differ_p or 0.0) > LEVEL
 
     def doubt(self) -> str | None:
         """Say in a sentence why no signal is found."""

@@ -37,9 +37,9 @@ def _inferred(estimate: TreeEstimate, out: Path) -> Iterator[str]:
         verdict = sample.verdict()
         if estimate.supports and not sample.moves:
             verdict = "One tree, made without sampling."
-        worth = estimate.effective_traits
-        worth_of = f" (worth {worth:.0f} independent ones)" if worth else ""
-        yield f"{taxa} taxa, {traits} traits{worth_of}, {sample.seconds:.1f} s. {verdict}"
+        yield f"{taxa} taxa, {traits} traits, {sample.seconds:.1f} s. {verdict}"
+        if worth := estimate.effective_traits:
+            yield f"The data are worth about {worth:.0f} independent traits."
     if given := constrained_nodes(estimate.tree, estimate.traits.constraint).sum():
         yield f"Clades that the constraint gave, which get no support: {given}."
     for support in estimate.supports:

@@ -13,6 +13,7 @@ from rovebench.report.tree.layout import Box, Crowd, Layout, lay_out
 from rovebench.traits.estimate import TreeEstimate
 
 NOT_CONVERGED = "NOT CONVERGED: do not trust this tree or its support"
+NO_SIGNAL = "NO SIGNAL: this tree may be pure chance"
 
 _TITLES = {"specimens": "specimens resampled", "posterior": "posterior probability"}
 _MARKS = ((95, "#222", "95 or more"), (70, "#9aa3ab", "70 to 94"), (0, "#fff", "under 70"))
@@ -80,7 +81,9 @@ def tree_svg(estimate: TreeEstimate, tips: Mapping[str, Image.Image]) -> str:
 
 
 def warning_of(estimate: TreeEstimate) -> str:
-    return NOT_CONVERGED if estimate.sample and not estimate.sample.converged else ""
+    if estimate.sample and not estimate.sample.converged:
+        return NOT_CONVERGED
+    return NO_SIGNAL if estimate.sample and estimate.signal and not estimate.signal.found else ""
 
 
 def percent(value: float) -> str:
