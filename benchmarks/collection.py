@@ -1,4 +1,4 @@
-"""The whole of `tree` on a simulated collection: `python -m benchmarks.collection SPECIES [FLAG ...]`.
+"""The whole of `tree` on simulated species: `python -m benchmarks.collection COUNT [FLAG ...]`.
 
 Each species has four photos of 768 values, into which 64 traits of unequal rates are mixed.
 The flags go to `rovebench tree`. Wall time needs a quiet machine.
