@@ -33,6 +33,7 @@ UNDETERMINED = "indet."  # the label of a photo whose species is left blank
 # Any other array is ignored, so users' files may hold anything under the later of these names.
 _FIRST_ARRAYS = ("format_version", "embeddings", "labels", "ids")
 ARRAYS = (*_FIRST_ARRAYS, "model", "specimens", "views", "fitted_species", "undetermined")
+_OWNERS_ARRAYS = ("columns", "digests", "fitted_model")  # no service has a use for these
 MAX_UNPACKED_BYTES = 8 * 2**30
 
 _LONGEST_MODEL = 1000
@@ -57,13 +58,16 @@ class Embeddings:
     fitted_species: tuple[str, ...] = ()  # those that the model was fitted to, if that is known
     # The labels that are no species. Once that is said, the others are species as they are written.
     undetermined: tuple[str, ...] | None = None
+    digests: tuple[str, ...] | None = None  # of each photo's file, as `Photo.digest`
+    # What it takes to embed further photos alike. Only `methods` looks inside.
+    fitted_model: bytes | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         def texts(cells: Iterable[object], what: str) -> tuple[str, ...]:
             _check_count(len(found := tuple(map(str, cells))), what, len(self.labels))
             return found
 
-        for name in ("specimens", "views"):
+        for name in ("specimens", "views", "digests"):
             if (cells := getattr(self, name)) is not None:
                 object.__setattr__(self, name, texts(cells, name))
         columns = {
@@ -85,6 +89,10 @@ class Embeddings:
             return self
         labels = one_spelling(self.labels)
         return replace(self, labels=labels, undetermined=self.undetermined_labels())
+
+    def for_scoring(self) -> "Embeddings":
+        """Leave out what a service has no use for, and the owner may not want to give away."""
+        return replace(self, columns={}, digests=None, fitted_model=None)
 
     def is_determined(self) -> NDArray[np.bool_]:
         vague = set(self.undetermined_labels())
@@ -109,6 +117,7 @@ class Embeddings:
             ids=None if self.ids is None else of(self.ids),
             specimens=None if self.specimens is None else of(self.specimens),
             views=None if self.views is None else of(self.views),
+            digests=None if self.digests is None else of(self.digests),
             columns={name: of(texts) for name, texts in self.columns.items()},
             undetermined=self.undetermined_labels(),
         )
@@ -147,7 +156,7 @@ def read_embeddings(path: Path | str) -> Embeddings:
     """Read an .npz file with `embeddings`, `labels` and perhaps `ids`. Nothing is unpickled."""
     refuse_known_format(Path(path))
     with naming(path):
-        read = load_embeddings(Path(path), max_unpacked_bytes=MAX_UNPACKED_BYTES, with_columns=True)
+        read = load_embeddings(Path(path), max_unpacked_bytes=MAX_UNPACKED_BYTES, whole=True)
     if read.undetermined is None and (merged := merged_names(species_keys(read.labels))):
         logger.warning(
             "These labels of %s are taken as one species: %s. To have them taken as written, save "
@@ -162,12 +171,10 @@ def load_embeddings(
     *,
     max_unpacked_bytes: int,
     max_rows: int | None = None,
-    with_columns: bool = False,
+    whole: bool = False,
 ) -> Embeddings:
     """Read embeddings within the caller's limits. Errors do not name the file."""
-    arrays = _read_arrays(
-        file, (*ARRAYS, "columns") if with_columns else ARRAYS, max_unpacked_bytes
-    )
+    arrays = _read_arrays(file, ARRAYS + _OWNERS_ARRAYS if whole else ARRAYS, max_unpacked_bytes)
     rows = max(arrays[name].size for name in ("labels", "ids") if name in arrays)
     if max_rows is not None and rows > max_rows:
         raise InputError(f"It names {rows:,} photos, and the limit is {max_rows:,}. Use fewer.")
@@ -194,6 +201,8 @@ def load_embeddings(
         columns=optional("columns", partial(_columns, rows=len(labels))) or {},
         fitted_species=optional("fitted_species", _list_of_names) or (),
         undetermined=optional("undetermined", _list_of_names),
+        digests=optional("digests", partial(_names_of_rows, rows=len(labels))),
+        fitted_model=optional("fitted_model", _bytes),
     )
 
 
@@ -214,6 +223,10 @@ def write_embeddings(embeddings: Embeddings, path: Path | str) -> None:
     }
     if embeddings.columns:  # as JSON, since an array pads every cell to the longest remark
         arrays["columns"] = np.array(json.dumps(embeddings.columns).encode())
+    if embeddings.digests:
+        arrays["digests"] = np.strings.encode(embeddings.digests)
+    if embeddings.fitted_model:
+        arrays["fitted_model"] = np.frombuffer(embeddings.fitted_model, np.uint8)
     with replacing(Path(path)) as unfinished, unfinished.open("wb") as file:
         np.savez(file, allow_pickle=False, **arrays)
 
@@ -282,6 +295,12 @@ def _model(array: np.ndarray | None) -> str | None:
         return None
     text = " ".join(array.item()[:_LONGEST_MODEL].split())
     return "".join(filter(str.isprintable, text)) or None
+
+
+def _bytes(array: np.ndarray, what: str) -> bytes:
+    if array.dtype != np.uint8:
+        raise InputError(f"Only `rovebench embed` writes {what}. Give yours another name.")
+    return array.tobytes()
 
 
 def _names(array: np.ndarray, what: str) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ import typer
 from rovebench.cli.analysis.compare import compare
 from rovebench.cli.analysis.embed import embed
 from rovebench.cli.analysis.evaluate import evaluate
+from rovebench.cli.analysis.identify import identify
 from rovebench.cli.analysis.tree import tree
 from rovebench.cli.data.group import data
 from rovebench.cli.job.group import job
@@ -44,6 +45,7 @@ app.command()(run)
 app.command()(report)
 app.command()(classify)
 app.command()(embed)
+app.command()(identify)
 app.command()(tree)
 app.command()(compare)
 app.command()(evaluate)

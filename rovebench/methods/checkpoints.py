@@ -29,7 +29,7 @@ _OURS: dict[str, type] = {
     "rovebench.whitened": Whitened,
     "rovebench.head": Head,
 }
-_DAMAGE = (
+DAMAGE = (
     *(safetensors.SafetensorError, AttributeError, KeyError),
     *(TypeError, ValueError, RuntimeError),
 )
@@ -82,7 +82,7 @@ class Packed:
                 return self.fixed.get(place) or network(self._network(content, place))
             if (embedder := (_OURS | self.classes).get(kind)) is None:
                 raise InputError(
-                    f"It needs the {kind}, and a checkpoint brings no code. Give the --method "
+                    f"It needs the {kind}, and a saved model brings no code. Give the --method "
                     "that made it. A trial keeps its method's file as method.py."
                 )
             values = {name: unpacked(item, f"{place}{name}.") for name, item in content.items()}
@@ -211,7 +211,7 @@ def load_model(path: Path, classes: Mapping[str, type] | None = None) -> FittedM
         return FittedModel(embedder, str(name), size, view, tuple(map(str, species)))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    except _DAMAGE as error:
+    except DAMAGE as error:
         raise InputError(
             f"{path} is not a rovebench checkpoint ({type(error).__name__}: {error}). Give the "
             "model.safetensors of a trial, under trials/ in the folder of a sweep."

@@ -67,6 +67,10 @@ class Training(Resumable):
             chosen = Epoch(next(iter(self.chosen_epochs.values())), embedder)
         return chosen, self.fit.named(chosen.embedder)
 
+    @property
+    def model(self) -> FittedModel:
+        return self._final[1]
+
     def embed(self, photos: Sequence[Photo], on_progress: OnProgress | None = None) -> Embeddings:
         """Embed any photos with the model of the chosen epoch."""
         chosen, model = self._final

@@ -72,6 +72,7 @@ class TreeEstimate:
     selection: Selection | None = None
     signal: Signal | None = None
     effective_traits: float | None = None  # as estimated; `traits` says what they counted as
+    known: Tree | None = None  # on which the species were placed, if it was given
 
     @property
     def tips(self) -> Tips:

@@ -42,6 +42,15 @@ def with_placed(known: Tree, placements: Iterable[Placement]) -> Tree:
     return grafted(known, {each.species: node_of[each.branches[0].taxa] for each in placements})
 
 
+def by_node(known: Tree, placements: Iterable[Placement]) -> dict[str, dict[int, float]]:
+    """Return, for each new taxon, the probability of the branch above each listed node."""
+    node_of = {taxa: node for node, taxa in enumerate(_below(known))}
+    return {
+        each.species: {node_of[branch.taxa]: branch.probability for branch in each.branches}
+        for each in placements
+    }
+
+
 def _below(tree: Tree) -> list[tuple[str, ...]]:
     return [(taxon,) for taxon in tree.taxa] + clade_names(tree)
 

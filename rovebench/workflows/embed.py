@@ -4,17 +4,22 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rovebench.data.dataset import Dataset, Photo, PhotoSet, Split
 from rovebench.data.opening import read_dataset, read_photos
-from rovebench.embeddings import Embeddings
+from rovebench.embeddings import Embeddings, read_embeddings
 from rovebench.errors import InputError
+from rovebench.files import naming
 from rovebench.methods.naming import WHITENED, find_method, frozen
 from rovebench.methods.settings import PARTWISE
+from rovebench.methods.sources import Source
 from rovebench.phylo.tree import Tree
 from rovebench.protocols import STANDARD_1, Protocol
 from rovebench.scores.epochs import EpochScorer
+
+if TYPE_CHECKING:
+    from rovebench.methods.checkpoints import FittedModel
 
 logger = logging.getLogger(__name__)
 
@@ -28,6 +33,7 @@ class ModelFlags:
     image_size: int | None = None
     method: str | None = None
     settings: Mapping[str, Any] | Sequence[str] | None = None  # as `set` of a sweep
+    like: Path | None = None  # a file of embeddings, whose fitted model is taken
 
 
 def embed_photos(
@@ -44,12 +50,13 @@ def embed_photos(
     protocol: Protocol = STANDARD_1,
     fold: int | None = None,
     folds: int | None = None,
+    like: str | Path | None = None,
 ) -> Embeddings:
-    """Embed a dataset's photos with a method, or with a trial's checkpoint."""
+    """Embed a dataset's photos with a method, a trial's checkpoint, or the model of a file."""
     from rovebench.methods.networks.hardware import callers_random_state
 
     saved = Path(checkpoint) if checkpoint else None
-    model = ModelFlags(backbone, saved, image_size, method, settings)
+    model = ModelFlags(backbone, saved, image_size, method, settings, Path(like) if like else None)
     with callers_random_state():
         if split:
             dataset = read_dataset(
@@ -103,11 +110,15 @@ def _embed(
     seed: int,
     on_progress: OnProgress,
 ) -> Embeddings:
+    from rovebench.methods.carried import carried_fit
     from rovebench.methods.fitting import Fit, Task
     from rovebench.methods.trial import Training
     from rovebench.workflows.sweep.lone import lone_entrant
     from rovebench.workflows.sweep.preflight import check_entrants
 
+    if flags.like:
+        collection = read_embeddings(flags.like)
+        return embed_like(collection, flags.like, flags, dataset.root, photos, on_progress)
     if flags.checkpoint:
         return _from_checkpoint(flags, flags.checkpoint, dataset.root, photos, on_progress)
     if flags.method or not flags.backbone or flags.backbone.lower() == PARTWISE:
@@ -136,14 +147,63 @@ def _embed(
     for point in training.epochs():
         if "train_loss" in point:
             logger.info("Epoch %d: loss %.4g", point["epoch"], point["train_loss"])
-    return training.embed(photos, on_progress)
+    embeddings = training.embed(photos, on_progress)
+    carried = carried_fit(training.model, entrant.backbone, entrant.backbone_name)
+    return _growable(embeddings, photos, carried)
+
+
+def embed_like(
+    collection: Embeddings,
+    file: Path,
+    flags: ModelFlags,
+    root: Path,
+    photos: Sequence[Photo],
+    on_progress: OnProgress = None,
+) -> Embeddings:
+    """Embed with the collection's own model. Of the flags, only those that find its parts apply."""
+    if not (collection.fitted_model and collection.model):
+        raise InputError(
+            f"{file} does not carry the model that made it, so no photo can be embedded like it. "
+            "Embed the collection's photos again: rovebench embed PHOTOS --out FILE."
+        )
+    from rovebench.methods.carried import load_carried
+    from rovebench.methods.checkpoints import embedders_beside
+    from rovebench.workflows.sweep.entrants import fetched
+
+    source = find_method(flags.method).source if flags.method else None
+    if flags.image_size or flags.settings or (flags.method and not source):
+        raise InputError(
+            f"{file} has its own method and settings. Leave out --image-size and --set, and give "
+            "--method only for code of your own."
+        )
+    classes = embedders_beside(source.load()) if source else {}
+    with naming(file):
+        if source and classes and f"@{source.version}" not in collection.model:
+            raise InputError(
+                f"It was made by {collection.model}, and {source.target} is now other code. Give "
+                "the code as it was, or embed the collection's photos again."
+            )
+        name = flags.backbone
+        model = load_carried(
+            *(collection.fitted_model, collection.model, classes),
+            backbone=(lambda size: fetched(name, size, True)) if name else None,
+            checkpoint=flags.checkpoint and _checkpoint_file(flags.checkpoint),
+        )
+        model = replace(model, name=collection.model, species=collection.fitted_species)
+    embeddings = _embed_with(model, source, root, photos, on_progress)
+    if (width := embeddings.vectors.shape[1]) != collection.vectors.shape[1]:
+        raise InputError(
+            f"{file} has {collection.vectors.shape[1]} values a photo, but its model gives "
+            f"{width}. Give the file as `rovebench embed` wrote it."
+        )
+    return _growable(embeddings, photos, collection.fitted_model)
 
 
 def _from_checkpoint(
     flags: ModelFlags, path: Path, root: Path, photos: Sequence[Photo], on_progress: OnProgress
 ) -> Embeddings:
+    from rovebench.methods.carried import carried_checkpoint
     from rovebench.methods.checkpoints import embedders_beside, load_model
-    from rovebench.methods.fitting import Showing, blaming, labelled
 
     method = find_method(flags.method) if flags.method else None
     source = method.source if method else None
@@ -153,12 +213,33 @@ def _from_checkpoint(
             "the --method that holds its code."
         )
     classes = embedders_beside(source.load()) if source else {}
-    model = load_model(path / "model.safetensors" if path.is_dir() else path, classes)
+    model = load_model(_checkpoint_file(path), classes)
     if method and method.whitened and WHITENED not in model.name:
         raise InputError(f"{path} holds {model.name}, which is not whitened. Leave {WHITENED} out.")
     if source and classes and f"@{source.version} " not in model.name:
         logger.warning("%s was made by other code than %s is now.", model.name, source.target)
         model = replace(model, name=f"{model.name}, run by {source.label}")
+    embeddings = _embed_with(model, source, root, photos, on_progress)
+    return _growable(embeddings, photos, carried_checkpoint(model, _checkpoint_file(path)))
+
+
+def _checkpoint_file(path: Path) -> Path:
+    return path / "model.safetensors" if path.is_dir() else path
+
+
+def _growable(embeddings: Embeddings, photos: Sequence[Photo], model: bytes) -> Embeddings:
+    return replace(embeddings, digests=tuple(photo.digest for photo in photos), fitted_model=model)
+
+
+def _embed_with(
+    model: "FittedModel",
+    source: Source | None,
+    root: Path,
+    photos: Sequence[Photo],
+    on_progress: OnProgress,
+) -> Embeddings:
+    from rovebench.methods.fitting import Showing, blaming, labelled
+
     show = Showing(root, model.image_size, model.view, decoded=False)
     with blaming(source):
         vectors = show.vectors(

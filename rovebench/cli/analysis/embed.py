@@ -53,6 +53,12 @@ def methods_aside() -> AbstractContextManager[object]:
 def embed(
     photos: Annotated[Path, typer.Argument(help="A dataset's folder or manifest.")],
     out: Annotated[Path, typer.Option(help="The .npz file to write.")],
+    like: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="COLLECTION.npz", help="Use the fitted model of this file, and fit nothing."
+        ),
+    ] = None,
     method: MethodFlag = None,
     changes: SetFlag = None,
     backbone: BackboneFlag = None,
@@ -94,7 +100,12 @@ def embed(
         )
     if split and where:
         raise InputError("A split is scored whole. Leave out --where, or --split.")
-    model = ModelFlags(backbone, checkpoint, image_size, method, changes)
+    if like and out.exists() and like.exists() and out.samefile(like):
+        raise InputError(
+            f"--out would replace the collection {like}. Name a new file: `tree` and `identify` "
+            "take several."
+        )
+    model = ModelFlags(backbone, checkpoint, image_size, method, changes, like)
     total: int
     with methods_aside(), step_progress() as show:
         how: dict[str, Any] = {"seed": seed, "on_progress": lambda n: show("Embedding", n, total)}

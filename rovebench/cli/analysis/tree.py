@@ -23,12 +23,12 @@ if TYPE_CHECKING:
 
 
 def tree(
-    source: Annotated[
-        Path,
+    sources: Annotated[
+        list[Path],
         typer.Argument(
-            metavar="INPUT",
-            help="A folder or manifest of photos, embeddings (.npz), or a matrix (NEXUS, PHYLIP, "
-            "CSV, TSV or Excel).",
+            metavar="INPUT...",
+            help="A folder or manifest of photos, files of embeddings (.npz) by one model, or a "
+            "matrix (NEXUS, PHYLIP, CSV, TSV or Excel).",
         ),
     ],
     out: Annotated[Path, typer.Option(help="Folder for the trees, their summary and the report.")],
@@ -117,7 +117,8 @@ def tree(
     )
     kept = constraint and (TAXONOMY if constraint.lower() == TAXONOMY else Path(constraint))
     request = TreeRequest(
-        *(source, out, settings),
+        *(sources[0], out, settings),
+        further_sources=sources[1:],
         model=ModelFlags(backbone, checkpoint, image_size, method, changes),
         outgroup=outgroup or (),
         known_tree=known_tree,

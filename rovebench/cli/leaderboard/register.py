@@ -106,7 +106,8 @@ def register(
             with tempfile.TemporaryDirectory() as folder:
                 file = Path(folder, "test.npz")
                 for at, dataset in enumerate(datasets):
-                    write_embeddings(embed_split(dataset, "test", model, protocol=rules), file)
+                    test = embed_split(dataset, "test", model, protocol=rules)
+                    write_embeddings(test.for_scoring(), file)
                     seed = file_name(at, "untrained") if rules.has_folds else "untrained"
                     files[seed] = file.read_bytes()
             controls = [client.add_control(name, filled(Training, training), files)]

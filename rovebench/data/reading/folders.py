@@ -102,6 +102,15 @@ def find_in_folders(root: Path, problems: Problems) -> list[Entry]:
     return entries
 
 
+def photos_anywhere_in(folder: Path, problems: Problems) -> list[Path]:
+    """List the photos at any depth, whatever their folders are called."""
+    walk = _Walk(folder, problems)
+    photos = walk.photos_under("")
+    if walk.other_files:
+        problems.warnings.append(f"Not photos, so passed over: {listing(walk.other_files, 5)}.")
+    return [folder / name for name in photos]
+
+
 def _split_of(folder: str) -> Split | None:
     return SPLIT_NAMES.get(folder.rpartition("/")[2].lower())
 

@@ -18,7 +18,12 @@ _BATCH = 32  # photos a task: a future for each would cost more memory than the 
 
 
 def verify_photos(
-    root: Path, entries: Sequence[Entry], problems: Problems, *, skip_unreadable: bool
+    root: Path,
+    entries: Sequence[Entry],
+    problems: Problems,
+    *,
+    skip_unreadable: bool,
+    scored: bool = True,
 ) -> tuple[Photo, ...]:
     """Return the photos that decode, and name every one that does not."""
     batches = (entries[start : start + _BATCH] for start in range(0, len(entries), _BATCH))
@@ -30,13 +35,15 @@ def verify_photos(
     if unreadable and skip_unreadable:
         problems.warnings += [f"Skipped {line}." for line in unreadable]
     elif unreadable:
+        place = f" in {root}" if root != Path() else ""
         lines = "".join(f"\n  {line}" for line in unreadable)
         problems.errors.append(
-            f"{len(unreadable)} of the photos in {root} cannot be read. Replace them with sound "
+            f"{len(unreadable)} of the photos{place} cannot be read. Replace them with sound "
             f"JPEG, PNG or TIFF files, or leave them out with --skip-unreadable.{lines}"
         )
     photos = tuple(result for result in results if isinstance(result, Photo))
-    _report_copies(photos, problems)
+    if scored:
+        _report_copies(photos, problems)
     return photos
 
 

@@ -148,12 +148,27 @@ def _translation(text: str) -> dict[str, str]:
 
 def format_newick(tree: Tree) -> str:
     """Return the tree as one line, with `tree.support` as the labels of inner nodes."""
-    names = map(printable, tree.taxa)
-    labels = [nexus.quoted(name) if _NEEDS_QUOTES.search(name) else name for name in names]
+    labels = _leaf_labels(tree)
     for node in range(len(tree.taxa), len(tree.parents)):
         support = np.nan if tree.support is None else tree.support[node]
         labels.append("" if np.isnan(support) else f"{support:.4g}")
     return _newick(tree, labels, {})
+
+
+def format_numbered_newick(tree: Tree) -> tuple[str, dict[int, int]]:
+    """Number each branch in braces, in post-order, as jplace does. Return each node's number."""
+    children, pending, backwards = _children_as_written(tree), [tree.root], []
+    while pending:
+        backwards.append(pending.pop())
+        pending += children[backwards[-1]]
+    numbers = {node: number for number, node in enumerate(reversed(backwards))}
+    labels = _leaf_labels(tree) + [""] * (len(tree.parents) - len(tree.taxa))
+    return _newick(tree, labels, {}, numbers), numbers
+
+
+def _leaf_labels(tree: Tree) -> list[str]:
+    names = map(printable, tree.taxa)
+    return [nexus.quoted(name) if _NEEDS_QUOTES.search(name) else name for name in names]
 
 
 def format_nexus(
@@ -186,20 +201,31 @@ def format_nexus(
     return "\n".join([*lines, "end;", ""])
 
 
-def _newick(tree: Tree, labels: list[str], annotations: Annotations) -> str:
+def _children_as_written(tree: Tree) -> list[list[int]]:
+    """Children go in the order of their first leaves, to keep the layout of a file just read."""
+    children = tree.children()
+    first_leaf: list[int] = []
+    for node, siblings in enumerate(children):
+        siblings.sort(key=first_leaf.__getitem__)
+        first_leaf.append(first_leaf[siblings[0]] if siblings else node)
+    return children
+
+
+def _newick(
+    tree: Tree,
+    labels: list[str],
+    annotations: Annotations,
+    numbers: Mapping[int, int] | None = None,
+) -> str:
     if annotations:
         columns = {key: np.asarray(values, dtype=float) for key, values in annotations.items()}
         labels = [label + _comment(columns, node) for node, label in enumerate(labels)]
     if tree.lengths is not None:
         lengths = [f":{length:.12g}" for length in tree.lengths[:-1].tolist()]
         labels = [label + length for label, length in zip(labels, [*lengths, ""], strict=True)]
-
-    # Children go in the order of their first leaves, which keeps the layout of a file just read.
-    children = tree.children()
-    first_leaf: list[int] = []
-    for node, siblings in enumerate(children):
-        siblings.sort(key=first_leaf.__getitem__)
-        first_leaf.append(first_leaf[siblings[0]] if siblings else node)
+    if numbers:
+        labels = [f"{label}{{{numbers[node]}}}" for node, label in enumerate(labels)]
+    children = _children_as_written(tree)
     pieces = []
     pending: list[int | str] = [tree.root]
     while pending:

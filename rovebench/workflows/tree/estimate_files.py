@@ -8,6 +8,7 @@ import numpy as np
 
 from rovebench.data.preparation.sheets import write_csv
 from rovebench.phylo.constraints import are_constrained, constrained_nodes
+from rovebench.phylo.io.jplace import format_jplace
 from rovebench.phylo.io.matrix_files import write_matrix
 from rovebench.phylo.io.sample_files import (
     age_annotations,
@@ -20,8 +21,9 @@ from rovebench.phylo.io.tree_files import format_newick, format_nexus
 from rovebench.phylo.posterior.sample import TreeSample
 from rovebench.phylo.traits import TraitMatrix
 from rovebench.traits.estimate import Selection, TreeEstimate
+from rovebench.traits.placing import by_node
 
-SUPPORT_FILE, PLACEMENTS_FILE = "support.tree", "placements.csv"
+SUPPORT_FILE, PLACEMENTS_FILE, JPLACE_FILE = "support.tree", "placements.csv", "placements.jplace"
 _FIELDS = {"specimens": "specimen_support", "posterior": "posterior"}
 
 
@@ -39,6 +41,8 @@ def write_estimate_files(estimate: TreeEstimate, folder: Path) -> None:
             annotations=[{**notes, **age_annotations(sample, estimate.tree)}],
         )
         texts[SUPPORT_FILE] = marked_nexus(sample, text)
+    if known := estimate.known:
+        texts[JPLACE_FILE] = format_jplace(known, by_node(known, estimate.placements))
     for name, text in texts.items():
         (folder / name).write_text(text, encoding="utf-8")
     if estimate.placements:

@@ -148,6 +148,7 @@ def infer_or_place(
         placements += _place_undetermined(known, given, tips, traits_of)
         return TreeEstimate(
             *(with_placed(known, placements), (), traits, None, given, taxa.outgroup, placements),
+            known=known,
             intruders=_checked_outgroup(taxa.known, taxa.outgroup),
             unused_leaves=taxa.unused_leaves,
             selection=selection,

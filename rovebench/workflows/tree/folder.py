@@ -21,6 +21,7 @@ from rovebench.report.tree.page import REPORT_FILES, write_tree_report
 from rovebench.traits.estimate import TreeEstimate
 from rovebench.traits.tips import Tips
 from rovebench.workflows.tree.estimate_files import (
+    JPLACE_FILE,
     PLACEMENTS_FILE,
     SUPPORT_FILE,
     estimate_summary,
@@ -33,7 +34,14 @@ logger = logging.getLogger(__name__)
 
 _TABLE = "traits.csv"
 MATRIX_FILES = ("traits.nex", "traits.tnt", _TABLE)
-RESULT_FILES = (*SAMPLE_FILES, *MATRIX_FILES, SUPPORT_FILE, PLACEMENTS_FILE, *REPORT_FILES)
+RESULT_FILES = (
+    *SAMPLE_FILES,
+    *MATRIX_FILES,
+    SUPPORT_FILE,
+    PLACEMENTS_FILE,
+    JPLACE_FILE,
+    *REPORT_FILES,
+)
 _SUMMARY = "summary.json"
 
 

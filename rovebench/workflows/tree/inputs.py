@@ -11,7 +11,7 @@ from rovebench.data.opening import read_photos_in_context
 from rovebench.data.reading.folders import is_photo
 from rovebench.data.reading.manifest import is_manifest
 from rovebench.data.rows import Where, before_embedding, photos_where
-from rovebench.embeddings import Embeddings, read_embeddings
+from rovebench.embeddings import Embeddings
 from rovebench.errors import InputError
 from rovebench.files import naming
 from rovebench.phylo.traits import TraitMatrix
@@ -19,6 +19,7 @@ from rovebench.phylo.tree import Tree
 from rovebench.traits.estimate import Selection
 from rovebench.traits.measured import read_measurements
 from rovebench.workflows.embed import ModelFlags, embed_photo_set
+from rovebench.workflows.joining import read_collection
 from rovebench.workflows.tree.selection import selected
 
 OnStep = Callable[[str, int, int], None]  # its name, how much is done, and of how much
@@ -28,6 +29,7 @@ OnStep = Callable[[str, int, int], None]  # its name, how much is done, and of h
 class InputRequest:
     source: Path
     _: KW_ONLY
+    further_sources: Sequence[Path] = ()  # files of embeddings, to join to `source`
     model: ModelFlags = field(default_factory=ModelFlags)
     skip_unreadable: bool = False
     missing: Sequence[str] = ()  # further marks for a missing value in a matrix
@@ -64,7 +66,7 @@ class Input:
 
 def read_input(request: InputRequest, *, joins_views: bool = True) -> Input:
     photos, reference, splits = None, None, None
-    if _means_photos(request.source):
+    if not request.further_sources and _means_photos(request.source):
         photos, reference, splits = read_photos_in_context(
             request.source, skip_unreadable=request.skip_unreadable
         )
@@ -98,6 +100,7 @@ def _read_numbers(request: InputRequest) -> Embeddings | TraitMatrix:
             f"{request.source} is not a folder of photos, so --method, --set, --backbone, "
             "--checkpoint, --image-size and --skip-unreadable do not apply. Leave them out."
         )
-    if request.source.suffix.lower() in (".npz", ".npy"):  # the reader says what an .npy lacks
-        return read_embeddings(request.source)
+    # The reader says what an .npy lacks.
+    if request.further_sources or request.source.suffix.lower() in (".npz", ".npy"):
+        return read_collection([request.source, *request.further_sources])
     return read_measurements(request.source, request.missing)

@@ -82,5 +82,5 @@ class EvaluationClient(JobClient):
 def _file_of(embeddings: Embeddings) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "embeddings.npz")
-        write_embeddings(replace(embeddings, ids=None, columns={}), path)
+        write_embeddings(replace(embeddings.for_scoring(), ids=None), path)
         return path.read_bytes()
