@@ -11,11 +11,10 @@ from rovebench.errors import InputError, listing
 from rovebench.methods.interface import Method
 from rovebench.methods.losses import find_loss, installed_losses, letters_of
 from rovebench.methods.networks.backbones import backbone_names
-from rovebench.methods.settings import PARTWISE, Recipe
+from rovebench.methods.settings import PARTS, PARTWISE, WHITENED, Recipe
 from rovebench.methods.sources import FILE_CLASS, Source, entry_source, file_source
 from rovebench.names import near_matches
 
-PARTS, WHITENED = "-parts", "-whitened"
 _ENTRY_POINTS = "rovebench.methods"
 
 

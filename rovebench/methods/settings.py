@@ -11,6 +11,7 @@ Argument = bool | int | float | str
 Rank = Literal["species", "genus"]
 Shown = Literal["whole", "specimen", "background"]
 
+PARTS, WHITENED = "-parts", "-whitened"  # endings of a method's name
 PARTWISE = "dinov2-parts"  # the default of `embed` and `tree`; see docs/better-trees.md
 
 

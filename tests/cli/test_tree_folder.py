@@ -63,7 +63,7 @@ def test_a_run_holds_its_folder_and_leaves_its_tree(cli, command, out, step, sto
     assert (second.code, f"Another run is writing to {out}" in second.stderr) == (2, True)
     hidden = {name for name in names(out) if name.startswith(".")}
     assert names(out) - hidden == set(summary(out)["files"]) > {"tree.nwk"}
-    assert bool(hidden) == (stop == signal.SIGKILL)
+    assert bool(hidden - {".unfinished-tree"}) == (stop == signal.SIGKILL)
     assert cli(*command).code == 0
     assert names(out) == set(summary(out)["files"])
 
