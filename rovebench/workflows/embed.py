@@ -11,8 +11,8 @@ from rovebench.data.opening import read_dataset, read_photos
 from rovebench.embeddings import Embeddings, read_embeddings
 from rovebench.errors import InputError
 from rovebench.files import naming
-from rovebench.methods.naming import WHITENED, find_method, frozen
-from rovebench.methods.settings import PARTWISE
+from rovebench.methods.naming import find_method, frozen
+from rovebench.methods.settings import PARTWISE, WHITENED
 from rovebench.methods.sources import Source
 from rovebench.phylo.tree import Tree
 from rovebench.protocols import STANDARD_1, Protocol

@@ -15,7 +15,7 @@ from rovebench.data.reading.verification import verify_photos
 from rovebench.embeddings import Embeddings
 from rovebench.errors import InputError
 from rovebench.files import naming
-from rovebench.methods.naming import WHITENED
+from rovebench.methods.settings import WHITENED
 from rovebench.traits.groups import first_rows, number_specimens
 from rovebench.traits.identifying import LEAST_TRIALS, Identifier
 from rovebench.workflows.embed import ModelFlags, embed_like

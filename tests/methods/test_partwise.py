@@ -5,6 +5,9 @@ from torch.nn.functional import normalize
 
 import rovebench
 from rovebench.methods.frozen.parts import Parts
+from rovebench.methods.networks.backbones import fetch_backbone
+from rovebench.methods.networks.embedder import NetworkEmbedder
+from rovebench.methods.settings import Execution
 from rovebench.scores.retrieval import retrieval_scores
 
 WIDTH = 80
@@ -54,6 +57,11 @@ def test_photos_beyond_those_that_define_the_parts_keep_their_rows(tiny_photos, 
     assert np.allclose(np.linalg.norm(embeddings.vectors, axis=1), 1, atol=1e-5)
     # Chance is 4 in 119.
     assert retrieval_scores(embeddings.vectors, embeddings.labels)["recall_at_1"] > 0.3
+
+
+def test_a_transformer_of_any_input_size_gives_the_patches_of_this_one():
+    backbone = fetch_backbone("test_vit", image_size=64, pretrained=False)
+    assert NetworkEmbedder.frozen(backbone, 64, "padded", Execution()).patch_shape == (16, 64)
 
 
 def test_too_few_patches_are_refused(tiny_photos):

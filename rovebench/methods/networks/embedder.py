@@ -92,6 +92,9 @@ class NetworkEmbedder(Embedder):
                 f"{self.model.card.architecture.name} gives no patches to find parts in. Use a "
                 "vision transformer, such as dinov2."
             )
+        if getattr(network, "dynamic_img_size", False):  # `num_patches` is for its usual size
+            sides = network.patch_embed.dynamic_feat_size((self.model.card.image_size,) * 2)
+            return math.prod(sides), network.num_features
         return network.patch_embed.num_patches, network.num_features
 
     @cached_property
