@@ -13,6 +13,7 @@ from rovebench.cli.analysis.compare import compare
 from rovebench.cli.analysis.embed import embed
 from rovebench.cli.analysis.evaluate import evaluate
 from rovebench.cli.analysis.identify import identify
+from rovebench.cli.analysis.signal import tree_signal
 from rovebench.cli.analysis.tree import tree
 from rovebench.cli.data.group import data
 from rovebench.cli.job.group import job
@@ -47,6 +48,7 @@ app.command()(classify)
 app.command()(embed)
 app.command()(identify)
 app.command()(tree)
+app.command("signal")(tree_signal)
 app.command()(compare)
 app.command()(evaluate)
 app.add_typer(data, name="data")

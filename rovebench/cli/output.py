@@ -59,6 +59,18 @@ WhereFlag = Annotated[
         show_default=False,
     ),
 ]
+ByFlag = Annotated[
+    str | None,
+    typer.Option(metavar="COLUMN", help="Make a tip of each species and value, as of sex."),
+]
+MissingFlag = Annotated[
+    list[str] | None,
+    typer.Option(metavar="MARK", help="What a matrix has for a missing value, such as -999."),
+]
+
+
+def typed_command() -> tuple[str, ...]:
+    return ("rovebench", *sys.argv[1:])
 
 
 def print_text(text: object, *, end: str = "\n", file: TextIO | None = None) -> None:

@@ -73,6 +73,7 @@ class TreeEstimate:
     signal: Signal | None = None
     effective_traits: float | None = None  # as estimated; `traits` says what they counted as
     known: Tree | None = None  # on which the species were placed, if it was given
+    protocol: str | None = None  # the name of the one that made the traits
 
     @property
     def tips(self) -> Tips:

@@ -63,7 +63,7 @@ def without_gaps(traits: TraitMatrix) -> NDArray[np.float64]:
     if len(unrelated := np.argwhere(np.isnan(distances))):
         one, other = (traits.taxa[row] for row in unrelated[0])
         raise InputError(
-            f"{one} and {other} share no known trait, and placing needs every distance. "
+            f"{one} and {other} share no known trait, and every distance is needed. "
             "Fill in a trait, or remove one of them."
         )
     columns = min(traits.values.shape)

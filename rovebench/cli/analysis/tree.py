@@ -14,29 +14,28 @@ from rovebench.cli.analysis.embed import (
     SkipFlag,
     methods_aside,
 )
-from rovebench.cli.output import JsonFlag, WhereFlag, print_json
+from rovebench.cli.output import ByFlag, JsonFlag, MissingFlag, WhereFlag, print_json, typed_command
 from rovebench.errors import InputError
 from rovebench.protocols import protocol_named
 
 if TYPE_CHECKING:
     from rovebench.phylo.posterior.settings import InferenceSettings
 
+InputsArgument = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="INPUT...",
+        help="A folder or manifest of photos, files of embeddings (.npz) by one model, or a "
+        "matrix (NEXUS, PHYLIP, CSV, TSV or Excel).",
+    ),
+]
+
 
 def tree(
-    sources: Annotated[
-        list[Path],
-        typer.Argument(
-            metavar="INPUT...",
-            help="A folder or manifest of photos, files of embeddings (.npz) by one model, or a "
-            "matrix (NEXUS, PHYLIP, CSV, TSV or Excel).",
-        ),
-    ],
+    sources: InputsArgument,
     out: Annotated[Path, typer.Option(help="Folder for the trees, their summary and the report.")],
     where: WhereFlag = None,
-    by: Annotated[
-        str | None,
-        typer.Option(metavar="COLUMN", help="Make a tip of each species and value, as of sex."),
-    ] = None,
+    by: ByFlag = None,
     outgroup: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME[,NAME]", help="Species or genera on which to root the tree."),
@@ -83,10 +82,7 @@ def tree(
         str | None,
         typer.Option(help="Make traits of embeddings as this protocol does for scoring."),
     ] = None,
-    missing: Annotated[
-        list[str] | None,
-        typer.Option(metavar="MARK", help="What a matrix has for a missing value, such as -999."),
-    ] = None,
+    missing: MissingFlag = None,
     method: MethodFlag = None,
     changes: SetFlag = None,
     backbone: BackboneFlag = None,
@@ -131,6 +127,7 @@ def tree(
         by=by,
         effective_traits=effective_traits,
         constraint=kept,
+        command=typed_command(),
     )
     with methods_aside(), step_progress() as on_progress:
         estimate, summary = run_tree(request, infer=infer_with_progress, on_progress=on_progress)

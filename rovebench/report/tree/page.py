@@ -46,7 +46,7 @@ def write_tree_report(
     printed = len(tree.taxa) <= MOST_SPECIES_IN_PRINT
     embedded = estimate.embeddings
     album = Album(embedded, estimate.tips, photos, splits or {}) if embedded else None
-    tips = album.tips(tree) if album and illustrated else {}
+    tips = album.tips(tree.taxa) if album and illustrated else {}
     figures = {"tree": tree_svg(estimate, tips)}
     comparison = face_to_face(estimate, reference, photos) if reference and printed else None
     if isinstance(comparison, FaceToFace):

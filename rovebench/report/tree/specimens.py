@@ -1,6 +1,6 @@
 """What the report says of single photos: the typical ones, the suspects, and the map."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,7 +10,6 @@ from rovebench.data.dataset import SPLITS, PhotoSet
 from rovebench.data.images import load_photo
 from rovebench.embeddings import Embeddings, number_species
 from rovebench.names import match_names, spelling_key
-from rovebench.phylo.tree import Tree
 from rovebench.report.figures.svg import data_address
 from rovebench.scores.neighbours import Specimens
 from rovebench.scores.suspects import (
@@ -82,10 +81,10 @@ class Album:
             self._digests = [digest_of[each] for each in self._ids]
         self.all_decoded = self.files is not None and can_decode_all(self.files)
 
-    def tips(self, tree: Tree) -> dict[str, Image.Image]:
+    def tips(self, taxa: Collection[str]) -> dict[str, Image.Image]:
         if self.files is None:
             return {}
-        taxon_of = match_names(self.by_tip.names, tree.taxa)
+        taxon_of = match_names(self.by_tip.names, taxa)
         return {
             taxon_of[name]: self._image(self.by_tip.typical(tip))
             for tip, name in enumerate(self.by_tip.names)

@@ -154,6 +154,7 @@ def infer_or_place(
             selection=selection,
             signal=model.signal,
             effective_traits=model.effective_traits,
+            protocol=protocol.name if protocol else None,
         )
 
     unrooted = infer(model.for_support, settings)
@@ -202,6 +203,7 @@ def infer_or_place(
         unused_leaves=taxa.unused_leaves,
         signal=model.signal,
         effective_traits=model.effective_traits,
+        protocol=protocol.name if protocol else None,
     )
     if stopped:
         raise ResamplingStopped(estimate)

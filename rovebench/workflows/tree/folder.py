@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from rovebench.data.dataset import PhotoSet
 from rovebench.data.opening import read_photos_in_context
 from rovebench.errors import InputError, listing
 from rovebench.folders import alone_in, staging
@@ -17,6 +16,8 @@ from rovebench.phylo.io.sample_files import POSTERIOR_FILES, SAMPLE_FILES, earli
 from rovebench.phylo.reference import match_reference
 from rovebench.phylo.tree import Tree
 from rovebench.protocols import STANDARD_1
+from rovebench.report.methods.paragraphs import tree_methods
+from rovebench.report.methods.writing import METHODS_FILE, Provenance, is_users
 from rovebench.report.tree.page import REPORT_FILES, write_tree_report
 from rovebench.traits.estimate import TreeEstimate
 from rovebench.traits.tips import Tips
@@ -40,6 +41,7 @@ RESULT_FILES = (
     SUPPORT_FILE,
     PLACEMENTS_FILE,
     JPLACE_FILE,
+    METHODS_FILE,
     *REPORT_FILES,
 )
 _SUMMARY = "summary.json"
@@ -71,7 +73,9 @@ def write_tree_estimate(
     own = own if estimate.sample else None
     compared = chosen_reference(reference, own, estimate.tips, genera)
     with claimed(Path(folder)) as out:
-        write_results(estimate, out, photos=found, reference=compared, splits=splits)
+        write_results(
+            estimate, out, origin=Provenance(photos=found), reference=compared, splits=splits
+        )
 
 
 class TreeFolder:
@@ -120,6 +124,8 @@ def claimed(
     """Hold the folder for one run. Fails before the slow work if writing there would do harm."""
     with alone_in(out):
         kept = _users_matrices(out, source)
+        if is_users(out / METHODS_FILE):
+            kept.add(METHODS_FILE)
         _check_files(out, kept, [path for path in (source, *trees) if path])
         yield (folder := TreeFolder(out, kept))
     if folder.set_aside:
@@ -134,7 +140,7 @@ def write_results(
     estimate: TreeEstimate,
     out: TreeFolder,
     *,
-    photos: PhotoSet | None,
+    origin: Provenance,
     reference: Tree | None,
     splits: Mapping[str, str] | None,
 ) -> dict[str, Any]:
@@ -144,8 +150,12 @@ def write_results(
         write_estimate_files(estimate, staged)
         for name in set(MATRIX_FILES) - out.kept:
             write_traits(estimate.traits, staged / name)
+        if METHODS_FILE not in out.kept:
+            (staged / METHODS_FILE).write_bytes(tree_methods(estimate, origin))
         out.move_in(staged, summary)  # they may have taken long, and outlast a kill from here on
-        write_tree_report(estimate, staged, photos=photos, reference=reference, splits=splits)
+        write_tree_report(
+            estimate, staged, photos=origin.photos, reference=reference, splits=splits
+        )
         return out.move_in(staged, summary)
 
 
@@ -154,7 +164,7 @@ def _check_files(out: Path, kept: set[str], inputs: Sequence[Path]) -> None:
     for path in inputs:
         if any(_same(out / name, path) for name in present):
             raise InputError(f"{path} would be replaced by the results. Give them another folder.")
-    ours = _written_earlier(out)
+    ours = _written_earlier(out) | {METHODS_FILE}  # which, unless it is kept, a run has sealed
     if taken := [name for name in present if name not in ours]:
         raise InputError(
             f"{out} already holds {', '.join(taken)}, which would be replaced and did not come "

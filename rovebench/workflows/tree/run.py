@@ -19,6 +19,7 @@ from rovebench.phylo.io.tree_files import read_tree
 from rovebench.phylo.posterior.sample import TreeSample
 from rovebench.phylo.posterior.settings import InferenceSettings
 from rovebench.protocols import Protocol
+from rovebench.report.methods.writing import Provenance
 from rovebench.traits.estimate import TreeEstimate
 from rovebench.workflows.tree.constraint import TAXONOMY
 from rovebench.workflows.tree.estimation import (
@@ -47,6 +48,7 @@ class TreeRequest(InputRequest):
     protocol: Protocol | None = None
     effective_traits: float | None = None
     constraint: Path | str | None = None  # a tree's file, or "taxonomy"
+    command: Sequence[str] = ()  # as it was typed
 
 
 def run_tree(
@@ -100,7 +102,8 @@ def _run(
 
     # Never the reference, which the report compares with.
     data = found.embedded(tree=known, seed=settings.seed, on_progress=on_progress)
-    write = partial(write_results, out=out, photos=photos, reference=reference, splits=found.splits)
+    origin = Provenance(request.command, photos, found.revision(data))
+    write = partial(write_results, out=out, origin=origin, reference=reference, splits=found.splits)
     try:
         with naming(source):
             estimate = infer_or_place(

@@ -27,6 +27,7 @@ def selected(
     by: str | None,
     joins_views: bool,
     unreadable: Mapping[str, str] | None = None,
+    places: bool = True,
 ) -> tuple[Embeddings | TraitMatrix, Selection]:
     """Return the chosen rows, whose numbers play no part. `unreadable` is that of a `PhotoSet`."""
     if isinstance(data, TraitMatrix):
@@ -46,7 +47,7 @@ def selected(
         *_about_unreadable(skipped, lost),
         *_about_views(labelled, joins_views),
         *_about_sexes(labelled, tips),
-        *_about_undetermined(labelled, tips),
+        *_about_undetermined(labelled, tips, places),
     ]
     for note in notes:
         logger.warning("%s", note)
@@ -113,8 +114,11 @@ def _about_sexes(labelled: Embeddings, tips: Tips) -> Iterator[str]:
     yield f"{fact} If they look unlike, give each its tip with --by sex, or use --where sex=male."
 
 
-def _about_undetermined(labelled: Embeddings, tips: Tips) -> Iterator[str]:
+def _about_undetermined(labelled: Embeddings, tips: Tips, places: bool) -> Iterator[str]:
     if not tips.undetermined:
+        return
+    if not places:
+        yield f"Undetermined specimens are left out: {listing(tips.undetermined.values(), 10)}."
         return
     placed = {tips.of_rows[row] for row in np.flatnonzero(placeable_rows(labelled))}
     if names := [tips.undetermined[tip] for tip in tips.undetermined if tip in placed]:

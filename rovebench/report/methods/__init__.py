@@ -1,0 +1,1 @@
+"""methods.md: what a run did, as a paragraph for a paper."""

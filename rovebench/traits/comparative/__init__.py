@@ -1,0 +1,1 @@
+"""What traits say on a tree that is already known. See docs/signal.md."""
