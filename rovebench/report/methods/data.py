@@ -56,6 +56,11 @@ def opening(
             f"The means of the species became {count:,} traits as the protocol {protocol} "
             f"prescribes, following earlier work {text.cite('Hunt and Pedersen 2022')}."
         )
+    elif len(set(tips.of_rows)) == len(rows.labels):
+        text.add(
+            f"The {count:,} widest principal axes were the traits. With one specimen a tip, their "
+            "error was judged from the distances between the most alike tips."
+        )
     else:
         views = " in each view" if tips.by != "view" and number_views(rows).any() else ""
         text.add(

@@ -61,8 +61,8 @@ def _signal(text: Paragraph, signal: Signal) -> None:
         tests.append(f"that the tips differ more than chance (p = {signal.species_differ_p:.3g})")
     if signal.tree_like_p is not None:
         tests.append(
-            f"that their distances fit a tree, by δ {text.cite('Holland et al. 2002')}, better "
-            f"than chance (p = {signal.tree_like_p:.3g})"
+            f"that the distances between tips fit a tree, by δ "
+            f"{text.cite('Holland et al. 2002')}, better than chance (p = {signal.tree_like_p:.3g})"
         )
     if tests:
         text.add(f"We tested by randomisation {' and '.join(tests)}.")
