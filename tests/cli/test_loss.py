@@ -9,7 +9,7 @@ from rovebench.methods.losses import LOSSES
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "losses.md").read_text()
 (EXAMPLE,) = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
-RESULT = "return cross_entropy(10 * cosines, labels)"
+RESULT = "return cross_entropy(self.scale * cosines, labels)"
 VALUE = RESULT.removeprefix("return ")
 
 
@@ -38,7 +38,7 @@ def test_known_losses_pass(cli, name):
 @pytest.mark.parametrize(
     ("result", "failing", "message"),
     [
-        ("embeddings @ labels", "runs", "(line 16)"),
+        ("embeddings @ labels", "runs", "(line 17)"),
         ("print(labels) or exit()", "runs", "SystemExit"),
         ("cosines.sum(1)", "finite gradients", "not shape (32,)"),
         (f"{VALUE}.item()", "finite gradients", "not float"),

@@ -13,11 +13,11 @@ from rovebench.errors import InputError
 from rovebench.phylo.engines.distances import trait_distances, upgma
 from rovebench.phylo.engines.inference import infer_tree
 from rovebench.phylo.engines.native.sampler import COLD
-from rovebench.phylo.engines.short_runs import short_runs
+from rovebench.phylo.engines.short_runs import best_tree, short_runs
 from rovebench.phylo.io.tree_files import parse_newick
 from rovebench.phylo.posterior.brownian import log_likelihood, random_clock_tree
 from rovebench.phylo.posterior.settings import InferenceSettings
-from rovebench.phylo.posterior.summaries import clade_names, nested_parents
+from rovebench.phylo.posterior.summaries import clade_names, nested_parents, summarise
 from rovebench.phylo.traits import TraitMatrix
 from rovebench.phylo.tree import Tree
 from tests.phylo.native.test_correctness import LADDERS, draw
@@ -87,8 +87,10 @@ def test_every_start_and_draw_keeps_a_constraint_that_the_data_contradict(taxa, 
         trees += map(draws.tree, range(len(draws)))
         plain = log_likelihood(trees[-1], matrix, sigma2=draws.sigma2[-1])
         assert draws.log_likelihood[-1] == pytest.approx(plain, abs=1e-4)
+    near = summarise(draw(matrix, 4, warm_up=5, seed=seed), InferenceSettings(), moves=0, seconds=0)
+    trees.append(best_tree(matrix, InferenceSettings(chains=2, threads=1), near=near))
     for engine in ("native", "upgma"):
-        trees += next(short_runs([matrix], InferenceSettings(engine=engine), rng=rng))
+        trees += next(short_runs([matrix], InferenceSettings(engine=engine), near=near, rng=rng))
     assert all(keeps(clade_names(tree), constraint) for tree in trees)
     assert all((tree.lengths >= 0).all() for tree in trees)
 
