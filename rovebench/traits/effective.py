@@ -13,6 +13,7 @@ from rovebench.phylo.tree import Tree
 _NEAR = 3
 # One more pair is counted, with this squared cosine, so that a few species cannot claim much.
 _CAUTION = 1 / 8
+_LEAST_WEIGHT = 0.05  # of a pair of changes that may be all error
 _ROUNDING = 1e-9
 
 
@@ -23,7 +24,7 @@ def effective_traits(matrix: TraitMatrix, *, measured: int, had_gaps: bool = Fal
     traits raise it, and so do lineages that change alike. No more than `measured` are counted.
     """
     tree = upgma(matrix.taxa, taxon_distances(matrix))
-    changes, leaves = _contrasts(tree, matrix), len(matrix.taxa)
+    (changes, errors), leaves = _contrasts(tree, matrix), len(matrix.taxa)
     lengths = np.linalg.norm(changes, axis=1)
     is_change = lengths > _ROUNDING * lengths.max()  # identical species have none between them
     inner = np.arange(leaves - 2)
@@ -33,29 +34,33 @@ def effective_traits(matrix: TraitMatrix, *, measured: int, had_gaps: bool = Fal
     step = (above + above.T + sparse.eye_array(leaves - 1)).tocsr()
     # A change and the next are left out: the tree was chosen so that they are unlike.
     near = sparse.linalg.matrix_power(step, _NEAR).sign() - step
-    pairs = zip(*sparse.triu(near).nonzero(), strict=True)
-    cosines = [
-        changes[one] @ changes[other] / (lengths[one] * lengths[other])
-        for one, other in pairs
-        if is_change[one] and is_change[other]
-    ]
+    pairs = np.array(sparse.triu(near).nonzero())
+    one, other = pairs[:, is_change[pairs].all(axis=0)]
+    products = np.array([changes[a] @ changes[b] for a, b in zip(one, other, strict=True)])
+    squares = np.square(products / lengths[one] / lengths[other])
+    # Error spreads over more directions than descent does, and supports no clade.
+    real = 1 - errors * changes.shape[1] / np.square(np.where(is_change, lengths, 1))
+    weights = real.clip(0)[one] * real.clip(0)[other] + _LEAST_WEIGHT
+    total = len(squares) * np.average(squares, weights=weights) if len(squares) else 0.0
     # A lower rank shows how few the traits are, unless it comes of bridging their gaps.
     if (rank := int(np.linalg.matrix_rank(changes))) < is_change.sum() and not had_gaps:
         measured = min(measured, rank)
-    return float(min((len(cosines) + 1) / (np.square(cosines).sum() + _CAUTION), measured))
+    return float(min((len(squares) + 1) / (total + _CAUTION), measured))
 
 
-def _contrasts(tree: Tree, matrix: TraitMatrix) -> NDArray[np.float64]:
-    """Return Felsenstein's independent contrast at each inner node, but not to scale."""
+def _contrasts(tree: Tree, matrix: TraitMatrix) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return Felsenstein's contrast at each inner node, not to scale, and its variance of error."""
     leaves = len(tree.taxa)
     ages = np.concatenate([np.zeros(leaves), inner_ages(tree)])
     means, variances = list(matrix.values), ages[tree.parents] - ages + np.finfo(float).tiny
-    if matrix.errors is not None:
-        variances[:leaves] += matrix.errors
-    found = []
+    errors = [0.0] * leaves if matrix.errors is None else matrix.errors.tolist()
+    variances[:leaves] += errors
+    changes, their_errors = [], []
     for node, (left, right) in enumerate(tree.children()[leaves:], leaves):
-        found.append(means[left] - means[right])
+        changes.append(means[left] - means[right])
+        their_errors.append(errors[left] + errors[right])
         weight = variances[right] / (variances[left] + variances[right])
-        means.append(means[right] + weight * found[-1])
+        means.append(means[right] + weight * changes[-1])
+        errors.append(weight**2 * errors[left] + (1 - weight) ** 2 * errors[right])
         variances[node] += weight * variances[left]
-    return np.array(found)
+    return np.array(changes), np.array(their_errors)

@@ -53,7 +53,7 @@ def test_the_ready_study(tmp_path):
     assert (config.data, config.protocol) == (("moths", "swallowtails", "fishes"), "standard-2")
     recipes = [each.recipe for each in found.entrants.values() if each.recipe.loss]
     kinds = [(r.backbone, r.trained_stages, r.image_size) for r in recipes]
-    assert kinds == 7 * [("dinov2", 0, 224)] + 2 * [("resnet18", None, 112)]
+    assert kinds == 7 * [("dinov2", 0, 224)] + 2 * [("resnet18", None, 96)]
     assert {"dinov2", "resnet18", "dinov2-parts"} <= {*found.entrants}
     assert not found.controls_to_run
     assert read_config(Path("study"), {"out": "b", "data": "x,y"}).data == ("x", "y")

@@ -14,6 +14,7 @@ from tests.traits.simulated import evolved, photographed, species
 @pytest.fixture
 def few_draws(monkeypatch):
     monkeypatch.setattr(signal, "_DRAWS", 19)
+    monkeypatch.setattr(signal, "LEVEL", 1 / 20)
     monkeypatch.setattr(signal, "_QUARTETS", 300)
 
 
