@@ -1,5 +1,6 @@
 """Joining a Ray cluster, or starting one on this machine that talks to nothing outside it."""
 
+import gc
 import logging
 import os
 import secrets
@@ -94,4 +95,12 @@ def ray_session(address: str | None) -> Iterator[None]:
                     ray.init("local", include_dashboard=False, resources={"TPU": 0}, **quiet)
             yield
         finally:
-            ray.shutdown()
+            # Ray ends the process if a reference is freed while it shuts down, as a collection of
+            # garbage in any other thread may do.
+            was_collecting = gc.isenabled()
+            gc.disable()
+            try:
+                ray.shutdown()
+            finally:
+                if was_collecting:
+                    gc.enable()
