@@ -1,7 +1,6 @@
 import csv
 import io
 import json
-import shutil
 import subprocess
 import tarfile
 from pathlib import Path
@@ -237,13 +236,12 @@ def test_names_stay_text_in_every_file(written):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_the_latex_table_compiles_and_fits_an_article(written):
+def test_the_latex_table_compiles_and_fits_an_article(written, program):
     paper = (
         r"\documentclass{article}\usepackage{graphicx}\begin{document}\input{report}\end{document}"
     )
     (written / "paper.tex").write_text(paper)
-    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
+    command = [program("pdflatex"), "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
     subprocess.run(command, cwd=written, check=True, capture_output=True)
     assert "in alignment" not in (log := (written / "paper.log").read_text(errors="replace"))
     assert "Float too large" not in log
